@@ -1,0 +1,1 @@
+//! Derive macros for repgraph. Use them through the `repgraph` crate.

@@ -1,0 +1,1 @@
+//! Replicates a game world from one server to thousands of clients.
