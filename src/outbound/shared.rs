@@ -1,0 +1,127 @@
+//! The protocol between threads: publish, wake, hand back, shut down.
+//!
+//! A publisher stores a batch and then looks for a sleeper. A sleeper stores its waker and then looks for a batch. With
+//! a sequentially consistent fence between the two steps on each side, at least one sees the other, so no wake-up is
+//! lost. Shutting down follows the publisher's steps, with a flag in place of the batch.
+
+use std::sync::atomic::Ordering;
+use std::task::Waker;
+
+use super::batch::Batch;
+use super::sync::{ArrayQueue, AtomicBool, SegQueue, fence};
+
+/// 64 MB of datagrams in one tick, which is 15 Gbit/s at 30 Hz. Batches beyond it are freed.
+pub(super) const POOL_BATCHES: usize = 1024;
+/// How many batches may lie unused for good, to absorb the difference between one tick and the next.
+pub(super) const IDLE_BATCHES: usize = 16;
+/// Nothing weaker orders a store before a later load.
+const FENCE_ORDERING: Ordering = Ordering::SeqCst;
+
+pub(super) struct Shared {
+    shards: Box<[Shard]>,
+    handed_back: SegQueue<Batch>,
+    pool: ArrayQueue<Batch>,
+    shut_down: AtomicBool,
+    /// Lets the model's canaries weaken the fence.
+    #[cfg(all(test, repgraph_loom))]
+    pub(super) fence_ordering: Ordering,
+}
+
+struct Shard {
+    published: SegQueue<Batch>,
+    /// A queue of one, so that waking takes no lock.
+    sleeper: ArrayQueue<Waker>,
+}
+
+impl Shared {
+    pub(super) fn new(shards: usize) -> Self {
+        assert!(shards > 0, "the outbound queue needs at least one shard");
+        Self {
+            shards: (0..shards).map(|_| Shard { published: SegQueue::new(), sleeper: ArrayQueue::new(1) }).collect(),
+            handed_back: SegQueue::new(),
+            pool: ArrayQueue::new(POOL_BATCHES),
+            shut_down: AtomicBool::new(false),
+            #[cfg(all(test, repgraph_loom))]
+            fence_ordering: FENCE_ORDERING,
+        }
+    }
+
+    pub(super) fn shards(&self) -> usize {
+        self.shards.len()
+    }
+
+    pub(super) fn publish(&self, shard: usize, batch: Batch) {
+        self.shards[shard].published.push(batch);
+        self.fence();
+        self.shards[shard].wake();
+    }
+
+    pub(super) fn take_published(&self, shard: usize) -> Option<Batch> {
+        self.shards[shard].published.pop()
+    }
+
+    /// Leaves a waker for the next publish or the shutdown, and says whether it is safe to sleep.
+    pub(super) fn prepare_to_sleep(&self, shard: usize, waker: &Waker) -> bool {
+        let shard = &self.shards[shard];
+        shard.sleeper.force_push(waker.clone());
+        self.fence();
+        shard.published.is_empty() && !self.shut_down.load(Ordering::Acquire)
+    }
+
+    pub(super) fn hand_back(&self, batch: Batch) {
+        self.handed_back.push(batch);
+    }
+
+    pub(super) fn take_handed_back(&self) -> Option<Batch> {
+        self.handed_back.pop()
+    }
+
+    pub(super) fn shut_down(&self) {
+        self.shut_down.store(true, Ordering::Release);
+        self.fence();
+        self.shards.iter().for_each(Shard::wake);
+    }
+
+    /// Whether the shard is empty for good.
+    pub(super) fn is_finished(&self, shard: usize) -> bool {
+        // The flag comes first: whoever sees it also sees every batch published before it.
+        self.shut_down.load(Ordering::Acquire) && self.shards[shard].published.is_empty()
+    }
+
+    pub(super) fn empty_batch(&self) -> Batch {
+        self.pool.pop().unwrap_or_else(Batch::allocate)
+    }
+
+    /// Pools a batch, or frees it if the pool is full.
+    pub(super) fn recycle(&self, mut batch: Batch) {
+        batch.clear();
+        drop(self.pool.push(batch));
+    }
+
+    /// Frees one batch if the last tick left many unused, so that the memory of a burst of joins is given back.
+    pub(super) fn trim_pool(&self) {
+        if self.pooled() > IDLE_BATCHES {
+            self.pool.pop();
+        }
+    }
+
+    pub(super) fn pooled(&self) -> usize {
+        self.pool.len()
+    }
+
+    fn fence(&self) {
+        #[cfg(not(all(test, repgraph_loom)))]
+        let ordering = FENCE_ORDERING;
+        #[cfg(all(test, repgraph_loom))]
+        let ordering = self.fence_ordering;
+        fence(ordering);
+    }
+}
+
+impl Shard {
+    fn wake(&self) {
+        if let Some(waker) = self.sleeper.pop() {
+            waker.wake();
+        }
+    }
+}
