@@ -1,0 +1,3 @@
+//! Seeded worlds, shared by tests and benchmarks.
+
+pub mod drift;
