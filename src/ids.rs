@@ -1,8 +1,137 @@
-//! Handles that cannot be mixed up.
+//! Ids and units, as types that cannot be mixed up.
 
-/// Names one connection of a server. It is never reused for another.
+use std::fmt;
+use std::ops::{Add, AddAssign};
+use std::time::Duration;
+
+/// The server's handle to an actor. It dies with the actor, and never comes to mean another one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Actor {
+    pub(crate) row: u32,
+    pub(crate) generation: u32,
+}
+
+impl Actor {
+    /// A small number that no other living actor has, for indexing a table of your own. It is reused.
+    pub fn index(self) -> usize {
+        self.row as usize
+    }
+}
+
+/// An actor's name on both sides of the wire and over time. Zero is not an id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ActorId(pub u64);
+
+/// The server's handle to one client. It dies with the connection, and never comes to mean another one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ConnectionId {
     pub(crate) index: u32,
     pub(crate) generation: u32,
+}
+
+impl ConnectionId {
+    /// A small number that no other open connection has, for indexing a table of your own. It is reused.
+    pub fn index(self) -> usize {
+        self.index as usize
+    }
+}
+
+/// A class's place in its [`Schema`](crate::Schema).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ClassId(pub(crate) u16);
+
+impl ClassId {
+    /// Classes count from zero, in the order that they were added to the schema.
+    pub fn index(self) -> usize {
+        usize::from(self.0)
+    }
+}
+
+/// A team, party or room. The game picks the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GroupId(pub u64);
+
+/// A streaming level. The game picks the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LevelId(pub u32);
+
+/// A world of its own coordinates, such as a dungeon instance. The game picks the numbers, and zero is the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SpaceId(pub u32);
+
+/// The number of a server tick. It never wraps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Tick(pub u64);
+
+/// A moment, counted from any start that the game likes. The library never reads a clock.
+///
+/// ```
+/// # use std::time::Instant;
+/// let start = Instant::now();
+/// let now = repgraph::Time::from(start.elapsed());
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Time(u64);
+
+impl Time {
+    /// The start.
+    pub const ZERO: Self = Self(0);
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+
+    /// The time since `earlier`, or zero if that is later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.nanos_since(earlier))
+    }
+
+    pub(crate) fn nanos_since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+pub(crate) fn nanos(duration: Duration) -> u64 {
+    duration.as_secs().saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos().into())
+}
+
+impl From<Duration> for Time {
+    fn from(since_start: Duration) -> Self {
+        Self(nanos(since_start))
+    }
+}
+
+impl From<Time> for Duration {
+    fn from(time: Time) -> Self {
+        time.since(Time::ZERO)
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, later_by: Duration) -> Self {
+        Self(self.0.saturating_add(nanos(later_by)))
+    }
+}
+
+impl AddAssign<Duration> for Time {
+    fn add_assign(&mut self, later_by: Duration) {
+        *self = *self + later_by;
+    }
+}
+
+impl fmt::Display for ActorId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for Tick {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for ConnectionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.index, self.generation)
+    }
 }

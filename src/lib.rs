@@ -1,7 +1,85 @@
 //! Replicates a game world from one server to thousands of clients.
+#![forbid(unsafe_code)]
+#![warn(missing_debug_implementations)]
 
+// A module imports only from those above it. `client` imports only from those down to `link`.
 mod ids;
+
+mod error;
+
+mod bits;
+
+mod schema;
+
+mod wire;
+
+mod link;
+
+mod spatial;
+
+mod actors;
+
+pub mod graph;
+
+mod connection;
+
 mod outbound;
 
-pub use ids::ConnectionId;
-pub use outbound::{Datagram, Drain};
+mod server;
+
+mod client;
+
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+#[allow(missing_debug_implementations, reason = "not for users")]
+pub mod internals;
+
+pub use glam::{self, Quat, Vec2, Vec3};
+pub use rayon;
+pub use repgraph_derive::{Call, Replicate, Value};
+
+pub use self::actors::World;
+pub use self::actors::links::Owner;
+pub use self::actors::sight::Viewer;
+pub use self::client::config::ClientConfig;
+pub use self::client::events::{Change, ClientEvent, Notice, Remains};
+pub use self::client::view::{Replica, Role};
+pub use self::client::{Client, ClientState};
+pub use self::connection::explain::{Explanation, Presence, Wait};
+pub use self::connection::priority::PriorityWeights;
+pub use self::error::{DatagramError, DisconnectReason, Error, Result, ValueError};
+pub use self::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, SpaceId, Tick, Time};
+pub use self::link::LinkStats;
+pub use self::outbound::{Datagram, Drain};
+pub use self::schema::call::{Call, Payload, StreamSettings};
+pub use self::schema::class::Class;
+pub use self::schema::collection::{ElementChange, Elements};
+pub use self::schema::descriptor::{ClassSettings, Condition, Dormancy, Property, Replicate, Routing};
+pub use self::schema::map::{Map, MapBuilder};
+pub use self::schema::value::{ActorRef, CustomValue, Value};
+pub use self::schema::{Schema, SchemaBuilder};
+pub use self::server::Server;
+pub use self::server::config::ServerConfig;
+pub use self::server::events::ServerEvent;
+pub use self::server::inspect::ConnectionStats;
+pub use self::spatial::UpAxis;
+pub use self::spatial::kernel::SimdLevel;
+pub use self::wire::PROTOCOL_VERSION;
+pub use self::wire::bunch::RemoveReason;
+
+/// What the derives' code names. No promise covers it.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::schema::call::{CallDescriptor, CallKind, CallSettings};
+    pub use crate::schema::descriptor::{ClassDescriptor, PropertySettings};
+    pub use crate::schema::kind::Kind;
+    pub use crate::schema::state::{StateReader, StateWriter};
+    pub use crate::schema::value::Hints;
+}
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,218 @@
+//! How actors begin and end, and how map actors leave the map.
+
+use super::links::Extra;
+use super::sight::Sight;
+use super::{NONE, Place, Row, Site, World, flag};
+use crate::error::{Error, Result};
+use crate::ids::{Actor, ActorId, LevelId, SpaceId};
+use crate::schema::descriptor::{Dormancy, Replicate};
+use crate::schema::map::Map;
+use crate::schema::state::{Draft, StateView};
+
+/// The counter of automatic ids steps past a chosen id below this. A higher one is a hash, or from a range of its own.
+const MAX_COUNTED_ID: u64 = 1 << 40;
+
+impl World {
+    pub(crate) fn spawn<C: Replicate>(&mut self, id: Option<ActorId>, value: &C) -> Result<Actor> {
+        let class = self.classes[self.schema.class_id::<C>()?.index()].clone();
+        self.check_room(self.living + 1)?;
+        if let Some(id) = id.filter(|&id| self.is_taken(id)) {
+            return Err(Error::IdTaken(id));
+        }
+        let draft = Draft::new(&class, 0, value, &mut self.words)?;
+        let id =
+            id.unwrap_or_else(|| (self.next_id..).map(ActorId).find(|&id| !self.is_taken(id)).unwrap_or(ActorId(0)));
+        self.step_past(id);
+        let row = self.add_row(id, draft.state.view(&class, draft.absent), draft.position.unwrap_or([f32::NAN; 3]));
+        if let Some(former) = self.by_id.insert(id, row) {
+            self.rows[former as usize].flags |= flag::SHARES_ID;
+            self.rows[row as usize].flags |= flag::SHARES_ID | flag::REPLACES;
+        }
+        let mode = class.settings.dormancy;
+        self.enter_mode(row, if mode == Dormancy::Initial { Dormancy::All } else { mode });
+        Ok(self.handle(row))
+    }
+
+    pub(crate) fn check_map(&self, map: Option<&Map>) -> Result<()> {
+        map.map_or(Ok(()), |map| map.check_schema(&self.schema).and_then(|()| self.check_room(map.len())))
+    }
+
+    fn check_room(&self, actors: usize) -> Result<()> {
+        if actors > self.max_actors { Err(Error::Limit { name: "max_actors", limit: self.max_actors }) } else { Ok(()) }
+    }
+
+    fn is_taken(&self, id: ActorId) -> bool {
+        id.0 == 0 || self.find(id).is_some() || self.map.as_ref().is_some_and(|map| map.find(id).is_some())
+    }
+
+    fn step_past(&mut self, id: ActorId) {
+        if id.0 == self.next_id || id.0 < MAX_COUNTED_ID {
+            self.next_id = self.next_id.max(id.0 + 1);
+        }
+    }
+
+    fn add_row(&mut self, id: ActorId, state: StateView, position: [f32; 3]) -> u32 {
+        let (class, settings) = (state.class.id(), &state.class.settings);
+        let row = self.free_rows.pop().unwrap_or(self.rows.len() as u32);
+        let at = row as usize;
+        let record = Row {
+            generation: self.rows.get(at).map_or(0, |row| row.generation),
+            index: self.tables[class.index()].push(row, state),
+            stamps: NONE,
+            hot: NONE,
+            extra: 0,
+            class,
+            flags: flag::ALIVE | flag::PRESENT | if settings.always_relevant { flag::ALWAYS } else { 0 },
+        };
+        let place = Place { position, priority: settings.priority };
+        let (space, level, dormancy) = (SpaceId::default(), LevelId(0), Dormancy::Awake);
+        let site = Site { cull_distance: settings.cull_distance, space, level, has_level: false, dormancy };
+        put(&mut self.rows, at, record);
+        put(&mut self.ids, at, id);
+        put(&mut self.places, at, place);
+        put(&mut self.sites, at, site);
+        if state.absent != 0 {
+            self.extra_mut(row).absent = state.absent;
+        }
+        self.living += 1;
+        self.changes.born.push(row);
+        row
+    }
+
+    /// Gives each of the map's actors a row. The world holds no living actor.
+    pub(crate) fn load_map(&mut self, map: Option<Map>) {
+        let entries = map.as_ref().map_or(&[][..], Map::entries);
+        // Exactly, since doubling a million rows for one more spawn would waste the most here.
+        let more = (entries.len() + entries.len() / 16).saturating_sub(self.free_rows.len());
+        self.rows.reserve_exact(more);
+        self.ids.reserve_exact(more);
+        self.places.reserve_exact(more);
+        self.sites.reserve_exact(more);
+        self.map_actors = Vec::with_capacity(entries.len());
+        for (map, entry) in map.iter().flat_map(|map| entries.iter().map(move |entry| (map, entry))) {
+            let (state, setting) = (map.state(entry), map.setting(entry));
+            let row = self.add_row(entry.id, state, entry.position);
+            self.step_past(entry.id);
+            self.put_site(row, setting.space, setting.level);
+            let never = state.class.settings.dormancy == Dormancy::Never;
+            self.rows[row as usize].flags |= flag::FROM_MAP | flag::ROOTED | if never { 0 } else { flag::PRISTINE };
+            self.enter_mode(row, if never { Dormancy::Never } else { Dormancy::Initial });
+            self.map_actors.push(self.handle(row));
+        }
+        self.map = map;
+    }
+
+    pub(super) fn put_site(&mut self, row: u32, space: SpaceId, level: Option<LevelId>) {
+        let site = &mut self.sites[row as usize];
+        (site.space, site.level, site.has_level) = (space, level.unwrap_or(LevelId(0)), level.is_some());
+    }
+
+    pub(super) fn enter_mode(&mut self, row: u32, mode: Dormancy) {
+        let sleepy = !matches!(mode, Dormancy::Never | Dormancy::Awake);
+        let staged = sleepy && self.class_of(row).settings.manual_flush;
+        self.sites[row as usize].dormancy = mode;
+        self.rows[row as usize].set(flag::SLEEPY, sleepy);
+        self.rows[row as usize].set(flag::STAGED, staged);
+    }
+
+    /// A map actor's first flush. From now on it is gathered.
+    #[inline]
+    pub(crate) fn disturb(&mut self, row: u32) {
+        if self.rows[row as usize].is(flag::PRISTINE) {
+            self.rows[row as usize].set(flag::PRISTINE, false);
+            self.sites[row as usize].dormancy = Dormancy::All;
+            self.changes.refiled.insert(row);
+        }
+    }
+
+    /// A map actor is no longer to be found where clients loaded it. It goes on as if it were spawned, and a ghost
+    /// takes its place, to correct the clients that come there.
+    pub(super) fn uproot(&mut self, row: u32) {
+        let Some(map) = self.map.clone().filter(|_| self.rows[row as usize].is(flag::ROOTED)) else { return };
+        let Some(entry) = map.find(self.ids[row as usize]).map(|index| &map.entries()[index]) else { return };
+        let ghost = self.add_row(entry.id, map.state(entry), entry.position);
+        self.living -= 1;
+        self.sites[ghost as usize] = Site { dormancy: Dormancy::All, ..self.sites[row as usize] };
+        let always = self.rows[row as usize].flags & flag::ALWAYS;
+        self.rows[ghost as usize].flags = flag::PRESENT | flag::GHOST | flag::SHARES_ID | flag::SLEEPY | always;
+        self.rows[row as usize].set(flag::ROOTED, false);
+        self.rows[row as usize].set(flag::SHARES_ID, true);
+        self.changes.refiled.insert(row);
+    }
+
+    /// The row of the map actor that a ghost stands for, unless it was freed.
+    pub(crate) fn origin_of(&self, ghost: u32) -> Option<u32> {
+        let actor = self.map_actors[self.map.as_ref()?.find(self.ids[ghost as usize])?];
+        (self.handle(actor.row) == actor).then_some(actor.row)
+    }
+
+    /// Kills the handle. The row stays until no connection needs it.
+    pub(crate) fn despawn(&mut self, row: u32, torn_off: bool) {
+        if torn_off || self.class_of(row).settings.final_state {
+            self.flush(row);
+        }
+        self.uproot(row);
+        self.kill(row);
+        self.rows[row as usize].set(flag::TORN_OFF, torn_off);
+    }
+
+    fn kill(&mut self, row: u32) {
+        self.living -= usize::from(self.rows[row as usize].is(flag::ALIVE));
+        self.rows[row as usize].set(flag::ALIVE | flag::GHOST, false);
+        self.release_dependents(row);
+        self.changes.dying.push(row);
+    }
+
+    /// Ends every actor and ghost. The connections forget them by other means.
+    pub(crate) fn clear(&mut self) {
+        for row in 0..self.rows.len() as u32 {
+            if self.rows[row as usize].is(flag::ALIVE | flag::GHOST) {
+                self.kill(row);
+            }
+        }
+        self.by_id.clear();
+        for sight in &mut self.sights {
+            let levels = sight.details.take().map(|details| details.levels).filter(|levels| !levels.is_empty());
+            *sight = Sight::new(sight.connection);
+            levels.into_iter().for_each(|levels| sight.details_mut().levels = levels);
+        }
+        self.changes.buried_next.append(&mut self.changes.dying);
+    }
+
+    pub(super) fn free_row(&mut self, row: u32) {
+        let Row { generation, index, stamps, hot, extra, class, .. } = self.rows[row as usize];
+        let table = &mut self.tables[class.index()];
+        if let Some(moved) = table.swap_remove(index) {
+            self.rows[moved as usize].index = index;
+        }
+        if stamps != NONE {
+            table.release_stamps(stamps);
+        }
+        if hot != NONE {
+            table.cool(hot);
+        }
+        if extra != 0 {
+            self.extras[extra as usize] = Extra::default();
+            self.free_extras.push(extra);
+        }
+        if self.by_id.get(&self.ids[row as usize]) == Some(&row) {
+            self.by_id.remove(&self.ids[row as usize]);
+        }
+        if let Some(data) = self.user_data.get_mut(row as usize) {
+            *data = 0;
+        }
+        let generation = generation.wrapping_add(1);
+        self.rows[row as usize] = Row { generation, index: NONE, stamps: NONE, hot: NONE, extra: 0, class, flags: 0 };
+        // A row whose generations ran out is retired, so that no stale handle ever works again.
+        if generation != 0 {
+            self.free_rows.push(row);
+        }
+    }
+}
+
+fn put<T>(column: &mut Vec<T>, at: usize, value: T) {
+    match column.get_mut(at) {
+        Some(place) => *place = value,
+        None => column.push(value),
+    }
+}

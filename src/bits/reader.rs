@@ -1,0 +1,102 @@
+use super::{MAX_STEP, low_bits};
+use crate::error::DatagramError;
+
+pub(crate) type Decoded<T> = Result<T, DatagramError>;
+
+/// Reads what a [`BitWriter`](super::BitWriter) wrote. It trusts nothing, and never reads past the end.
+#[derive(Clone)]
+pub(crate) struct BitReader<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
+
+/// The first eight bytes, with zeros for any that are missing.
+#[inline]
+pub(super) fn load(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        Some(word) => u64::from_le_bytes(*word),
+        None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
+impl<'a> BitReader<'a> {
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, at: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn remaining(&self) -> usize {
+        self.bytes.len() * 8 - self.at
+    }
+
+    /// Whether only the padding of the last byte is left.
+    #[inline]
+    pub(crate) fn is_spent(&self) -> bool {
+        self.remaining() < 8 && self.peek() == 0
+    }
+
+    #[inline]
+    fn peek(&self) -> u64 {
+        load(&self.bytes[self.at / 8..]) >> (self.at % 8)
+    }
+
+    #[inline]
+    pub(crate) fn read(&mut self, count: u32) -> Decoded<u64> {
+        debug_assert!(count <= MAX_STEP);
+        if count as usize > self.remaining() {
+            return Err(DatagramError::Truncated);
+        }
+        let value = self.peek() & ((1 << count) - 1);
+        self.at += count as usize;
+        Ok(value)
+    }
+
+    #[inline]
+    pub(crate) fn read_bool(&mut self) -> Decoded<bool> {
+        Ok(self.read(1)? == 1)
+    }
+
+    #[inline]
+    pub(crate) fn read_wide(&mut self, count: u32) -> Decoded<u64> {
+        if count <= MAX_STEP { self.read(count) } else { Ok(self.read(32)? | self.read(count - 32)? << 32) }
+    }
+
+    #[inline]
+    pub(crate) fn read_golomb(&mut self, order: u32) -> Decoded<u64> {
+        let zeros = self.peek().trailing_zeros().min(49);
+        if self.read(zeros + 1)? >> zeros != 1 || zeros == 49 {
+            return Err(DatagramError::Malformed("a number is too long"));
+        }
+        let plain = zeros + order;
+        Ok((self.read(plain)? | 1 << plain) - (1 << order))
+    }
+
+    /// A Golomb-coded count or index, which must be at most `max`.
+    #[inline]
+    pub(crate) fn read_at_most(&mut self, order: u32, max: usize, complaint: &'static str) -> Decoded<usize> {
+        let value = self.read_golomb(order)?;
+        if value > max as u64 { Err(DatagramError::Malformed(complaint)) } else { Ok(value as usize) }
+    }
+
+    #[inline]
+    pub(crate) fn read_sized(&mut self) -> Decoded<u64> {
+        match self.read(6)? as u32 {
+            0 => Ok(0),
+            63 => self.read_wide(64),
+            size => Ok(self.read_wide(size - 1)? | (low_bits(size - 1) + 1)),
+        }
+    }
+
+    /// Checks the length against the input before it allocates.
+    pub(crate) fn read_bytes(&mut self, len: usize) -> Decoded<Vec<u8>> {
+        if len > self.remaining() / 8 {
+            return Err(DatagramError::Truncated);
+        }
+        let mut bytes = vec![0; len];
+        for chunk in bytes.chunks_mut(7) {
+            let word = self.read(chunk.len() as u32 * 8)?;
+            chunk.copy_from_slice(&word.to_le_bytes()[..chunk.len()]);
+        }
+        Ok(bytes)
+    }
+}

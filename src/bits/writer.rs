@@ -1,0 +1,128 @@
+use super::{MAX_STEP, golomb, low_bits, width};
+
+/// Appends bits to a buffer that grows and is kept for reuse.
+#[derive(Default)]
+pub(crate) struct BitWriter {
+    buffer: Vec<u8>,
+    len: usize,
+    /// The bits of the last, unfinished byte.
+    tail: u64,
+}
+
+impl BitWriter {
+    /// The length in bits.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.len = 0;
+        self.tail = 0;
+    }
+
+    /// Forgets everything from a byte on.
+    #[inline]
+    pub(crate) fn truncate(&mut self, bytes: usize) {
+        self.len = bytes * 8;
+        self.tail = 0;
+    }
+
+    /// What was written, padded with zeros to a whole byte.
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.buffer[..self.len.div_ceil(8)]
+    }
+
+    #[inline]
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[..self.len.div_ceil(8)]
+    }
+
+    /// Writes `value`, which fits in `count` bits, at most [`MAX_STEP`]. One whole-word store, and no loop.
+    #[inline(always)]
+    pub(crate) fn write(&mut self, value: u64, count: u32) {
+        debug_assert!(count <= MAX_STEP && value >> count == 0);
+        let (at, offset) = (self.len / 8, self.len as u32 % 8);
+        let word = self.tail | value << offset;
+        self.len += count as usize;
+        self.tail = word >> ((offset + count) & 56);
+        match self.buffer.get_mut(at..at + 8) {
+            Some(place) => place.copy_from_slice(&word.to_le_bytes()),
+            None => self.grow_and_store(at, word),
+        }
+    }
+
+    #[cold]
+    fn grow_and_store(&mut self, at: usize, word: u64) {
+        self.buffer.resize((at + 8).next_power_of_two().max(64), 0);
+        self.buffer[at..at + 8].copy_from_slice(&word.to_le_bytes());
+    }
+
+    #[inline]
+    pub(crate) fn write_bool(&mut self, value: bool) {
+        self.write(value.into(), 1);
+    }
+
+    /// Writes up to 64 bits.
+    #[inline]
+    pub(crate) fn write_wide(&mut self, value: u64, count: u32) {
+        if count <= MAX_STEP {
+            self.write(value, count);
+        } else {
+            self.write(value & low_bits(32), 32);
+            self.write(value >> 32, count - 32);
+        }
+    }
+
+    /// A code that is short for small numbers. `value` is under 2^48.
+    #[inline]
+    pub(crate) fn write_golomb(&mut self, value: u64, order: u32) {
+        if value < 1 << 26 {
+            let (code, count) = golomb(value, order);
+            self.write(code, count);
+        } else {
+            let shifted = value + (1 << order);
+            let plain = width(shifted) - 1;
+            self.write(1 << (plain - order), plain - order + 1);
+            self.write(shifted ^ (1 << plain), plain);
+        }
+    }
+
+    /// Any 64-bit number: its width in 6 bits, then its bits below the top one. Widths 63 and 64 share a code.
+    #[inline]
+    pub(crate) fn write_sized(&mut self, value: u64) {
+        let size = width(value).min(63);
+        self.write(size.into(), 6);
+        let plain = if size == 63 { 64 } else { size.saturating_sub(1) };
+        self.write_wide(value & low_bits(plain), plain);
+    }
+
+    pub(crate) fn write_bytes(&mut self, bytes: &[u8]) {
+        self.write_bits(bytes, bytes.len() * 8);
+    }
+
+    /// Copies the first `count` bits of `bytes`.
+    pub(crate) fn write_bits(&mut self, bytes: &[u8], count: usize) {
+        let (mut bytes, mut left) = (bytes, count);
+        while left > 0 {
+            let step = left.min(MAX_STEP as usize);
+            self.write(super::reader::load(bytes) & low_bits(step as u32), step as u32);
+            bytes = &bytes[step / 8..];
+            left -= step;
+        }
+    }
+
+    /// Pads with zeros to a whole byte.
+    #[inline]
+    pub(crate) fn align(&mut self) {
+        self.truncate(self.len.div_ceil(8));
+    }
+
+    /// The 56 bits from a byte on, of which any past the end are arbitrary.
+    #[inline]
+    pub(crate) fn peek(&self, byte: usize) -> u64 {
+        super::reader::load(&self.buffer[byte.min(self.buffer.len())..])
+    }
+}

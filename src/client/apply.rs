@@ -1,0 +1,193 @@
+//! Applies updates, binds and closes to the replica. Each is read whole before anything changes.
+
+use std::sync::Arc;
+
+use super::events::{Change, ClientEvent, Queued};
+use super::held::Held;
+use super::store::Store;
+use crate::bits::{BitReader, Decoded};
+use crate::error::DatagramError;
+use crate::ids::ActorId;
+use crate::schema::class::Storage;
+use crate::schema::state::State;
+use crate::wire::bunch::{Close, RemoveReason, WHOLE};
+use crate::wire::update::{Bind, Facts, read_fields, read_update};
+
+impl Store {
+    #[inline]
+    fn bound_to(&self, channel: u32) -> Option<u32> {
+        self.channels.get(channel as usize).copied().flatten()
+    }
+
+    #[inline]
+    pub(super) fn apply_update(&mut self, channel: u32, age: u32, tick: u64, input: &mut BitReader) -> Decoded<()> {
+        let place =
+            self.bound_to(channel).ok_or(DatagramError::Malformed("an update names a channel that is not bound"))?;
+        let (mut words, before) = (std::mem::take(&mut self.words), input.remaining());
+        let (held, baseline) = (self.at(place), tick.saturating_sub(age.into()));
+        let missing = DatagramError::Malformed("an update's baseline was never acked");
+        let base = if age == WHOLE { None } else { Some(held.lanes_at(baseline).ok_or(missing)?) };
+        let mut state = held.state.clone();
+        let fields = read_update(&held.class, base, input, &mut state, &mut words)?;
+        let (facts, is_newer) = (held.facts, tick > held.tick);
+        self.words = words;
+        if is_newer {
+            // Baselines only move forward, so older states are needed for interpolation alone.
+            let needed_from = if age == WHOLE { 0 } else { baseline };
+            self.advance(place, Update { state, facts, fields, tick, needed_from, bits: before - input.remaining() });
+        }
+        Ok(())
+    }
+
+    pub(super) fn apply_bind(&mut self, channel: u32, tick: u64, input: &mut BitReader) -> Decoded<()> {
+        let (schema, before) = (self.schema.clone(), input.remaining());
+        let (bind, class) = Bind::decode(&schema, input)?;
+        let former = self.find(bind.id);
+        let is_same =
+            |held: &Held| Arc::ptr_eq(&held.class, class) && (!bind.replaces || held.channel == Some(channel));
+        let same = former.filter(|&place| is_same(self.at(place)));
+        // One that came in a stream may be older than what is held. Its edits would then not apply.
+        let is_stale = former.is_some_and(|place| self.at(place).tick >= tick);
+        let mut state = same.filter(|_| !is_stale).map_or(&class.defaults, |place| &self.at(place).state).clone();
+        state.reset(class, class.all & !bind.facts.audience.visible);
+        read_fields(class, bind.fields, None, input, &mut state, &mut self.words)?;
+        if is_stale {
+            return Ok(());
+        }
+        let parent = ActorId(bind.facts.parent);
+        if parent.0 != 0 && (parent == bind.id || !self.contains(parent)) {
+            return Err(DatagramError::Malformed("an actor came without its parent"));
+        }
+
+        let update = Update {
+            state,
+            facts: bind.facts,
+            fields: bind.fields,
+            tick,
+            needed_from: 0,
+            bits: before - input.remaining(),
+        };
+        let place = match same {
+            Some(place) => {
+                self.advance(place, update);
+                place
+            }
+            None => self.spawn(Held::new(bind.id, class.clone(), class.defaults.view(class, 0)), update, former),
+        };
+        self.bound_to(channel).inspect(|&other| self.unbind(other));
+        self.unbind(place);
+        self.channels.resize(self.channels.len().max(channel as usize + 1), None);
+        // Only a server that breaks the protocol can have had it removed by now.
+        if self.by_id.get(&bind.id) == Some(&place) {
+            (self.channels[channel as usize], self.at_mut(place).channel) = (Some(place), Some(channel));
+        }
+        Ok(())
+    }
+
+    fn spawn(&mut self, mut held: Held, update: Update, replaced: Option<u32>) -> u32 {
+        let (id, tick) = (held.id, update.tick);
+        (held.state, held.facts, held.tick, held.continuous_since) = (update.state, update.facts, tick, tick);
+        self.join_parent(update.facts.parent);
+        if let Some(replaced) = replaced {
+            held.children = self.at(replaced).children;
+            self.remove(replaced, RemoveReason::Destroyed, tick);
+        }
+        let has_references = held.class.references != 0;
+        let place = self.insert(held);
+        if has_references {
+            self.index_references(place);
+        }
+        self.announce(place, tick, ClientEvent::Spawned);
+        if self.is_playing {
+            self.announce(place, tick, ClientEvent::BeginPlay);
+        }
+        self.tell_referrers(id, tick, ClientEvent::Resolved);
+        place
+    }
+
+    fn join_parent(&mut self, parent: u64) {
+        if let Some(place) = Some(ActorId(parent)).filter(|id| id.0 != 0).and_then(|id| self.find(id)) {
+            self.at_mut(place).children += 1;
+        }
+    }
+
+    #[inline]
+    fn advance(&mut self, place: u32, Update { state, facts, fields, tick, needed_from, bits }: Update) {
+        let (horizon, keep_from) = (self.horizon, needed_from.min(tick.saturating_sub(self.history_ticks)));
+        let held = self.at_mut(place);
+        let (old_hidden, old_facts) = (held.hidden(), std::mem::replace(&mut held.facts, facts));
+        let old = held.advance(state, tick, horizon, keep_from);
+        held.leaving = None;
+        let (class, hidden) = (&held.class, held.hidden());
+        let mut noticed = fields & class.notify_always;
+        for (index, field) in class.fields_in(fields | (hidden ^ old_hidden)) {
+            let differs = match &field.storage {
+                _ if field.marks.is_some() => (hidden ^ old_hidden) >> index & 1 != 0,
+                Storage::Lanes(lanes) => lanes.clone().any(|lane| old.lanes[lane] != held.state.lanes[lane]),
+                Storage::Heap(value) => !old.heap[*value].holds_the_same(&held.state.heap[*value]),
+            };
+            noticed |= u64::from(differs) << index;
+        }
+        if noticed != 0 {
+            let refers_anew = noticed & class.references != 0;
+            let extra = if old.heap.is_empty() { 0 } else { bits / 8 + old.heap_bytes(class, noticed) };
+            let change = Change {
+                class: class.clone(),
+                fields: noticed,
+                old: (old, old_hidden),
+                new: (held.state.clone(), hidden),
+            };
+            let event = ClientEvent::Changed(held.notice(tick), change);
+            self.events.push(Queued::About(place, event), extra);
+            if refers_anew {
+                self.index_references(place);
+            }
+        }
+        if facts != old_facts {
+            self.restate(place, &old_facts, tick);
+        }
+    }
+
+    #[cold]
+    fn restate(&mut self, place: u32, old: &Facts, tick: u64) {
+        let held = self.at_mut(place);
+        let (new, reparented) = (held.facts, (old.parent, old.attached) != (held.facts.parent, held.facts.attached));
+        if reparented || old.teleports != new.teleports {
+            held.continuous_since = tick;
+        }
+        if (old.owned, old.possessed, old.owner) != (new.owned, new.possessed, new.owner) {
+            self.announce(place, tick, ClientEvent::OwnerChanged);
+        }
+        if reparented {
+            self.announce(place, tick, ClientEvent::ParentChanged);
+            self.join_parent(new.parent);
+            self.leave_parent(old.parent).inspect(|&(parent, reason, tick)| self.remove(parent, reason, tick));
+        }
+    }
+
+    /// A close may be repeated, or come in a stream after a newer bind. Then it does nothing.
+    pub(super) fn apply_close(&mut self, Close { channel, reason, id }: Close, tick: u64) {
+        let named = match id {
+            Some(id) => self.find(id).filter(|&place| self.at(place).channel.is_none_or(|bound| bound == channel)),
+            None => self.bound_to(channel),
+        };
+        let Some(place) = named.filter(|&place| self.at(place).tick <= tick) else { return };
+        self.unbind(place);
+        match reason {
+            Some(reason) if self.at(place).children > 0 => self.at_mut(place).leaving = Some((reason, tick)),
+            Some(reason) => self.remove(place, reason, tick),
+            None => {}
+        }
+    }
+}
+
+struct Update {
+    state: State,
+    facts: Facts,
+    /// The fields that it held.
+    fields: u64,
+    tick: u64,
+    /// No later update has a baseline older than this.
+    needed_from: u64,
+    bits: usize,
+}

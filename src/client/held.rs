@@ -1,0 +1,115 @@
+//! One actor on the client, with its recent states.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::events::Notice;
+use super::view::Replica;
+use crate::ids::{ActorId, Tick};
+use crate::schema::class::Class;
+use crate::schema::state::{Lanes, State, StateView};
+use crate::wire::bunch::{MAX_AGE, RemoveReason};
+use crate::wire::update::Facts;
+
+#[derive(Clone)]
+pub(super) struct Held {
+    pub(super) id: ActorId,
+    pub(super) class: Arc<Class>,
+    pub(super) state: State,
+    pub(super) facts: Facts,
+    /// The tick of its state. Zero for a map actor as it was loaded.
+    pub(super) tick: u64,
+    /// `None` while it sleeps.
+    pub(super) channel: Option<u32>,
+    pub(super) user_data: u64,
+    /// Its earlier states, oldest first. Baselines come from here.
+    pub(super) history: VecDeque<(u64, Lanes)>,
+    /// The tick of its first state since it was last teleported or given another parent.
+    pub(super) continuous_since: u64,
+    /// How many held actors have it as their parent.
+    pub(super) children: u32,
+    /// Its removal came, and waits for its children to go or to be given another parent.
+    pub(super) leaving: Option<(RemoveReason, u64)>,
+    pub(super) is_from_map: bool,
+    /// The actors that it refers to, sorted.
+    pub(super) references: Vec<ActorId>,
+}
+
+impl Held {
+    pub(super) fn new(id: ActorId, class: Arc<Class>, state: StateView) -> Self {
+        let mut facts = Facts::plain(&class);
+        facts.audience.visible &= !state.absent;
+        let mut state = state.to_state();
+        state.reset(&class, class.all & !facts.audience.visible);
+        Self {
+            id,
+            class,
+            state,
+            facts,
+            tick: 0,
+            channel: None,
+            user_data: 0,
+            history: VecDeque::new(),
+            continuous_since: 0,
+            children: 0,
+            leaving: None,
+            is_from_map: false,
+            references: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn hidden(&self) -> u64 {
+        self.class.all & !self.facts.audience.visible
+    }
+
+    /// Every change up to the tick `horizon` has reached the client.
+    #[inline]
+    pub(super) fn view(&self, horizon: u64) -> Replica<'_> {
+        Replica { id: self.id, state: self.state.view(&self.class, self.hidden()), held: Some(self), horizon }
+    }
+
+    /// The tick up to which its state is known to be the server's. One that may be out of range hears of no changes.
+    pub(super) fn confirmed(&self, horizon: u64) -> u64 {
+        let may_be_far = self.channel.is_none() && (self.is_from_map || self.class.settings.keep);
+        if may_be_far || self.leaving.is_some() { self.tick } else { self.tick.max(horizon) }
+    }
+
+    #[inline]
+    pub(super) fn notice(&self, tick: u64) -> Notice {
+        Notice {
+            id: self.id,
+            class: self.class.id(),
+            tick: Tick(tick),
+            user_data: self.user_data,
+            class_type: self.class.rust_type(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn lanes_at(&self, tick: u64) -> Option<&[u32]> {
+        if tick == self.tick {
+            return Some(&self.state.lanes);
+        }
+        self.history.iter().rev().find(|(at, _)| *at == tick).map(|(_, lanes)| lanes.as_slice())
+    }
+
+    /// Takes a newer state, and returns the one before. States from the tick `keep_from` on stay in the history, with
+    /// the last one before it.
+    #[inline]
+    pub(super) fn advance(&mut self, state: State, tick: u64, horizon: u64, keep_from: u64) -> State {
+        let (keep_from, rested_until) = (keep_from.max(tick.saturating_sub(MAX_AGE)), self.confirmed(horizon));
+        if self.tick != 0 {
+            self.history.push_back((self.tick, self.state.lanes.clone()));
+        }
+        // It is known to have stood still until then, so it does not glide from long ago.
+        if self.tick < rested_until && rested_until < tick {
+            self.history.push_back((rested_until, self.state.lanes.clone()));
+        }
+        while self.history.get(1).is_some_and(|(at, _)| *at <= keep_from) {
+            self.history.pop_front();
+        }
+        self.tick = tick;
+        std::mem::replace(&mut self.state, state)
+    }
+}

@@ -1,0 +1,272 @@
+//! The actors that the client holds: its map, with what the server sent laid over it.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::events::{ClientEvent, Events, Queued, Remains};
+use super::held::Held;
+use super::view::Replica;
+use crate::ids::ActorId;
+use crate::schema::Schema;
+use crate::schema::map::{Map, MapEntry};
+use crate::wire::bunch::RemoveReason;
+
+pub(super) struct Store {
+    pub(super) schema: Schema,
+    pub(super) map: Option<Map>,
+    /// A removed actor keeps its place until its removal is polled, so that earlier events can still read it.
+    places: Vec<Option<Held>>,
+    free: Vec<u32>,
+    pub(super) by_id: FxHashMap<ActorId, u32>,
+    /// The place that each channel is bound to.
+    pub(super) channels: Vec<Option<u32>>,
+    removed_from_map: FxHashSet<ActorId>,
+    /// For each actor that is referred to, the places of those that refer to it.
+    referrers: FxHashMap<ActorId, Vec<u32>>,
+    pub(super) events: Events,
+    /// The place of the actor of the event that was last polled.
+    in_focus: Option<u32>,
+    /// Every change up to this tick has arrived.
+    pub(super) horizon: u64,
+    pub(super) is_playing: bool,
+    pub(super) history_ticks: u64,
+    pub(super) words: Vec<u32>,
+}
+
+impl Store {
+    pub(super) fn new(schema: Schema, map: Option<Map>, history_ticks: u32) -> Self {
+        Self {
+            schema,
+            map,
+            places: Vec::new(),
+            free: Vec::new(),
+            by_id: FxHashMap::default(),
+            channels: Vec::new(),
+            removed_from_map: FxHashSet::default(),
+            referrers: FxHashMap::default(),
+            events: Events::default(),
+            in_focus: None,
+            horizon: 0,
+            is_playing: false,
+            history_ticks: history_ticks.into(),
+            words: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn at(&self, place: u32) -> &Held {
+        self.places[place as usize].as_ref().expect("a place is freed only after every use of it")
+    }
+
+    #[inline]
+    pub(super) fn at_mut(&mut self, place: u32) -> &mut Held {
+        self.places[place as usize].as_mut().expect("a place is freed only after every use of it")
+    }
+
+    fn map_entry(&self, id: ActorId) -> Option<(&Map, &MapEntry)> {
+        let map = self.map.as_ref().filter(|_| !self.removed_from_map.contains(&id))?;
+        Some((map, &map.entries()[map.find(id)?]))
+    }
+
+    pub(super) fn contains(&self, id: ActorId) -> bool {
+        self.by_id.contains_key(&id) || self.map_entry(id).is_some()
+    }
+
+    /// The actor that the game means by an id. While it handles an event, that is the event's, even if it has left.
+    pub(super) fn meant_by(&self, id: ActorId) -> Option<u32> {
+        self.in_focus.filter(|&place| self.at(place).id == id).or_else(|| self.by_id.get(&id).copied())
+    }
+
+    pub(super) fn view(&self, id: ActorId) -> Option<Replica<'_>> {
+        match self.meant_by(id) {
+            Some(place) if self.by_id.get(&id) == Some(&place) => Some(self.at(place).view(self.horizon)),
+            Some(place) => Some(self.at(place).view(0)),
+            None => self.map_entry(id).map(|(map, entry)| map_view(map, entry)),
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        let overlaid = self.by_id.values().filter(|&&place| self.at(place).is_from_map).count();
+        self.by_id.len() - overlaid + self.map.as_ref().map_or(0, Map::len) - self.removed_from_map.len()
+    }
+
+    /// Those that the server sent, or that the game gave a number.
+    pub(super) fn held(&self) -> impl Iterator<Item = Replica<'_>> {
+        self.by_id.values().map(|&place| self.at(place).view(self.horizon))
+    }
+
+    /// The map's actors that are as they were loaded.
+    pub(super) fn untouched(&self) -> impl Iterator<Item = Replica<'_>> {
+        let entries = self.map.iter().flat_map(|map| map.entries().iter().map(move |entry| (map, entry)));
+        let untouched = entries
+            .filter(|(_, entry)| !self.by_id.contains_key(&entry.id) && !self.removed_from_map.contains(&entry.id));
+        untouched.map(|(map, entry)| map_view(map, entry))
+    }
+
+    /// The place of a held actor. One of the map's is given a place now.
+    pub(super) fn find(&mut self, id: ActorId) -> Option<u32> {
+        if let Some(&place) = self.by_id.get(&id) {
+            return Some(place);
+        }
+        let (map, entry) = self.map_entry(id)?;
+        let class = Arc::clone(&self.schema.class_table()[entry.class.index()]);
+        let place = self.insert(Held { is_from_map: true, ..Held::new(id, class, map.state(entry)) });
+        self.index_references(place);
+        Some(place)
+    }
+
+    pub(super) fn insert(&mut self, mut held: Held) -> u32 {
+        held.is_from_map |= self.removed_from_map.remove(&held.id);
+        let place = self.free.pop().unwrap_or_else(|| {
+            self.places.push(None);
+            self.places.len() as u32 - 1
+        });
+        self.by_id.insert(held.id, place);
+        self.places[place as usize] = Some(held);
+        place
+    }
+
+    /// Some of its actors may have come ahead of it, with calls.
+    pub(super) fn load_map(&mut self, map: Map) {
+        for place in self.places_in_order() {
+            self.at_mut(place).is_from_map = map.find(self.at(place).id).is_some();
+        }
+        self.map = Some(map);
+        self.index_map();
+    }
+
+    /// Gives a place to each map actor that refers to another, so that it gets its notices.
+    pub(super) fn index_map(&mut self) {
+        let Some(map) = self.map.clone().filter(|_| self.schema.classes().any(|class| class.references != 0)) else {
+            return;
+        };
+        for entry in map.entries().iter().filter(|entry| map.state(entry).class.references != 0) {
+            self.find(entry.id);
+        }
+    }
+
+    pub(super) fn announce(&mut self, place: u32, tick: u64, event: impl FnOnce(super::events::Notice) -> ClientEvent) {
+        self.events.push(Queued::About(place, event(self.at(place).notice(tick))), 0);
+    }
+
+    /// Tells each actor that refers to `target` that it came or went.
+    pub(super) fn tell_referrers(
+        &mut self,
+        target: ActorId,
+        tick: u64,
+        event: fn(super::events::Notice, ActorId) -> ClientEvent,
+    ) {
+        for place in self.referrers.get(&target).cloned().unwrap_or_default() {
+            if self.at(place).id != target {
+                self.announce(place, tick, |notice| event(notice, target));
+            }
+        }
+    }
+
+    pub(super) fn index_references(&mut self, place: u32) {
+        let (held, mut targets) = (self.at(place), Vec::new());
+        let state = held.state.view(&held.class, 0);
+        for (index, field) in held.class.fields_in(held.class.references) {
+            field.kind.walk(&mut &*state.words(index), &mut |id| targets.push(id));
+        }
+        targets.sort_unstable();
+        targets.dedup();
+        self.set_references(place, targets);
+    }
+
+    fn set_references(&mut self, place: u32, targets: Vec<ActorId>) {
+        let former = std::mem::take(&mut self.at_mut(place).references);
+        for target in former.iter().filter(|target| targets.binary_search(target).is_err()) {
+            let referrers = self.referrers.entry(*target).or_default();
+            referrers.retain(|&other| other != place);
+            if referrers.is_empty() {
+                self.referrers.remove(target);
+            }
+        }
+        for target in targets.iter().filter(|target| former.binary_search(target).is_err()) {
+            self.referrers.entry(*target).or_default().push(place);
+        }
+        self.at_mut(place).references = targets;
+    }
+
+    pub(super) fn unbind(&mut self, place: u32) {
+        if let Some(channel) = self.at_mut(place).channel.take() {
+            self.channels[channel as usize] = None;
+        }
+    }
+
+    /// Removes an actor now, and then each parent whose removal was waiting for it.
+    pub(super) fn remove(&mut self, place: u32, reason: RemoveReason, tick: u64) {
+        let mut next = Some((place, reason, tick));
+        while let Some((place, reason, tick)) = next {
+            self.unbind(place);
+            self.set_references(place, Vec::new());
+            let Held { id, is_from_map, facts, .. } = *self.at(place);
+            self.by_id.remove(&id);
+            if is_from_map {
+                self.removed_from_map.insert(id);
+            }
+            self.events.push(Queued::Removal(place, reason, tick), size_of::<Held>());
+            self.tell_referrers(id, tick, ClientEvent::Unresolved);
+            next = self.leave_parent(facts.parent);
+        }
+    }
+
+    /// Returns the parent's removal, if that was only waiting for this child.
+    pub(super) fn leave_parent(&mut self, parent: u64) -> Option<(u32, RemoveReason, u64)> {
+        let place = *self.by_id.get(&ActorId(parent))?;
+        let parent = self.at_mut(place);
+        parent.children = parent.children.saturating_sub(1);
+        parent.leaving.filter(|_| parent.children == 0).map(|(reason, tick)| (place, reason, tick))
+    }
+
+    pub(super) fn places_in_order(&self) -> Vec<u32> {
+        let mut places: Vec<u32> = self.by_id.values().copied().collect();
+        places.sort_unstable_by_key(|&place| self.at(place).id);
+        places
+    }
+
+    /// Removes every actor that has a place, children first. The map's are then as they were loaded.
+    pub(super) fn clear(&mut self, tick: u64, keeps_map: bool) {
+        self.referrers.clear();
+        for place in self.places_in_order() {
+            self.at_mut(place).leaving = Some((RemoveReason::Destroyed, tick));
+        }
+        for only_leaves in [true, false] {
+            for place in self.places_in_order() {
+                if self.by_id.get(&self.at(place).id) == Some(&place) && (self.at(place).children == 0 || !only_leaves)
+                {
+                    self.remove(place, RemoveReason::Destroyed, tick);
+                }
+            }
+        }
+        self.removed_from_map.clear();
+        self.channels = Vec::new();
+        self.map = self.map.take().filter(|_| keeps_map);
+        (self.horizon, self.is_playing) = (0, false);
+        self.index_map();
+    }
+
+    #[inline]
+    pub(super) fn poll_event(&mut self) -> Option<ClientEvent> {
+        self.in_focus = None;
+        Some(match self.events.pop()? {
+            Queued::Plain(event) => event,
+            Queued::About(place, mut event) => {
+                event.set_user_data(self.at(place).user_data);
+                self.in_focus = Some(place);
+                event
+            }
+            Queued::Removal(place, reason, tick) => {
+                let held = self.places[place as usize].take()?;
+                self.free.push(place);
+                ClientEvent::Removed(held.notice(tick), reason, Remains(Box::new(held)))
+            }
+        })
+    }
+}
+
+fn map_view<'a>(map: &'a Map, entry: &'a MapEntry) -> Replica<'a> {
+    Replica { id: entry.id, state: map.public_state(entry), held: None, horizon: 0 }
+}

@@ -1,0 +1,253 @@
+//! A connection's channels: bit arrays beside a few small columns, in blocks of 64.
+
+use crate::bits::ones;
+use crate::wire::bunch::RemoveReason;
+
+pub(crate) const LANES: usize = 64;
+
+/// Each `u64` but `base_tick` has a bit for each channel. What a steady tick reads comes first.
+#[derive(Clone)]
+#[repr(C, align(64))]
+pub(crate) struct Block {
+    pub(crate) open: u64,
+    /// It changed since it was last sent.
+    pub(crate) dirty: u64,
+    /// What was last sent of it was lost.
+    pub(crate) lost: u64,
+    /// Picked to go in this tick.
+    pub(crate) send: u64,
+    /// Every send is a close, until one is acked.
+    pub(crate) closing: u64,
+    /// It wants to sleep.
+    pub(crate) pending: u64,
+    /// Its audience is not the public one, so its bits are its own.
+    pub(crate) private: u64,
+    /// It was left unsent in an earlier tick, and has a score.
+    pub(crate) waiting: u64,
+
+    /// Its baseline is `base_tick`, whatever its column says. So an ack of a whole block is two stores.
+    at_base: u64,
+    base_tick: u64,
+    /// Every send is a bind, until one is acked.
+    pub(crate) binding: u64,
+    /// The client may not have kept its baseline, so differences cannot be used.
+    pub(crate) whole: u64,
+    /// An update larger than a datagram is on its way.
+    pub(crate) frozen: u64,
+    /// It has an update frequency.
+    pub(crate) throttled: u64,
+    /// Only nodes that pace it offer it.
+    pub(crate) paced: u64,
+    /// Its node said that it is due.
+    pub(crate) released: u64,
+
+    pub(crate) rows: [u32; LANES],
+
+    /// It skips the waits.
+    pub(crate) forced: u64,
+    /// The client is not known to have the actor.
+    pub(crate) fresh: u64,
+    /// The client may have the actor.
+    pub(crate) told: u64,
+    /// The client is known to have this channel tied to the actor.
+    pub(crate) bound: u64,
+    /// It has a parent.
+    pub(crate) child: u64,
+    /// It was flushed lately, and has a time before which it does not sleep.
+    pub(crate) held: u64,
+    /// Whether it is for actors that move. Keeping those together keeps their gaps short and their lines few.
+    pub(crate) is_hot: bool,
+
+    /// Why it is closing. `None` is to sleep.
+    pub(crate) reasons: [Option<RemoveReason>; LANES],
+    baselines: [u64; LANES],
+    /// The tick at which it began to bind or close. The fate of an older send says nothing about that.
+    pub(crate) since: [u64; LANES],
+}
+
+impl Block {
+    fn new(is_hot: bool) -> Self {
+        Self {
+            open: 0,
+            dirty: 0,
+            lost: 0,
+            send: 0,
+            closing: 0,
+            pending: 0,
+            private: 0,
+            waiting: 0,
+            at_base: 0,
+            base_tick: 0,
+            binding: 0,
+            whole: 0,
+            frozen: 0,
+            throttled: 0,
+            paced: 0,
+            released: 0,
+            rows: [0; LANES],
+            forced: 0,
+            fresh: 0,
+            told: 0,
+            bound: 0,
+            child: 0,
+            held: 0,
+            is_hot,
+            reasons: [None; LANES],
+            baselines: [0; LANES],
+            since: [0; LANES],
+        }
+    }
+
+    /// The last tick whose state the client has acked.
+    #[inline]
+    pub(crate) fn baseline(&self, lane: usize) -> u64 {
+        if self.at_base >> lane & 1 != 0 { self.base_tick } else { self.baselines[lane] }
+    }
+
+    /// Sets a baseline that did not come from the ack of a datagram.
+    pub(crate) fn assume_baseline(&mut self, lane: usize, tick: u64) {
+        self.baselines[lane] = tick;
+        self.at_base &= !(1 << lane);
+        self.whole |= 1 << lane;
+    }
+
+    /// The channels of `mask` for which a send at `tick` still means anything.
+    #[inline]
+    pub(crate) fn current(&self, mask: u64, tick: u64) -> u64 {
+        let outdated = ones(mask & (self.binding | self.closing)).filter(|&lane| self.since[lane] > tick);
+        outdated.fold(mask & self.open, |mask, lane| mask & !(1 << lane))
+    }
+
+    /// Acks come in the order of their ticks.
+    #[inline]
+    pub(crate) fn acknowledge(&mut self, mask: u64, tick: u64) {
+        if tick != self.base_tick {
+            ones(self.at_base & !mask).for_each(|lane| self.baselines[lane] = self.base_tick);
+            (self.at_base, self.base_tick) = (0, tick);
+        }
+        self.at_base |= mask;
+        self.whole &= !mask;
+        self.lost &= !mask;
+    }
+
+    #[inline]
+    pub(crate) fn mark_sent(&mut self, mask: u64) {
+        for bits in [&mut self.dirty, &mut self.lost, &mut self.send, &mut self.waiting, &mut self.released] {
+            *bits &= !mask;
+        }
+        if self.throttled | self.paced != 0 {
+            self.forced &= !mask;
+        }
+    }
+
+    pub(crate) fn begin_binding(&mut self, lane: usize, tick: u64) {
+        let bit = 1 << lane;
+        (self.binding, self.closing, self.dirty) = (self.binding | bit, self.closing & !bit, self.dirty | bit);
+        self.since[lane] = tick;
+    }
+
+    pub(crate) fn begin_closing(&mut self, lane: usize, reason: Option<RemoveReason>, tick: u64) {
+        let bit = 1 << lane;
+        (self.binding, self.closing, self.dirty) = (self.binding & !bit, self.closing | bit, self.dirty | bit);
+        self.pending &= !bit;
+        self.bound &= if reason.is_none() { !bit } else { u64::MAX };
+        (self.since[lane], self.reasons[lane]) = (tick, reason);
+    }
+
+    fn clear(&mut self, lane: usize) {
+        let Self { open, dirty, lost, send, closing, pending, private, waiting, at_base, binding, whole, .. } = self;
+        let first = [open, dirty, lost, send, closing, pending, private, waiting, at_base, binding, whole];
+        first.into_iter().for_each(|bits| *bits &= !(1 << lane));
+        let Self { frozen, throttled, paced, released, forced, fresh, told, bound, child, held, .. } = self;
+        let second = [frozen, throttled, paced, released, forced, fresh, told, bound, child, held];
+        second.into_iter().for_each(|bits| *bits &= !(1 << lane));
+    }
+}
+
+#[inline]
+pub(crate) fn put_bit(bits: &mut u64, lane: usize, on: bool) {
+    *bits = *bits & !(1 << lane) | u64::from(on) << lane;
+}
+
+#[inline]
+pub(crate) fn has_bit(bits: u64, lane: usize) -> bool {
+    bits >> lane & 1 != 0
+}
+
+#[inline]
+pub(crate) fn channel_of(block: usize, lane: usize) -> u32 {
+    (block * LANES + lane) as u32
+}
+
+#[derive(Default)]
+pub(crate) struct Channels {
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) open: u32,
+    /// For cold and for hot channels, a block before which none has room.
+    first_with_room: [u32; 2],
+}
+
+impl Channels {
+    #[inline]
+    pub(crate) fn at(&self, channel: u32) -> (&Block, usize) {
+        (&self.blocks[channel as usize / LANES], channel as usize % LANES)
+    }
+
+    #[inline]
+    pub(crate) fn at_mut(&mut self, channel: u32) -> (&mut Block, usize) {
+        (&mut self.blocks[channel as usize / LANES], channel as usize % LANES)
+    }
+
+    /// The lowest free channel in a block of that kind. The first block is always hot: its gap is the shortest.
+    pub(crate) fn open(&mut self, row: u32, hot: bool) -> u32 {
+        let index = &mut self.first_with_room[usize::from(hot)];
+        loop {
+            if *index as usize == self.blocks.len() {
+                self.blocks.reserve_exact(if self.blocks.len() == self.blocks.capacity() {
+                    1 + self.blocks.len() / 4
+                } else {
+                    0
+                });
+                self.blocks.push(Block::new(hot || *index == 0));
+            }
+            let block = &mut self.blocks[*index as usize];
+            if block.open == 0 && *index != 0 {
+                block.is_hot = hot;
+            }
+            if block.open != u64::MAX && block.is_hot == hot {
+                let lane = block.open.trailing_ones() as usize;
+                block.open |= 1 << lane;
+                block.rows[lane] = row;
+                self.open += 1;
+                return channel_of(*index as usize, lane);
+            }
+            *index += 1;
+        }
+    }
+
+    pub(crate) fn free(&mut self, channel: u32) {
+        let (block, lane) = self.at_mut(channel);
+        block.clear(lane);
+        self.open -= 1;
+        self.first_with_room = self.first_with_room.map(|first| first.min(channel / LANES as u32));
+    }
+
+    /// Gives back the blocks at the end that a join left empty.
+    pub(crate) fn trim(&mut self) {
+        let used = self.blocks.iter().rposition(|block| block.open != 0).map_or(0, |last| last + 1);
+        if self.blocks.len() > 2 * used + 2 {
+            self.blocks.truncate(used + 1);
+            self.blocks.shrink_to_fit();
+            self.first_with_room = [0; 2];
+        }
+    }
+
+    /// The channels whose bit is set in the array that `bits` picks.
+    #[inline]
+    pub(crate) fn select(&self, bits: impl Fn(&Block) -> u64) -> impl Iterator<Item = (u32, u32)> {
+        let blocks = self.blocks.iter().enumerate();
+        blocks.flat_map(move |(index, block)| {
+            ones(bits(block)).map(move |lane| (channel_of(index, lane), block.rows[lane]))
+        })
+    }
+}

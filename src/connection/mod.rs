@@ -1,0 +1,339 @@
+//! One connection on the server. It is served by one thread, which reads the shared frame and writes only here.
+
+pub(crate) mod calls;
+pub(crate) mod channels;
+mod encode;
+pub(crate) mod explain;
+pub(crate) mod holdings;
+pub(crate) mod inbound;
+mod pack;
+pub(crate) mod priority;
+mod reconcile;
+mod schedule;
+mod transitions;
+
+use std::time::Duration;
+
+use bumpalo::Bump;
+
+use self::calls::{Mailbox, Multicasts};
+use self::encode::Encoder;
+use self::holdings::Holdings;
+use self::inbound::Inbound;
+use self::priority::PriorityWeights;
+use crate::bits::BitWriter;
+use crate::error::DisconnectReason;
+use crate::graph::View;
+use crate::graph::interest::{Gathering, Interest};
+use crate::graph::node::AnyDriver;
+use crate::ids::{ConnectionId, Time};
+use crate::link::Link;
+use crate::link::packer::Packer;
+use crate::link::received::Received;
+use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES};
+use crate::wire::bunch::{MAX_CHANNELS, Summary, UNKNOWN_LAG};
+use crate::wire::handshake::{Handshake, Step, Terms};
+use crate::wire::message::Message;
+use crate::wire::packet::Ack;
+
+/// How long a close is repeated for a client that does not answer it.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+const CLOSE_INTERVAL: Duration = Duration::from_millis(50);
+/// The most hellos that are answered in a tick. Only one is the real client's.
+const MAX_CHALLENGES: usize = 4;
+/// How often a connection looks for memory to give back, in ticks.
+const TRIM_PERIOD: u64 = 128;
+
+/// The server's settings that serving a connection reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) max_channels: usize,
+    pub(crate) max_kept_actors: usize,
+    pub(crate) max_reliable_queue: usize,
+    pub(crate) max_call_bytes: usize,
+    pub(crate) keep_alive: Duration,
+    pub(crate) timeout: Duration,
+    pub(crate) login_timeout: Duration,
+    pub(crate) weights: PriorityWeights,
+}
+
+/// The frame, as one connection is served from it.
+pub(crate) struct Serving<'a> {
+    pub(crate) view: View<'a>,
+    pub(crate) driver: &'a dyn AnyDriver,
+    pub(crate) multicasts: &'a Multicasts,
+    pub(crate) limits: &'a Limits,
+    pub(crate) tick: u64,
+    pub(crate) now: Time,
+    pub(crate) tick_length: Duration,
+    /// The client has not yet answered a reset, so it gets no state.
+    pub(crate) paused: bool,
+}
+
+/// A worker's memory for one connection at a time.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    pub(crate) encoder: Encoder,
+    arena: Bump,
+    bits: BitWriter,
+    /// Rows or channels, for whichever step needs a list.
+    rows: Vec<u32>,
+    open: Vec<u32>,
+    /// The rows that died in this tick, and those that the client held and loses for another reason.
+    dying: Vec<u32>,
+    left: Vec<u32>,
+    /// The channels of the parents that were bound in the open datagram, with its sequence number.
+    parents: Vec<(u64, u32)>,
+}
+
+/// What a worker keeps from one connection to the next.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    pub(crate) scratch: Scratch,
+    gathering: Gathering,
+    datagram: BitWriter,
+    /// The dead rows that its connections still need.
+    pub(crate) needed: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Phase {
+    /// It waits for a join that has its token.
+    Greeting,
+    /// It waits for the login payload.
+    Admitted,
+    /// It waits for the game to accept or refuse.
+    LoggingIn,
+    Joined,
+    /// It tells the client why, until that answers or this time comes.
+    Closing {
+        until: Time,
+        next_send: Time,
+    },
+}
+
+/// What a tick found that the server must act on.
+pub(crate) enum Outcome {
+    Ended(DisconnectReason),
+    /// Its last datagram is out.
+    Finished,
+}
+
+/// What few ticks touch.
+pub(crate) struct Handshaking {
+    pub(crate) opened: Time,
+    pub(crate) first_tick: u64,
+    /// It makes the tokens.
+    pub(crate) salt: u64,
+    pub(crate) nonce: u64,
+    /// The hellos to answer in the next tick.
+    pub(crate) challenges: Vec<Handshake>,
+    /// Its last word, once it has ended.
+    pub(crate) reply: Option<Step>,
+    /// How many resets it was told of, and the tick of the last.
+    pub(crate) resets: u64,
+    pub(crate) reset_at: u64,
+}
+
+pub(crate) struct Connection {
+    pub(crate) id: ConnectionId,
+    pub(crate) phase: Phase,
+    pub(crate) paused: bool,
+    /// Whether `mailbox` holds any call.
+    pub(crate) has_mail: bool,
+    pub(crate) shard: u16,
+    /// How many datagrams it has put in the outbound queue. It wraps.
+    pub(crate) emitted: u32,
+    pub(crate) received: Received,
+    /// The newest ack since the last tick, and when it came.
+    pub(crate) ack: Option<(Ack, Time)>,
+    pub(crate) link: Link,
+    pub(crate) interest: Interest,
+    pub(crate) holdings: Holdings,
+    pub(crate) mailbox: Box<Mailbox>,
+    pub(crate) inbound: Box<Inbound>,
+    pub(crate) handshaking: Box<Handshaking>,
+}
+
+impl Connection {
+    pub(crate) fn new(id: ConnectionId, shard: u16, salt: u64, link: Link, now: Time) -> Self {
+        let first_tick = link.sent.next;
+        Self {
+            id,
+            phase: Phase::Greeting,
+            paused: false,
+            has_mail: false,
+            shard,
+            emitted: 0,
+            received: Received::new(first_tick, now),
+            ack: None,
+            link,
+            interest: Interest::default(),
+            holdings: Holdings::default(),
+            mailbox: Box::new(Mailbox { calls: Vec::new(), bytes: Vec::new(), joined_at: u64::MAX, narrowed_at: 0 }),
+            inbound: Box::new(Inbound::new(first_tick, now)),
+            handshaking: Box::new(Handshaking {
+                opened: now,
+                first_tick,
+                salt,
+                nonce: 0,
+                challenges: Vec::new(),
+                reply: None,
+                resets: 0,
+                reset_at: 0,
+            }),
+        }
+    }
+
+    /// One tick. It may put up to `max_datagrams` through `emit`.
+    #[inline]
+    pub(crate) fn serve(
+        &mut self,
+        serving: &Serving,
+        workspace: &mut Workspace,
+        max_datagrams: usize,
+        emit: &mut dyn FnMut(&[u8]),
+    ) -> Option<Outcome> {
+        if matches!(self.phase, Phase::Greeting | Phase::Closing { .. }) {
+            return self.serve_handshake(serving, workspace, max_datagrams, emit);
+        }
+        let Workspace { scratch, gathering, datagram, needed } = workspace;
+        let (holdings, link, limits) = (&mut self.holdings, &mut self.link, serving.limits);
+        if let Some((ack, heard)) = self.ack.take() {
+            holdings.apply_ack(link, &ack, heard, serving.tick);
+        }
+        if serving.now.since(self.received.heard) > limits.timeout || link.sent.is_ignored(serving.now, limits.timeout)
+        {
+            return Some(Outcome::Ended(DisconnectReason::TimedOut));
+        }
+
+        if self.phase != Phase::Joined && serving.now.since(self.handshaking.opened) > limits.login_timeout {
+            return Some(Outcome::Ended(DisconnectReason::Limit(format!(
+                "login_timeout is {:?}",
+                limits.login_timeout
+            ))));
+        }
+
+        if self.phase == Phase::Joined {
+            self.interest.gather(serving.driver, &serving.view, gathering);
+            holdings.reconcile(serving, gathering, scratch);
+            if self.has_mail || !serving.multicasts.calls.is_empty() {
+                self.has_mail = false;
+                if let Err(full) = holdings.deliver_calls(serving, link, &mut self.mailbox, scratch, false) {
+                    return Some(Outcome::Ended(DisconnectReason::Limit(full.to_string())));
+                }
+            }
+            holdings.bury(serving, link, scratch);
+            holdings.put_to_sleep(serving, &mut scratch.rows);
+            if let Some(limit) = passed_limit(holdings, link, limits) {
+                return Some(Outcome::Ended(DisconnectReason::Limit(limit)));
+            }
+        }
+
+        let mut packer = Packer::new(link, datagram, emit, (serving.tick, serving.now), max_datagrams);
+        packer.pack_ack(&mut self.received);
+        let summary = if self.phase == Phase::Joined && !self.paused {
+            holdings.pack(serving, &mut packer, scratch)
+        } else {
+            packer.pack_outgoing(serving.view.world.schema(), usize::MAX);
+            Summary { lag: UNKNOWN_LAG, spawns_waiting: true }
+        };
+        packer.finish(limits.keep_alive, Some(summary));
+
+        if serving.view.world.changes.has_dead() {
+            holdings.report_needed(serving.view.world, needed);
+        }
+        if (serving.tick + u64::from(self.id.index)).is_multiple_of(TRIM_PERIOD) && link.sent.is_settled() {
+            holdings.channels.trim();
+        }
+        None
+    }
+
+    #[cold]
+    fn serve_handshake(
+        &mut self,
+        serving: &Serving,
+        workspace: &mut Workspace,
+        max_datagrams: usize,
+        emit: &mut dyn FnMut(&[u8]),
+    ) -> Option<Outcome> {
+        let (state, now) = (&mut *self.handshaking, serving.now);
+        let due = !matches!(self.phase, Phase::Closing { next_send, .. } if now < next_send);
+        let mut packer = Packer::new(&mut self.link, &mut workspace.datagram, emit, (serving.tick, now), max_datagrams);
+        state.challenges.retain(|challenge| !packer.pack_handshake(challenge));
+        let reply = state.reply.clone().filter(|_| due).map(|step| Handshake {
+            nonce: state.nonce,
+            token: state.token(state.nonce),
+            step,
+        });
+        let sent = reply.is_some_and(|reply| packer.pack_handshake(&reply));
+        if sent && !matches!(state.reply, Some(Step::Close(_))) {
+            state.reply = None;
+        }
+        match &mut self.phase {
+            Phase::Closing { until, .. } if state.reply.is_none() || now >= *until => Some(Outcome::Finished),
+            Phase::Closing { next_send, .. } => {
+                *next_send = if sent { now + CLOSE_INTERVAL } else { *next_send };
+                None
+            }
+            _ => {
+                (now.since(state.opened) > serving.limits.timeout).then_some(Outcome::Ended(DisconnectReason::TimedOut))
+            }
+        }
+    }
+
+    /// Frees all but what it takes to send `last_word`.
+    pub(crate) fn close(&mut self, last_word: Option<Step>, now: Time) {
+        self.phase = Phase::Closing { until: now + CLOSE_PATIENCE, next_send: now };
+        self.handshaking.reply = last_word;
+        (self.interest, self.holdings) = Default::default();
+        self.mailbox.calls = Vec::new();
+        *self.link.outgoing = crate::link::streams::Outgoing::new(0);
+        self.inbound.streams = crate::link::stream::Incoming::new(0);
+    }
+
+    /// Forgets the world. Calls that were made before the reset still run before it. Fails if they do not fit.
+    pub(crate) fn reset(&mut self, serving: &Serving, workspace: &mut Workspace, map: u64) -> crate::Result<()> {
+        let scratch = &mut workspace.scratch;
+        scratch.left.clear();
+        self.holdings.deliver_calls(serving, &mut self.link, &mut self.mailbox, scratch, true)?;
+        (self.interest, self.holdings) = Default::default();
+        self.link.sent.forget_channels();
+        self.handshaking.resets += 1;
+        (self.paused, self.handshaking.reset_at) = (true, serving.tick);
+        self.link
+            .queue()
+            .push(CALL_STREAM, &Message::Reset { round: self.handshaking.resets, map }.to_bytes(serving.tick));
+        Ok(())
+    }
+}
+
+impl Handshaking {
+    pub(crate) fn token(&self, nonce: u64) -> u64 {
+        crate::wire::handshake::mix(nonce, self.salt)
+    }
+
+    /// Answers each hello once, with no more bytes than it had.
+    pub(crate) fn greet(&mut self, nonce: u64, limits: &Limits) {
+        let terms = Terms {
+            tick: self.first_tick,
+            features: crate::wire::FEATURES,
+            max_call_bytes: limits.max_call_bytes as u32,
+        };
+        self.nonce = nonce;
+        if self.challenges.len() < MAX_CHALLENGES && self.challenges.iter().all(|challenge| challenge.nonce != nonce) {
+            self.challenges.push(Handshake { nonce, token: self.token(nonce), step: Step::Challenge(terms) });
+        }
+    }
+}
+
+/// What the engine itself adds, states for calls and closes for sleepers, can pass the soft limits, but not these.
+#[inline]
+fn passed_limit(holdings: &Holdings, link: &Link, limits: &Limits) -> Option<String> {
+    if holdings.channels.blocks.len() * channels::LANES > MAX_CHANNELS {
+        return Some(format!("a connection has at most {MAX_CHANNELS} channels"));
+    }
+    let most = limits.max_reliable_queue.saturating_mul(2).saturating_add(4 * MAX_BUNCH_BYTES);
+    (link.outgoing_active && link.outgoing.backlog(CALL_STREAM) > most)
+        .then(|| format!("max_reliable_queue is limited to {}", limits.max_reliable_queue))
+}

@@ -1,0 +1,263 @@
+//! Writes the picked channels into datagrams: closes, then binds, then updates in the order of their channels.
+
+use smallvec::SmallVec;
+
+use super::channels::{Block, LANES, channel_of, has_bit};
+use super::encode::{Encoder, age_of};
+use super::holdings::Holdings;
+use super::schedule::{Estimate, MAX_FRAME_BITS};
+use super::{Scratch, Serving};
+use crate::actors::World;
+use crate::actors::links::Relation;
+use crate::bits::{BitWriter, MAX_STEP, ones};
+use crate::link::packer::Packer;
+use crate::link::sent::Carried;
+use crate::link::stream::STREAM_WINDOW;
+use crate::schema::BULK_STREAM;
+use crate::wire::bunch::{self, AGE_BITS, KIND_BITS, Kind, Summary, channel_code, gap_code};
+
+impl Holdings {
+    /// Fills the tick's datagrams. State and the streams each have half the budget if they need it, and may use what
+    /// the other leaves.
+    #[inline]
+    pub(super) fn pack(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) -> Summary {
+        let due = self.find_due(serving, packer.link);
+        let reserved = if packer.link.outgoing_active { reserve_for_streams(packer) } else { 0 };
+        let was_saturated = std::mem::take(&mut self.schedule.saturated);
+        if due > 0 {
+            scratch.encoder.begin_connection();
+            let (room, bunch_room) = (packer.bits_left() - reserved, packer.link.bunch_room());
+            let mut estimate = Estimate::default();
+            if was_saturated
+                || packer.link.budget.rate.is_some()
+                    && !self.all_fits(serving, &mut scratch.encoder, due, room, bunch_room)
+            {
+                self.schedule.saturated = true;
+                scratch.arena.reset();
+                estimate = self.pick(serving, &mut scratch.encoder, &scratch.arena, due, (room, bunch_room));
+            }
+            scratch.rows.clear();
+            let update_bits =
+                self.pack_phases(serving, packer, scratch).and_then(|()| self.pack_updates(serving, packer, scratch));
+            match update_bits {
+                Some(bits) => self.schedule.learn(estimate, bits),
+                None => self.schedule.saturated = true,
+            }
+            if !scratch.rows.is_empty() {
+                self.freeze(serving, packer, scratch);
+            }
+        }
+        if packer.link.outgoing_active {
+            let spent = packer.pack_outgoing(
+                serving.view.world.schema(),
+                if self.schedule.saturated { reserved } else { usize::MAX },
+            );
+            packer.link.outgoing.credit = packer.link.outgoing.credit.saturating_sub(spent);
+        }
+        self.sum_up(serving.tick)
+    }
+
+    fn note_sent(&mut self, packer: &mut Packer, index: usize, mask: u64) {
+        if mask != 0 {
+            packer.carry(Carried::Channels { block: index as u32, mask });
+            self.schedule.mark_sent(index, &mut self.channels.blocks[index], mask, packer.now);
+        }
+    }
+
+    /// Gives `None` when it runs out of room.
+    #[inline]
+    fn pack_phases(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) -> Option<()> {
+        scratch.parents.clear();
+        for index in 0..self.channels.blocks.len() {
+            let block = &self.channels.blocks[index];
+            if block.send == 0 {
+                continue;
+            }
+            let (closes, binds) = (block.send & block.closing, block.send & block.binding);
+            for lane in ones(closes) {
+                scratch.bits.clear();
+                self.close_of(serving, channel_of(index, lane)).encode(&mut scratch.bits);
+                packer.make_room(KIND_BITS + scratch.bits.len()).then_some(())?;
+                bunch::write_kind(Kind::Close, packer.out);
+                packer.out.write_bits(scratch.bits.bytes(), scratch.bits.len());
+                self.note_sent(packer, index, 1 << lane);
+            }
+            for lane in ones(binds) {
+                // It may have gone ahead of a child.
+                if has_bit(self.channels.blocks[index].send, lane) {
+                    self.pack_bind(serving, packer, scratch, channel_of(index, lane))?;
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// The channels of the parents that the client is not known to have, from the top down.
+    #[inline]
+    pub(super) fn unsure_ancestors(&self, world: &World, channel: u32) -> SmallVec<[u32; 4]> {
+        let (block, lane) = self.channels.at(channel);
+        let first = has_bit(block.child, lane).then_some(block.rows[lane]);
+        let parents = std::iter::successors(first, |&row| world.extra(row).link(Relation::Parent)).skip(1);
+        let is_fresh = |&channel: &u32| has_bit(self.channels.at(channel).0.fresh, channel as usize % LANES);
+        let mut unsure: SmallVec<_> = parents.map_while(|row| self.slot(row).channel().filter(is_fresh)).collect();
+        unsure.reverse();
+        unsure
+    }
+
+    /// A child's bind goes only behind those of its unacked parents, in the same datagram, so that no loss can leave a
+    /// client with a child and no parent.
+    fn pack_bind(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch, channel: u32) -> Option<()> {
+        let (world, encoder) = (serving.view.world, &mut scratch.encoder);
+        let mut family = self.unsure_ancestors(world, channel);
+        let mut size =
+            |channel: u32| KIND_BITS + channel_code(channel).1 as usize + encoder.bind_of(self, world, channel).len();
+        let sizes: SmallVec<[usize; 4]> = family.iter().copied().chain([channel]).map(&mut size).collect();
+        let total: usize = sizes.iter().sum();
+        let is_held_back = |&parent: &u32| {
+            let (block, lane) = self.channels.at(parent);
+            has_bit(block.frozen, lane) || self.is_overtaking(world, block.rows[lane])
+        };
+        if total + MAX_FRAME_BITS > packer.link.bunch_room() || family.iter().any(is_held_back) {
+            // With parents, it waits for their ack. Without, it is too large.
+            scratch.rows.extend(family.is_empty().then_some(channel));
+            return Some(());
+        }
+        let here = family.iter().take_while(|&&parent| scratch.parents.contains(&(packer.sequence(), parent))).count();
+        let skip =
+            if packer.room() >= sizes[here..].iter().sum() { here } else { packer.make_room(total).then_some(0)? };
+        scratch.parents.retain(|parent| parent.0 == packer.sequence());
+        family.push(channel);
+        for &channel in &family[skip..] {
+            let code = encoder.bind_of(self, world, channel);
+            bunch::write_kind(Kind::Bind, packer.out);
+            bunch::write_channel(channel, packer.out);
+            encoder.put(code, packer.out);
+            let (block, lane) = self.channels.at_mut(channel);
+            block.told |= 1 << lane;
+            if !world.extra(block.rows[lane]).sources(Relation::Parent).is_empty() {
+                scratch.parents.push((packer.sequence(), channel));
+            }
+            self.note_sent(packer, channel as usize / LANES, 1 << lane);
+        }
+        Some(())
+    }
+
+    /// Returns the bits that they took, or `None` when it runs out of room.
+    #[inline]
+    fn pack_updates(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) -> Option<usize> {
+        let (world, mut bits) = (serving.view.world, 0);
+        for index in 0..self.channels.blocks.len() {
+            let block = &self.channels.blocks[index];
+            let mut left = if block.send == 0 { continue } else { block.send & !(block.binding | block.closing) };
+            while left != 0 {
+                let (before, mut run) = (
+                    packer.out.len(),
+                    Run { cursor: packer.cursor, age: packer.age, left, limit: packer.out.len() + packer.room() },
+                );
+                run.copy(&self.channels.blocks[index], index, world, &mut scratch.encoder, packer.out);
+                (packer.cursor, packer.age) = (run.cursor, run.age);
+                bits += packer.out.len() - before;
+                self.note_sent(packer, index, left & !run.left);
+                left = run.left;
+                if left != 0 {
+                    bits +=
+                        self.pack_update(world, packer, scratch, channel_of(index, left.trailing_zeros() as usize))?;
+                    left &= left - 1;
+                }
+            }
+        }
+        Some(bits)
+    }
+
+    /// An update that is private, long, or the first of a datagram.
+    fn pack_update(
+        &mut self,
+        world: &World,
+        packer: &mut Packer,
+        scratch: &mut Scratch,
+        channel: u32,
+    ) -> Option<usize> {
+        let (code, age) = scratch.encoder.update_of(self, world, channel);
+        if code.len() + MAX_FRAME_BITS > packer.link.bunch_room() {
+            scratch.rows.push(channel);
+            return Some(0);
+        }
+        // In a new datagram the gap is from zero.
+        packer.make_room(AGE_BITS + gap_code(channel).1 as usize + code.len()).then_some(())?;
+        let before = packer.out.len();
+        if std::mem::replace(&mut packer.age, age) != age {
+            bunch::write_age(age, packer.out);
+        }
+        let (gap, gap_len) = gap_code(channel - std::mem::replace(&mut packer.cursor, channel + 1));
+        packer.out.write(gap, gap_len);
+        scratch.encoder.put(code, packer.out);
+        self.note_sent(packer, channel as usize / LANES, 1 << (channel as usize % LANES));
+        Some(packer.out.len() - before)
+    }
+
+    /// Sends the updates that are larger than a datagram in the bulk stream, highest score first, while it has room.
+    #[cold]
+    fn freeze(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) {
+        scratch.rows.sort_by_key(|&channel| !self.schedule.score(self.channels.at(channel).0, channel).to_bits());
+        for &channel in &scratch.rows {
+            if packer.link.outgoing.backlog(BULK_STREAM) < STREAM_WINDOW as usize {
+                self.schedule.mark_sent(
+                    channel as usize / LANES,
+                    self.channels.at_mut(channel).0,
+                    1 << (channel as usize % LANES),
+                    serving.now,
+                );
+                self.stream_bind(serving, packer.link, BULK_STREAM, channel, &mut scratch.bits);
+            } else {
+                self.schedule.wait_a_turn(self.channels.at_mut(channel).0, channel, serving.tick);
+            }
+        }
+    }
+}
+
+/// The bits that the streams are sure to get in this tick.
+fn reserve_for_streams(packer: &mut Packer) -> usize {
+    let (left, link) = (packer.bits_left(), &mut *packer.link);
+    let half = if link.budget.rate.is_some() {
+        (link.budget.allowance() * 4).min(left / 2 + link.datagram_size * 4)
+    } else {
+        left / 2
+    };
+    link.outgoing.credit = link.outgoing.credit.min(link.datagram_size * 8) + half;
+    link.outgoing.ready_bits().min(link.outgoing.credit).min(left)
+}
+
+/// The hot loop's state, in registers.
+struct Run {
+    cursor: u32,
+    age: u32,
+    left: u64,
+    limit: usize,
+}
+
+impl Run {
+    /// Copies short, shared updates into the open datagram, until one is not, or the datagram is full.
+    #[inline(never)]
+    fn copy(&mut self, block: &Block, index: usize, world: &World, encoder: &mut Encoder, out: &mut BitWriter) {
+        while self.left != 0 {
+            let lane = self.left.trailing_zeros() as usize % LANES;
+            if has_bit(block.private, lane) {
+                return;
+            }
+            let (channel, baseline) = (channel_of(index, lane), block.baseline(lane));
+            let age = age_of(baseline, has_bit(block.whole, lane), world.tick);
+            let code = encoder.public_update(world, block.rows[lane], baseline, age);
+            let (gap, gap_len) = gap_code(channel - self.cursor);
+            let Some((bits, len)) = code.inline().filter(|(_, len)| gap_len + len <= MAX_STEP) else { return };
+            if out.len() + AGE_BITS + (gap_len + len) as usize > self.limit {
+                return;
+            }
+            if age != self.age {
+                bunch::write_age(age, out);
+            }
+            out.write(gap | bits << gap_len, gap_len + len);
+            (self.cursor, self.age) = (channel + 1, age);
+            self.left &= self.left - 1;
+        }
+    }
+}

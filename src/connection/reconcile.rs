@@ -1,0 +1,266 @@
+//! Turns who came and went into which actors the client should hold, and marks the ones that changed.
+
+use super::channels::{LANES, channel_of, has_bit};
+use super::holdings::{Holdings, Slot, state};
+use super::{Scratch, Serving};
+use crate::actors::links::Relation;
+use crate::actors::{RowSet, flag};
+use crate::bits::{BitSet, ones};
+use crate::graph::interest::Gathering;
+use crate::graph::{Rule, View};
+use crate::ids::Time;
+
+/// About how many bit tests of a scan one look-up in the slots costs.
+const LOOKUP_COST: usize = 4;
+
+impl Holdings {
+    /// Afterwards `scratch.dying` holds the actors that died in this tick and have a slot.
+    #[inline]
+    pub(super) fn reconcile(&mut self, serving: &Serving, gathering: &Gathering, scratch: &mut Scratch) {
+        scratch.rows.clear();
+        scratch.dying.clear();
+        scratch.left.clear();
+        self.count_offers(serving, gathering, &mut scratch.rows);
+        self.find_affected(serving, &mut scratch.rows);
+        let family_changed = serving.view.world.changes.links_changed || !serving.view.filters.is_empty();
+        if !scratch.rows.is_empty() || family_changed {
+            self.settle_all(serving, family_changed, scratch);
+        }
+        self.mark_changed(serving, &mut scratch.rows);
+        for slot in gathering.due.iter().filter_map(|row| self.slots.get(row)) {
+            if let Some((block, lane)) = slot.channel().map(|channel| self.channels.at_mut(channel)) {
+                block.released |= block.dirty & 1 << lane;
+            }
+        }
+    }
+
+    #[inline]
+    fn count_offers(&mut self, serving: &Serving, gathering: &Gathering, rows: &mut Vec<u32>) {
+        for &(row, hold) in &gathering.entered {
+            let slot = self.slots.entry(row).or_default();
+            slot.offers = slot.offers.wrapping_add(1);
+            slot.unpaced_offers = slot.unpaced_offers.wrapping_add((!hold.is_paced()).into());
+            rows.push(row);
+        }
+        for &(row, hold) in
+            gathering.left.iter().filter(|(row, _)| serving.view.world.rows[*row as usize].is(flag::PRESENT))
+        {
+            let slot = self.slots.entry(row).or_default();
+            slot.offers = slot.offers.wrapping_sub(1);
+            slot.unpaced_offers = slot.unpaced_offers.wrapping_sub((!hold.is_paced()).into());
+            slot.flags |= if hold.is_by_range() { state::LEFT_RANGE } else { state::LEFT_OTHERWISE };
+            rows.push(row);
+        }
+    }
+
+    /// The rows of a set that have a slot, by look-ups or by a scan, whichever is less work.
+    #[inline]
+    pub(super) fn held_among(&self, set: &RowSet, found: &mut Vec<u32>) {
+        if set.rows.len() * 2 < self.slots.len() {
+            found.extend(set.rows.iter().filter(|row| self.slots.contains_key(row)));
+        } else if !set.rows.is_empty() {
+            found.extend(self.slots.keys().filter(|&&row| set.contains(row)));
+        }
+    }
+
+    #[inline]
+    fn find_affected(&mut self, serving: &Serving, rows: &mut Vec<u32>) {
+        let View { world, sight, .. } = serving.view;
+        if sight.rescan {
+            rows.extend(self.slots.keys());
+        } else {
+            self.held_among(&world.changes.odd, rows);
+        }
+        if let Some(details) = &sight.details {
+            rows.extend(
+                details
+                    .reviews
+                    .iter()
+                    .filter_map(|&actor| world.known_row(actor))
+                    .filter(|row| self.slots.contains_key(row)),
+            );
+        }
+        if !self.lingering.is_empty() {
+            rows.extend(self.lingering.iter().filter(|(_, until)| **until <= serving.now).map(|(row, _)| row));
+        }
+        if let Some(rare) = &mut self.rare {
+            rows.extend(&rare.filtered);
+            let room = serving.limits.max_channels.saturating_sub(self.channels.open as usize);
+            rows.extend(rare.starved.drain(..room.min(rare.starved.len())).filter(|row| self.slots.contains_key(row)));
+        }
+    }
+
+    /// In the order of the rows, so that the bytes do not depend on the driver, or on the order of a hash map.
+    #[inline(never)]
+    fn settle_all(&mut self, serving: &Serving, mut family_changed: bool, scratch: &mut Scratch) {
+        let (world, rows) = (serving.view.world, &mut scratch.rows);
+        rows.sort_unstable();
+        rows.dedup();
+        for &row in &*rows {
+            family_changed |= self.update_standing(serving, row);
+        }
+        if (family_changed || serving.view.sight.rescan) && self.rare.is_some() {
+            self.find_family(&serving.view, rows, &mut scratch.open);
+            rows.sort_unstable();
+            rows.dedup();
+        }
+        // A ghost looks at what became of the actor that it stands for, so it goes last.
+        for ghosts in [false, true] {
+            for &row in rows.iter().filter(|&&row| world.rows[row as usize].is(flag::GHOST) == ghosts) {
+                self.settle(serving, row, &mut scratch.left);
+            }
+        }
+        scratch.left.sort_unstable();
+        scratch
+            .dying
+            .extend(rows.iter().filter(|&&row| world.is_dead(row) && world.rows[row as usize].is(flag::PRESENT)));
+    }
+
+    /// Starts or ends an actor's lingering. Returns whether it came or went as the seed of a family.
+    fn update_standing(&mut self, serving: &Serving, row: u32) -> bool {
+        let (view, record) = (&serving.view, serving.view.world.rows[row as usize]);
+        let Some(slot) = self.slots.get_mut(&row) else { return false };
+        let left = slot.flags & (state::LEFT_RANGE | state::LEFT_OTHERWISE);
+        let (lingered, linger) = (slot.is(state::LINGERING), view.world.class_of(row).settings.linger);
+        let starts =
+            left == state::LEFT_RANGE && slot.is(state::WANTED) && !linger.is_zero() && !record.is(flag::GHOST);
+        let goes_on = lingered && self.lingering.get(&row).is_none_or(|&until| until > serving.now);
+        let lingers = slot.offers == 0 && (starts || goes_on) && is_merely_far(view, row);
+        slot.flags = slot.flags & !(left | state::LINGERING) | if lingers { state::LINGERING } else { 0 };
+        if lingers && !lingered && serving.now + linger != Time::NEVER {
+            self.lingering.insert(row, serving.now + linger);
+        } else if lingered && !lingers {
+            self.lingering.remove(&row);
+        }
+        let is_seed = record.is(flag::LINKED) && record.is(flag::PRESENT) && (slot.offers > 0 || lingers);
+        if view.filter_of(row).is_some() {
+            self.rare().filtered.insert(row);
+        }
+        // Whether an offered parent is excluded depends on the offer, so any change to a linked actor's offers counts.
+        if is_seed {
+            self.rare().seeds.insert(row) || left != 0
+        } else {
+            self.rare.as_mut().is_some_and(|rare| rare.seeds.remove(&row))
+        }
+    }
+
+    /// Whether a rule that beats being brought along excludes the actor.
+    pub(crate) fn is_excluded(&self, view: &View, row: u32) -> bool {
+        let world = view.world;
+        let may_be_secret = world.rows[row as usize].is(flag::HIDDEN) || {
+            let settings = &world.class_of(row).settings;
+            settings.owner_only || settings.use_owner_relevancy
+        };
+        view.barred(row).is_some()
+            || may_be_secret
+                && self.slot(row).offers == 0
+                && matches!(view.unbarred_rule(row), Rule::OwnerOnly | Rule::Hidden)
+    }
+
+    /// Grows the seeds into everything that they bring along: their parents, and whatever follows any of those. Adds
+    /// the rows that came or went to `rows`.
+    fn find_family(&mut self, view: &View, rows: &mut Vec<u32>, open: &mut Vec<u32>) {
+        let world = view.world;
+        let Some(mut rare) = self.rare.take() else { return };
+        let former = rows.len();
+        rows.extend(rare.family.drain());
+        let admits = |row: u32| {
+            std::iter::successors(Some(row), |&row| world.extra(row).link(Relation::Parent))
+                .all(|row| !self.is_excluded(view, row))
+        };
+        open.clear();
+        open.extend(rare.seeds.iter().filter(|&&row| admits(row)));
+        while let Some(row) = open.pop() {
+            if !rare.family.insert(row) {
+                continue;
+            }
+            let extra = world.extra(row);
+            // A child that follows its owner does not follow its parent.
+            let children = extra
+                .sources(Relation::Parent)
+                .iter()
+                .filter(|&&child| world.extra(child).link(Relation::Leader).is_none());
+            open.extend(
+                children
+                    .chain(extra.sources(Relation::Leader))
+                    .filter(|&&follower| !rare.family.contains(&follower) && admits(follower)),
+            );
+            open.extend(extra.link(Relation::Parent));
+        }
+        let mut index = 0;
+        rows.retain(|row| {
+            index += 1;
+            index <= former || !rare.family.contains(row)
+        });
+        rows.extend(rare.family.iter().filter(|&&row| !self.slot(row).is(state::WANTED)));
+        self.rare = Some(rare);
+    }
+
+    fn is_wanted(&self, view: &View, row: u32, slot: Slot) -> bool {
+        let record = &view.world.rows[row as usize];
+        if !record.is(flag::PRESENT) || record.is(flag::PRISTINE) {
+            false
+        } else if record.is(flag::LINKED) {
+            self.rare.as_ref().is_some_and(|rare| rare.family.contains(&row))
+        } else {
+            (slot.offers > 0 || slot.is(state::LINGERING)) && view.barred(row).is_none()
+        }
+    }
+
+    fn settle(&mut self, serving: &Serving, row: u32, left: &mut Vec<u32>) {
+        let mut slot = self.slot(row);
+        match (slot.is(state::WANTED) && !slot.is(state::STARVED), self.is_wanted(&serving.view, row, slot)) {
+            (false, true) => self.begin(serving, row, &mut slot),
+            (true, true) => self.review(serving, row, &mut slot, serving.tick - 1),
+            (true, false) => {
+                self.end(serving, row, &mut slot);
+                left.extend((slot.channel().is_some() || slot.is(state::KEPT)).then_some(row));
+            }
+            (false, false) => self.review_absent(serving, row, &mut slot),
+        }
+        self.put_slot(row, slot);
+    }
+
+    /// Marks the channels of the actors to which nothing happened but a change that strangers see.
+    #[inline]
+    fn mark_changed(&mut self, serving: &Serving, private: &mut Vec<u32>) {
+        let changed = &serving.view.world.changes.simple;
+        private.clear();
+        if changed.rows.len() * LOOKUP_COST < self.channels.open as usize {
+            for channel in changed.rows.iter().filter_map(|row| self.slots.get(row)?.channel()) {
+                let (block, lane) = self.channels.at_mut(channel);
+                block.dirty |= 1 << lane & !(block.closing | block.private);
+                private.extend(has_bit(block.private & !block.closing, lane).then_some(channel));
+            }
+        } else {
+            for (index, block) in self.channels.blocks.iter_mut().enumerate() {
+                let hits = test_rows(&changed.bits, &block.rows, block.open) & block.open & !block.closing;
+                block.dirty |= hits & !block.private;
+                private.extend(ones(hits & block.private).map(|lane| channel_of(index, lane)));
+            }
+        }
+        for &channel in &*private {
+            let (world, (block, lane)) = (serving.view.world, self.channels.at(channel));
+            let row = block.rows[lane];
+            if world.changed_since(row, serving.tick - 1) & self.told(row, world.class_of(row)).audience.live != 0 {
+                self.channels.at_mut(channel).0.dirty |= 1 << lane;
+            }
+        }
+    }
+}
+
+/// Whether the only thing against an actor is its distance.
+pub(super) fn is_merely_far(view: &View, row: u32) -> bool {
+    view.world.rows[row as usize].is(flag::PRESENT)
+        && view.barred(row).is_none()
+        && view.unbarred_rule(row) == Rule::OutOfRange
+}
+
+/// A bit for each lane whose row is in the set. It stops after the last group of eight with anything open.
+#[inline]
+fn test_rows(set: &BitSet, rows: &[u32; LANES], open: u64) -> u64 {
+    let groups = rows.as_chunks::<8>().0.iter().take(crate::bits::width(open).div_ceil(8) as usize);
+    groups.enumerate().fold(0, |hits, (group, rows)| {
+        hits | rows.iter().enumerate().fold(0, |hits, (lane, &row)| hits | set.bit(row) << lane) << (group * 8)
+    })
+}

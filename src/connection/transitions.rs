@@ -1,0 +1,276 @@
+//! The life of a slot: spawn, wake, sleep, keep and removal. docs/dormancy.md has the diagram.
+
+use super::Serving;
+use super::channels::{has_bit, put_bit};
+use super::holdings::{Holdings, Slot, state};
+use super::reconcile::is_merely_far;
+use crate::actors::links::Relation;
+use crate::actors::{NONE, World, flag};
+use crate::schema::descriptor::Routing;
+use crate::wire::bunch::RemoveReason;
+use crate::wire::update::Facts;
+
+impl Holdings {
+    /// The client should now hold an actor.
+    pub(super) fn begin(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
+        let (world, was_starved) = (serving.view.world, slot.is(state::STARVED));
+        let record = &world.rows[row as usize];
+        let kept = if slot.is(state::KEPT) { self.rare().kept.remove(&row) } else { None };
+        slot.flags = slot.flags & !(state::KEPT | state::STARVED) | state::WANTED;
+        if record.is(flag::GHOST) {
+            return self.correct_map(serving, row, slot);
+        }
+        // The tick whose state the client has, and whether that can be relied on.
+        let had = match kept {
+            Some((left_at, exact)) => Some((left_at - 1, exact)),
+            None => record.is(flag::ROOTED).then_some((0, !record.is(flag::RESTATED) && !serving.paused)),
+        };
+        if let Some((since, exact)) = had {
+            if !exact {
+                self.wake(serving, row, slot, since);
+                self.edit_detail(row, |detail| detail.unknown = u64::MAX);
+            }
+            return self.review(serving, row, slot, since);
+        }
+        // A parent may go over the limit, since its children could otherwise hold every channel and wait for it.
+        let exempt =
+            slot.channel != NONE || record.is(flag::FROM_MAP) || !world.extra(row).sources(Relation::Parent).is_empty();
+        if !exempt && self.channels.open as usize >= serving.limits.max_channels {
+            slot.flags |= state::STARVED;
+            if !was_starved || !self.rare().starved.contains(&row) {
+                self.rare().starved.push(row);
+            }
+            return;
+        }
+        self.spawn(serving, row, slot);
+    }
+
+    pub(super) fn spawn(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
+        let (world, facts) = (serving.view.world, serving.view.facts(row));
+        let may_have_it = slot.channel != NONE || world.rows[row as usize].is(flag::FROM_MAP);
+        slot.flags &= !state::STARVED;
+        let channel = self.ensure_channel(world, row, slot);
+        let (block, lane) = self.channels.at_mut(channel);
+        block.begin_binding(lane, serving.tick);
+        block.assume_baseline(lane, 0);
+        put_bit(&mut block.fresh, lane, true);
+        put_bit(&mut block.bound, lane, false);
+        put_bit(&mut block.told, lane, may_have_it);
+        let told = (facts != Facts::plain(world.class_of(row))).then_some(facts);
+        self.edit_detail(row, |detail| (detail.told, detail.streamed) = (told, 0));
+        self.tune(serving, row, *slot, &facts);
+    }
+
+    fn ensure_channel(&mut self, world: &World, row: u32, slot: &mut Slot) -> u32 {
+        if slot.channel == NONE {
+            let moves =
+                world.class_of(row).settings.routing != Routing::Static && !world.rows[row as usize].is(flag::SLEEPY);
+            slot.channel = self.channels.open(row, moves);
+        }
+        slot.channel
+    }
+
+    /// Binds a channel to an actor that the client holds asleep, with its state of the tick `since`.
+    fn wake(&mut self, serving: &Serving, row: u32, slot: &mut Slot, since: u64) {
+        let channel = self.ensure_channel(serving.view.world, row, slot);
+        let (block, lane) = self.channels.at_mut(channel);
+        block.begin_binding(lane, serving.tick);
+        block.assume_baseline(lane, since);
+        put_bit(&mut block.told, lane, true);
+        put_bit(&mut block.fresh, lane, false);
+    }
+
+    /// Something may have happened to an actor that the client holds, after the tick `since`.
+    pub(super) fn review(&mut self, serving: &Serving, row: u32, slot: &mut Slot, since: u64) {
+        let (view, world) = (&serving.view, serving.view.world);
+        if world.rows[row as usize].is(flag::GHOST) {
+            return;
+        }
+        let class = world.class_of(row);
+        let (facts, told) = (view.facts(row), self.told(row, class));
+        let changed = world.changed_since(row, since) & facts.audience.live != 0;
+        if slot
+            .channel()
+            .map(|channel| self.channels.at(channel))
+            .is_none_or(|(block, lane)| has_bit(block.closing, lane))
+        {
+            if facts == told && !changed && view.wants_asleep(row) {
+                return;
+            }
+            self.wake(serving, row, slot, since);
+        }
+        if facts != told {
+            let (old, new) = (told.audience, facts.audience);
+            self.edit_detail(row, |detail| {
+                detail.unknown |= !(old.visible & new.visible) | new.live & !old.live;
+                detail.told = (facts != Facts::plain(class)).then_some(facts);
+            });
+            let (block, lane) = self.channels.at_mut(slot.channel);
+            block.begin_binding(lane, serving.tick);
+        }
+        self.tune(serving, row, *slot, &facts);
+        let (block, lane) = self.channels.at_mut(slot.channel);
+        block.dirty |= u64::from(changed) << lane;
+        if world.changes.forced.contains(row) {
+            block.forced |= (block.throttled | block.paced) & block.dirty & 1 << lane;
+        }
+        // By what this connection sees, so that a hidden write does not show in when the channel closes.
+        if has_bit(block.pending, lane) && world.changed_since(row, serving.tick - 1) & facts.audience.live != 0 {
+            block.held |= 1 << lane;
+            self.schedule.hold(slot.channel, serving.now + class.settings.hold);
+        }
+    }
+
+    fn tune(&mut self, serving: &Serving, row: u32, slot: Slot, facts: &Facts) {
+        let (world, (block, lane)) = (serving.view.world, self.channels.at_mut(slot.channel));
+        put_bit(&mut block.pending, lane, serving.view.wants_asleep(row));
+        put_bit(&mut block.private, lane, facts.audience.live != world.public_fields(row));
+        put_bit(&mut block.paced, lane, slot.offers > 0 && slot.unpaced_offers == 0);
+        put_bit(&mut block.child, lane, facts.parent != 0);
+        let throttled = world.frequency_of(row).is_some();
+        if throttled && !has_bit(block.throttled, lane) {
+            self.schedule.forget_last_send(slot.channel);
+        }
+        put_bit(&mut block.throttled, lane, throttled);
+        block.forced &= block.throttled | block.paced;
+    }
+
+    /// An actor is no longer relevant.
+    pub(super) fn end(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
+        let world = serving.view.world;
+        let record = &world.rows[row as usize];
+        slot.flags &= !state::WANTED;
+        if record.is(flag::GHOST) {
+            return;
+        }
+        let awake =
+            slot.channel().filter(|&channel| !has_bit(self.channels.at(channel).0.closing, channel as usize % 64));
+        let fresh = awake.is_some_and(|channel| has_bit(self.channels.at(channel).0.fresh, channel as usize % 64));
+        if record.is(flag::ROOTED) {
+            self.edit_detail(row, |detail| (detail.told, detail.unknown) = (None, 0));
+        } else if !fresh && self.may_keep(serving, row) {
+            let exact = awake.is_none_or(|channel| !self.is_behind(channel, world));
+            self.keep(serving, row, slot, exact);
+        } else {
+            return self.remove(serving, row, slot, reason_for(serving, row));
+        }
+        if let Some((block, lane)) = awake.map(|channel| self.channels.at_mut(channel)) {
+            block.begin_closing(lane, None, serving.tick);
+        }
+    }
+
+    /// One that has moved is not kept: the client would show it where it no longer is.
+    fn may_keep(&self, serving: &Serving, row: u32) -> bool {
+        let (view, world) = (&serving.view, serving.view.world);
+        let class = world.class_of(row);
+        class.settings.keep
+            && serving.limits.max_kept_actors > 0
+            && !world.is_dead(row)
+            && view.wants_asleep(row)
+            && class.position.is_some_and(|field| !has_bit(world.changed_since(row, serving.tick - 1), field))
+            && self.told(row, class).parent == 0
+            && is_merely_far(view, row)
+            && !self.has_namesake(row, world)
+    }
+
+    fn has_namesake(&self, row: u32, world: &World) -> bool {
+        world.rows[row as usize].is(flag::SHARES_ID) && self.namesakes(row, world).next().is_some()
+    }
+
+    fn keep(&mut self, serving: &Serving, row: u32, slot: &mut Slot, exact: bool) {
+        slot.flags |= state::KEPT;
+        let rare = self.rare();
+        rare.kept.insert(row, (serving.tick, exact));
+        rare.kept_order.push_back((row, serving.tick));
+        let is_current = |kept: &rustc_hash::FxHashMap<u32, (u64, bool)>, (row, at): (u32, u64)| {
+            kept.get(&row).is_some_and(|kept| kept.0 == at)
+        };
+        if rare.kept_order.len() > 2 * rare.kept.len() + 16 {
+            rare.kept_order.retain(|&entry| is_current(&rare.kept, entry));
+        }
+        while self.rare().kept.len() > serving.limits.max_kept_actors {
+            let rare = self.rare();
+            if let Some((oldest, _)) = rare.kept_order.pop_front().filter(|&entry| is_current(&rare.kept, entry)) {
+                let mut slot = self.slot(oldest);
+                self.remove(serving, oldest, &mut slot, RemoveReason::NotRelevant);
+                self.put_slot(oldest, slot);
+            }
+        }
+    }
+
+    /// Something may have happened to an actor that is not relevant, and that the client may still hold.
+    pub(super) fn review_absent(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
+        slot.flags &= !(state::WANTED | state::STARVED);
+        let falling_asleep = slot
+            .channel()
+            .map(|channel| self.channels.at(channel))
+            .is_some_and(|(block, lane)| block.reasons[lane].is_none());
+        let must_go = if slot.is(state::KEPT) {
+            !self.may_keep(serving, row)
+        } else {
+            falling_asleep && !serving.view.world.rows[row as usize].is(flag::ROOTED)
+        };
+        if must_go {
+            self.remove(serving, row, slot, reason_for(serving, row));
+        }
+    }
+
+    /// Takes an actor from the client, or merely frees its channel if the client never heard of it.
+    pub(super) fn remove(&mut self, serving: &Serving, row: u32, slot: &mut Slot, reason: RemoveReason) {
+        if slot.is(state::KEPT) {
+            self.rare().kept.remove(&row);
+            slot.flags &= !state::KEPT;
+        }
+        let had_channel = slot.channel != NONE;
+        let channel = self.ensure_channel(serving.view.world, row, slot);
+        let (block, lane) = self.channels.at_mut(channel);
+        if had_channel && !has_bit(block.told, lane) {
+            self.channels.free(std::mem::replace(&mut slot.channel, NONE));
+        } else {
+            block.told |= 1 << lane;
+            block.begin_closing(lane, Some(reason), serving.tick);
+        }
+    }
+
+    /// A viewer came to where a map actor used to be. Its client still shows it there, unless it follows the real one.
+    fn correct_map(&mut self, serving: &Serving, ghost: u32, slot: &mut Slot) {
+        let origin = serving.view.world.origin_of(ghost);
+        let follows_origin = origin
+            .map(|row| self.slot(row))
+            .is_some_and(|slot| slot.channel != NONE || slot.is(state::WANTED | state::KEPT));
+        if !follows_origin && slot.channel == NONE {
+            self.remove(serving, ghost, slot, origin.map_or(RemoveReason::Destroyed, |row| reason_for(serving, row)));
+        }
+    }
+
+    /// Closes the channel of each actor that wants to sleep, once the client has acked everything about it.
+    #[inline]
+    pub(super) fn put_to_sleep(&mut self, serving: &Serving, ready: &mut Vec<u32>) {
+        let world = serving.view.world;
+        ready.clear();
+        for (index, block) in self.channels.blocks.iter().enumerate().filter(|(_, block)| block.pending != 0) {
+            let quiet = block.pending & !(block.dirty | block.lost | block.binding | block.frozen);
+            let channels = crate::bits::ones(quiet).map(|lane| super::channels::channel_of(index, lane));
+            ready.extend(channels.filter(|&channel| {
+                !has_bit(block.held, channel as usize % 64) || self.schedule.held_until(channel) <= serving.now
+            }));
+        }
+        for &channel in &*ready {
+            let (block, lane) = self.channels.at(channel);
+            let row = block.rows[lane];
+            if self.detail(row).pins == [0; 2] && !self.is_behind(channel, world) && !self.has_namesake(row, world) {
+                self.channels.at_mut(channel).0.begin_closing(lane, None, serving.tick);
+            }
+        }
+    }
+}
+
+pub(super) fn reason_for(serving: &Serving, row: u32) -> RemoveReason {
+    if serving.view.world.is_dead(row) {
+        RemoveReason::Destroyed
+    } else if serving.view.lacks_level(row) {
+        RemoveReason::LevelUnloaded
+    } else {
+        RemoveReason::NotRelevant
+    }
+}

@@ -1,0 +1,135 @@
+//! What can go wrong, and why a connection ends.
+
+use crate::ids::{Actor, ActorId, ConnectionId};
+
+/// The result of a call into the library.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. A call that fails changes nothing.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The actor was despawned.
+    #[error("{0:?} was despawned")]
+    StaleActor(Actor),
+    /// The connection has ended.
+    #[error("connection {0} has ended")]
+    StaleConnection(ConnectionId),
+    /// The client does not hold that actor.
+    #[error("this client does not hold actor {0}")]
+    UnknownActor(ActorId),
+    /// The id is zero, or belongs to a living actor or to the map.
+    #[error("actor id {0} is not free: it is zero, or belongs to a living actor or to the map")]
+    IdTaken(ActorId),
+    /// The type was not added to the schema.
+    #[error("{0} is not in the schema (add it to the SchemaBuilder on both sides)")]
+    NotInSchema(&'static str),
+    /// The actor's class does not have that component, or it is not inserted now.
+    #[error("this {class} has no {part}")]
+    Missing {
+        /// The actor's class.
+        class: String,
+        /// What it lacks.
+        part: &'static str,
+    },
+    /// A value does not fit what its property or call declares.
+    #[error("{place} {problem}")]
+    Value {
+        /// The property or call.
+        place: String,
+        /// What is wrong with the value.
+        problem: ValueError,
+    },
+    /// The link would make an actor its own owner or parent.
+    #[error("that would make a cycle of owners, attachments and dependencies")]
+    Cycle,
+    /// A client called on an actor that it does not own, or the server called the owner of an actor that has none.
+    #[error("actor {0} is not owned by a client at this end of the call")]
+    NotOwned(ActorId),
+    /// A limit was reached.
+    #[error("{name} is limited to {limit}")]
+    Limit {
+        /// The setting that raises the limit, or the thing that is limited.
+        name: &'static str,
+        /// Its value.
+        limit: usize,
+    },
+    /// A setting, an argument or the schema makes no sense.
+    #[error("{0}")]
+    Invalid(String),
+    /// A datagram was not used.
+    #[error("datagram not used: {0}")]
+    Datagram(#[from] DatagramError),
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid(message.into())
+    }
+}
+
+/// What is wrong with a value.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum ValueError {
+    #[error("is NaN or infinite")]
+    NotFinite,
+    #[error("is {value}; its range is {min}..={max} (widen range, or coarsen precision)")]
+    OutOfRange { value: f64, min: f64, max: f64 },
+    #[error("is {len} {unit}; its limit is {max_len} (raise max_len)")]
+    TooLong { len: usize, max_len: usize, unit: &'static str },
+    #[error("is not a rotation: its length is zero")]
+    ZeroRotation,
+    #[error("has two keys that quantize to the same value")]
+    DuplicateKey,
+}
+
+/// Why a datagram was not used. The connection goes on unless it says otherwise, so a game may ignore these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DatagramError {
+    /// It is damaged, or belongs to another connection.
+    #[error("it is damaged, or belongs to another connection")]
+    Foreign,
+    /// It ends in the middle of something.
+    #[error("it is cut short")]
+    Truncated,
+    /// It breaks the protocol.
+    #[error("{0}")]
+    Malformed(&'static str),
+    /// The game has not polled its events, so the sender must send it again later.
+    #[error("too many events wait to be polled")]
+    Backlog,
+}
+
+/// Why a connection ended. Both sides get the same reason, unless the link is too broken to carry it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DisconnectReason {
+    /// Nothing was heard from the other side for too long.
+    #[error("timed out")]
+    TimedOut,
+    /// The server's game refused the login.
+    #[error("login refused: {0}")]
+    Refused(String),
+    /// The server's game ended the connection.
+    #[error("closed by the server: {0}")]
+    ByServer(String),
+    /// The client's game ended the connection.
+    #[error("closed by the client: {0}")]
+    ByClient(String),
+    /// The two sides differ in protocol version, schema or map.
+    #[error("{0}")]
+    Mismatch(String),
+    /// A limit was passed. The text names its setting.
+    #[error("limit passed: {0}")]
+    Limit(String),
+    /// One side broke the protocol.
+    #[error("protocol error: {0}")]
+    Protocol(String),
+    /// The transport lost the connection.
+    #[error("transport: {0}")]
+    Transport(String),
+}

@@ -1,0 +1,167 @@
+//! The default driver.
+
+use std::any::Any;
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    Children, ChildrenState, Driver, ForConnection, Grid, Groups, ListNode, Node, NodeId, NodeInfo, Offers, Region,
+    View,
+};
+use crate::actors::links::Relation;
+use crate::actors::{World, flag};
+use crate::error::{Error, Result};
+use crate::ids::{Actor, SpaceId};
+use crate::schema::Schema;
+use crate::schema::descriptor::Replicate;
+
+/// The default driver: a [`Grid`], an always-relevant [`ListNode`], [`Groups`] and [`ForConnection`].
+///
+/// Together they give every rule of relevancy. Routing a class to a node of your choice puts that node in the place
+/// of the grid and the always-relevant list for that class. Its actors are still hidden when they are hidden, follow
+/// their parents, and reach their owners.
+///
+/// ```
+/// use repgraph::graph::{Graph, RateLimiter};
+/// use repgraph::{Replicate, Schema, Server, ServerConfig};
+///
+/// #[derive(Replicate)]
+/// struct Score {
+///     kills: u16,
+/// }
+///
+/// let schema = Schema::builder().class::<Score>().build()?;
+/// let mut graph = Graph::new(&schema);
+/// let scoreboard = graph.add_node(RateLimiter::new(4));
+/// graph.route::<Score>(scoreboard)?;
+/// let mut server = Server::new(schema, ServerConfig::default())?;
+/// server.set_driver(graph);
+/// # Ok::<(), repgraph::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Graph {
+    schema: Schema,
+    grid: Grid,
+    always: ListNode,
+    nodes: Children,
+    /// For each class, the node that it is routed to.
+    routes: Vec<Option<usize>>,
+    /// The node that holds each routed actor now.
+    routed: FxHashMap<Actor, usize>,
+}
+
+/// Whether no rule before the one of distance decides for the actor, whoever is looking.
+fn goes_by_place(world: &World, row: u32) -> bool {
+    let (settings, extra) = (&world.class_of(row).settings, world.extra(row));
+    let follows_owner =
+        settings.use_owner_relevancy && (extra.link(Relation::Owner).is_some() || extra.connection.is_some());
+    !(follows_owner
+        || settings.owner_only
+        || extra.link(Relation::Parent).is_some()
+        || world.rows[row as usize].is(flag::HIDDEN))
+}
+
+impl Graph {
+    /// The graph that a new server has.
+    pub fn new(schema: &Schema) -> Self {
+        Self {
+            schema: schema.clone(),
+            grid: Grid::new(),
+            always: ListNode::always_relevant(),
+            nodes: Children::new(),
+            routes: vec![None; schema.classes().len()],
+            routed: FxHashMap::default(),
+        }
+    }
+
+    /// Adds a node, which is asked for every connection. Route classes to it, or fill it yourself.
+    pub fn add_node<N: Node>(&mut self, node: N) -> NodeId<N> {
+        self.nodes.push(node)
+    }
+
+    /// Sends the actors of the class `C` to a node. Do it before the graph is given to the server, or before any are
+    /// spawned: an actor that is filed already stays where it is until its settings change.
+    pub fn route<C: Replicate>(&mut self, node: NodeId<impl Node>) -> Result<()> {
+        self.nodes.get(node).ok_or_else(|| Error::invalid("that node was not added to this graph"))?;
+        self.routes[self.schema.class_id::<C>()?.index()] = Some(node.index);
+        Ok(())
+    }
+
+    /// A node that was added.
+    pub fn node<N: Node>(&self, id: NodeId<N>) -> Option<&N> {
+        self.nodes.get(id)
+    }
+
+    /// A node that was added, to change.
+    pub fn node_mut<N: Node>(&mut self, id: NodeId<N>) -> Option<&mut N> {
+        self.nodes.get_mut(id)
+    }
+}
+
+impl Node for Graph {
+    type State = ChildrenState;
+
+    fn name(&self) -> &'static str {
+        "Graph"
+    }
+
+    fn add(&mut self, actor: Actor, world: &World) {
+        self.change(actor, world);
+    }
+
+    fn remove(&mut self, actor: Actor, world: &World) {
+        self.grid.remove(actor, world);
+        self.always.remove(actor, world);
+        if let Some(node) = self.routed.remove(&actor) {
+            self.nodes.0[node].remove_any(actor, world);
+        }
+    }
+
+    fn change(&mut self, actor: Actor, world: &World) {
+        let Some(record) = world.known_row(actor).map(|row| world.rows[row as usize]) else { return };
+        let always = record.is(flag::ALWAYS);
+        let gathered = !record.is(flag::PRISTINE) && (always || goes_by_place(world, actor.row));
+        let route = self.routes.get(record.class.index()).copied().flatten().filter(|_| gathered);
+        self.grid.file(actor, world, gathered && !always && route.is_none());
+        if gathered && always && route.is_none() {
+            self.always.add(actor, world)
+        } else {
+            self.always.remove(actor, world)
+        }
+        let former = match route {
+            Some(node) => self.routed.insert(actor, node),
+            None => self.routed.remove(&actor),
+        };
+        match (former, route) {
+            (Some(former), Some(node)) if former == node => self.nodes.0[node].change_any(actor, world),
+            (former, route) => {
+                former.inspect(|&former| self.nodes.0[former].remove_any(actor, world));
+                route.inspect(|&node| self.nodes.0[node].add_any(actor, world));
+            }
+        }
+    }
+
+    fn prepare(&mut self, world: &World, context: &dyn Any) {
+        self.grid.prepare(world, context);
+        self.nodes.prepare(world, context);
+    }
+
+    fn gather(&self, view: &View<'_>, state: &mut ChildrenState, offers: &mut Offers<'_>) {
+        offers.gather(&self.always, view, &mut ());
+        offers.gather(&Groups, view, &mut ());
+        offers.gather(&ForConnection, view, &mut ());
+        offers.gather(&self.grid, view, &mut ());
+        self.nodes.gather(view, state, offers);
+    }
+
+    fn info(&self) -> NodeInfo {
+        let built_in = [self.always.info(), Groups.info(), ForConnection.info(), self.grid.info()];
+        NodeInfo::new(self.name(), 0).with_children(built_in.into_iter().chain(self.nodes.info().children))
+    }
+}
+
+impl Driver for Graph {
+    fn query(&self, world: &World, space: SpaceId, region: Region, found: &mut dyn FnMut(Actor)) {
+        self.grid.query(world, space, region, found);
+    }
+}

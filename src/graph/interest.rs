@@ -1,0 +1,262 @@
+//! What one connection was offered in the last tick, so that this tick's offers become who came and who went.
+
+use smallvec::SmallVec;
+
+use super::node::{AnyDriver, AnyState};
+use super::offers::Offers;
+use super::surroundings::Surroundings;
+use super::view::{Rule, View};
+use crate::actors::World;
+use crate::actors::list::{ActorList, Edit};
+use crate::ids::Actor;
+use crate::spatial::kernel::Hits;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Source {
+    pub(crate) node: &'static str,
+    pub(crate) rule: Rule,
+    pub(crate) paced: bool,
+}
+
+/// All that the connection needs to know of an offer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Hold(u8);
+
+impl Hold {
+    pub(crate) fn is_by_range(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    pub(crate) fn is_paced(self) -> bool {
+        self.0 & 2 != 0
+    }
+
+    fn bit(self) -> u8 {
+        1 << self.0
+    }
+}
+
+impl Source {
+    #[inline]
+    pub(super) fn hold(&self) -> Hold {
+        Hold(u8::from(self.rule == Rule::InRange) | u8::from(self.paced) << 1)
+    }
+
+    #[inline]
+    fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self.node, other.node) && (self.rule, self.paced) == (other.rule, other.paced)
+    }
+}
+
+/// Runs of rows that have one source, by where each ends.
+type Spans = SmallVec<[(Source, u32); 1]>;
+
+fn runs<'a>(spans: &'a [(Source, u32)], rows: &'a [u32]) -> impl Iterator<Item = (Source, &'a [u32])> {
+    spans
+        .iter()
+        .scan(0, |start, &(source, end)| Some((source, &rows[std::mem::replace(start, end as usize)..end as usize])))
+}
+
+/// A worker's scratch for one connection at a time, and the result.
+#[derive(Default)]
+pub(crate) struct Gathering {
+    pub(crate) entered: Vec<(u32, Hold)>,
+    pub(crate) left: Vec<(u32, Hold)>,
+    pub(crate) due: Vec<u32>,
+    pub(super) rows: Hits,
+    spans: Spans,
+    pub(super) spare: [Hits; 2],
+    /// A byte for each row of the world, all zero between uses.
+    marks: Vec<u8>,
+}
+
+impl Gathering {
+    /// The rows since the last span have this source.
+    #[inline]
+    pub(super) fn end_span(&mut self, source: Source) {
+        let end = self.rows.rows().len() as u32;
+        match self.spans.last_mut() {
+            Some((last, last_end)) if last.is(&source) => *last_end = end,
+            last if last.as_ref().map_or(0, |(_, last_end)| *last_end) == end => {}
+            _ => self.spans.push((source, end)),
+        }
+    }
+
+    /// Reports the difference between two sets of rows, each without duplicates.
+    pub(super) fn compare(
+        &mut self,
+        old: impl Iterator<Item = u32> + Clone,
+        new: impl Iterator<Item = u32>,
+        hold: Hold,
+    ) {
+        let marks = self.marks.as_mut_slice();
+        old.clone().for_each(|row| marks[row as usize] = 1);
+        let mut take = |row: u32| std::mem::take(&mut marks[row as usize]) != 0;
+        new.filter(|&row| !take(row)).for_each(|row| self.entered.push((row, hold)));
+        old.filter(|&row| take(row)).for_each(|row| self.left.push((row, hold)));
+    }
+}
+
+/// A copy of a list as the connection last saw it.
+struct SeenList {
+    id: u64,
+    version: u64,
+    source: Source,
+    actors: Vec<Actor>,
+}
+
+#[derive(Default)]
+pub(crate) struct Interest {
+    driver_state: AnyState,
+    /// The single offers, which the moving actors of a grid are among.
+    rows: Vec<u32>,
+    spans: Spans,
+    /// Those of the next two that were offered in this tick are moved to the front, in order.
+    lists: Vec<SeenList>,
+    pub(super) surroundings: SmallVec<[Surroundings; 1]>,
+    lists_seen: u32,
+    pub(super) surroundings_seen: u32,
+}
+
+/// The handles that still mean an actor. A row that has left the driver needs no report: its slots are ended anyway.
+fn present<'a>(actors: &'a [Actor], world: &'a World) -> impl Iterator<Item = u32> + Clone {
+    actors.iter().filter_map(|&actor| world.known_row(actor))
+}
+
+/// Finds the item that matches and moves it to the end of those `seen`. Gives `None` if it is among them already.
+#[inline]
+pub(super) fn bring_forward<'a, T>(items: &'a mut [T], seen: &mut u32, at: usize) -> Option<&'a mut T> {
+    let next = *seen as usize;
+    if at > next {
+        items.swap(at, next);
+    }
+    *seen += u32::from(at >= next);
+    (at >= next).then(|| &mut items[next])
+}
+
+/// Looks from `first` on before it looks at the rest, since most ticks offer things in the same order.
+#[inline]
+pub(super) fn search<T>(items: &[T], first: u32, matches: impl Fn(&T) -> bool) -> Option<usize> {
+    (first as usize..items.len()).chain(0..first as usize).find(|&at| matches(&items[at]))
+}
+
+impl Interest {
+    /// Asks the driver, and leaves who came, who went and who is due in `gathering`.
+    #[inline]
+    pub(crate) fn gather(&mut self, driver: &dyn AnyDriver, view: &View<'_>, gathering: &mut Gathering) {
+        let world = view.world;
+        gathering.entered.clear();
+        gathering.left.clear();
+        gathering.due.clear();
+        gathering.rows.clear();
+        gathering.spans.clear();
+        if gathering.marks.len() < world.rows.len() {
+            gathering.marks = vec![0; world.rows.len() + world.rows.len() / 8];
+        }
+        (self.lists_seen, self.surroundings_seen) = (0, 0);
+        let mut state = self.driver_state.take();
+        driver.gather_any(view, &mut state, &mut Offers { world, interest: self, gathering, node: "", paced: false });
+        self.driver_state = state;
+        while self.lists.len() > self.lists_seen as usize {
+            self.lists.pop().inspect(|list| {
+                gathering.left.extend(present(&list.actors, world).map(|row| (row, list.source.hold())))
+            });
+        }
+        while self.surroundings.len() > self.surroundings_seen as usize {
+            self.surroundings
+                .pop()
+                .inspect(|gone| gathering.left.extend(gone.rows().map(|row| (row, gone.source.hold()))));
+        }
+        self.compare_single_offers(gathering);
+    }
+
+    /// A new driver starts with new state.
+    pub(crate) fn forget_driver(&mut self) {
+        self.driver_state = None;
+    }
+
+    #[inline]
+    fn compare_single_offers(&mut self, gathering: &mut Gathering) {
+        let Gathering { entered, left, rows, spans, marks, .. } = gathering;
+        let (rows, marks) = (rows.rows(), marks.as_mut_slice());
+        let same_spans =
+            self.spans.len() == spans.len() && self.spans.iter().zip(&*spans).all(|(a, b)| a.0.is(&b.0) && a.1 == b.1);
+        if same_spans && self.rows == rows {
+            return;
+        }
+        // The low half of a mark holds the ways that the row was offered before, and the high half the ways it is now.
+        for (source, rows) in runs(&self.spans, &self.rows) {
+            let was = source.hold().bit();
+            rows.iter().for_each(|&row| marks[row as usize] |= was);
+        }
+        for (source, rows) in runs(spans, rows) {
+            let (was, is) = (source.hold().bit(), source.hold().bit() << 4);
+            for &row in rows {
+                let mark = &mut marks[row as usize];
+                if *mark & (was | is) == 0 {
+                    entered.push((row, source.hold()));
+                }
+                *mark = *mark & !was | is;
+            }
+        }
+        rows.iter().for_each(|&row| marks[row as usize] &= 0x0f);
+        for (source, rows) in runs(&self.spans, &self.rows) {
+            let was = source.hold().bit();
+            for &row in rows {
+                if marks[row as usize] & was != 0 {
+                    marks[row as usize] &= !was;
+                    left.push((row, source.hold()));
+                }
+            }
+        }
+        self.rows.clear();
+        if self.rows.capacity() < rows.len() {
+            // With room to spare, so that a neighbourhood that ebbs and flows does not allocate.
+            self.rows = Vec::with_capacity(rows.len() * 3 / 2 + 24);
+        }
+        self.rows.extend_from_slice(rows);
+        self.spans.clear();
+        self.spans.extend(spans.iter().copied());
+    }
+
+    pub(super) fn see_list(&mut self, list: &ActorList, source: Source, world: &World, gathering: &mut Gathering) {
+        let hold = source.hold();
+        let found = search(&self.lists, self.lists_seen, |seen| seen.id == list.id && seen.source.hold() == hold);
+        let at = found.unwrap_or_else(|| {
+            self.lists.push(SeenList { id: list.id, version: 0, source, actors: Vec::new() });
+            self.lists.len() - 1
+        });
+        let Some(seen) = bring_forward(&mut self.lists, &mut self.lists_seen, at) else { return };
+        match list.edits_since(seen.version) {
+            Some(edits) => edits.for_each(|edit| match edit {
+                Edit::Push(actor) => {
+                    seen.actors.push(actor);
+                    gathering.entered.extend(world.known_row(actor).map(|row| (row, hold)));
+                }
+                Edit::SwapRemove(place) => {
+                    gathering
+                        .left
+                        .extend(world.known_row(seen.actors.swap_remove(place as usize)).map(|row| (row, hold)));
+                }
+            }),
+            None => {
+                gathering.compare(present(&seen.actors, world), present(list.as_slice(), world), hold);
+                list.as_slice().clone_into(&mut seen.actors);
+            }
+        }
+        (seen.version, seen.source) = (list.version, source);
+    }
+
+    /// Who offered an actor in the last tick.
+    pub(crate) fn sources_of(&self, actor: Actor) -> impl Iterator<Item = Source> {
+        let single =
+            runs(&self.spans, &self.rows).filter(move |(_, rows)| rows.contains(&actor.row)).map(|(source, _)| source);
+        let listed = self.lists.iter().filter(move |list| list.actors.contains(&actor)).map(|list| list.source);
+        let near = self
+            .surroundings
+            .iter()
+            .filter(move |near| near.rows().any(|row| row == actor.row))
+            .map(|near| near.source);
+        listed.chain(single).chain(near)
+    }
+}

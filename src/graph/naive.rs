@@ -1,0 +1,84 @@
+//! The driver that tests every pair.
+
+use super::{Driver, Node, Offers, View};
+use crate::{Actor, World};
+
+/// Tests every actor against every connection, as Unreal does with no graph.
+///
+/// It gives the same actors as the default [`Graph`](super::Graph), and is the baseline of the benchmarks.
+#[derive(Debug, Default)]
+pub struct NaiveDriver {
+    actors: super::ActorList,
+    /// A copy of what the plain test reads, made once a tick.
+    plain: Vec<Plain>,
+    /// Those for which a rule other than distance may decide.
+    special: Vec<Actor>,
+}
+
+#[derive(Debug)]
+struct Plain {
+    actor: Actor,
+    space: crate::SpaceId,
+    position: glam::Vec3,
+    cull_distance: f32,
+}
+
+impl NaiveDriver {
+    /// A driver with no actors.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl Node for NaiveDriver {
+    type State = ();
+
+    fn name(&self) -> &'static str {
+        "NaiveDriver"
+    }
+
+    fn add(&mut self, actor: Actor, _: &World) {
+        self.actors.insert(actor);
+    }
+
+    fn remove(&mut self, actor: Actor, _: &World) {
+        self.actors.remove(actor);
+    }
+
+    fn prepare(&mut self, world: &World, _: &dyn std::any::Any) {
+        self.plain.clear();
+        self.special.clear();
+        for &actor in self.actors.as_slice() {
+            match (world.position(actor), world.space(actor), world.cull_distance(actor)) {
+                (Some(position), Some(space), Some(cull_distance)) if world.goes_by_distance_alone(actor) => {
+                    self.plain.push(Plain { actor, space, position, cull_distance });
+                }
+                _ => self.special.push(actor),
+            }
+        }
+    }
+
+    fn gather(&self, view: &View<'_>, _: &mut (), offers: &mut Offers<'_>) {
+        let mut decide = |actor: Actor| match view.rule(actor) {
+            rule if rule.offers() => offers.offer(actor, rule),
+            _ => {}
+        };
+        for viewer in view.viewers() {
+            let Some(eye) = viewer.position() else { continue };
+            for plain in &self.plain {
+                let near = plain.position.distance_squared(eye) <= plain.cull_distance * plain.cull_distance;
+                if near && plain.space == viewer.space() {
+                    decide(plain.actor);
+                }
+            }
+        }
+        let named = view.viewers().iter().flat_map(|viewer| [viewer.controller(), viewer.target()]).flatten();
+        self.special.iter().chain(view.listed()).copied().chain(named).for_each(decide);
+    }
+
+    fn info(&self) -> super::NodeInfo {
+        super::NodeInfo::new(self.name(), self.actors.len())
+    }
+}
+
+impl Driver for NaiveDriver {}

@@ -1,0 +1,64 @@
+//! The node of what matters to one connection alone.
+
+use crate::actors::links::Relation;
+use crate::graph::{Node, Offers, Rule, View};
+use crate::{Actor, World};
+
+/// Offers a connection its controllers and view targets, what it owns, what its view targets own, instigated, carry
+/// or stand on, and what the game listed for it.
+///
+/// It follows the server's own links, so nothing needs to be routed here.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ForConnection;
+
+impl Node for ForConnection {
+    type State = ();
+
+    fn name(&self) -> &'static str {
+        "ForConnection"
+    }
+
+    fn add(&mut self, _: Actor, _: &World) {}
+
+    fn remove(&mut self, _: Actor, _: &World) {}
+
+    #[inline]
+    fn gather(&self, view: &View<'_>, _: &mut (), offers: &mut Offers<'_>) {
+        if let Some(details) = &view.sight.details {
+            offers.offer_list(&details.listed, Rule::Listed);
+            offers.offer_list(&details.owned, Rule::Owned);
+        }
+        for viewer in view.viewers() {
+            [viewer.controller, viewer.target]
+                .into_iter()
+                .flatten()
+                .for_each(|actor| offers.offer(actor, Rule::Viewer));
+        }
+        for target in view.targets() {
+            offer_around(target, view, offers);
+        }
+    }
+}
+
+fn offer_around(target: u32, view: &View<'_>, offers: &mut Offers<'_>) {
+    let (world, extra) = (view.world, view.world.extra(target));
+    let mut offer = |row: u32, rule: Rule| {
+        if !world.class_of(row).settings.owner_only {
+            offers.offer_row(row, rule);
+        }
+    };
+    // What the connection's own pawn owns is in its list already.
+    if extra.connection != Some(view.connection) {
+        let owned = world.tree(target, Relation::Owner).into_iter().skip(1);
+        owned
+            .filter(|&row| !world.class_of(row).settings.ignore_ownership)
+            .for_each(|row| offer(row, Rule::OfViewTarget));
+    }
+    extra.sources(Relation::Instigator).iter().for_each(|&row| offer(row, Rule::OfViewTarget));
+    extra
+        .sources(Relation::Base)
+        .iter()
+        .copied()
+        .chain(extra.link(Relation::Base))
+        .for_each(|row| offer(row, Rule::Based));
+}

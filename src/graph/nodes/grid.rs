@@ -1,0 +1,259 @@
+//! The grid node.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustc_hash::FxHashMap;
+
+use crate::actors::{World, flag};
+use crate::graph::surroundings::{Key, Scenery};
+use crate::graph::{ActorList, Node, NodeInfo, Offers, Region, Rule, View};
+use crate::ids::{Actor, SpaceId};
+use crate::schema::descriptor::{Dormancy, Routing};
+use crate::spatial::kernel::{Entry, Hits, Probe, SimdLevel};
+use crate::spatial::moving::MovingLayer;
+use crate::spatial::paged::PagedLayer;
+use crate::spatial::{Cells, radius_of, tier_of};
+
+/// The tier of the actors that range queries find, but that are not offered by distance.
+const UNOFFERED: i8 = i8::MIN;
+
+static NEXT_LAYER_ID: AtomicU64 = AtomicU64::new(0);
+
+/// Offers each actor to the viewers in its space that are within its cull distance.
+///
+/// It has no bounds and no cell size to choose. Actors are filed as static or moving by their class's
+/// [`Routing`], and either kind may be moved at any time.
+#[derive(Default)]
+pub struct Grid {
+    spaces: FxHashMap<SpaceId, Space>,
+    /// By row.
+    filings: Vec<Filing>,
+    len: usize,
+    /// Whether the static layers' marks of change are those of a tick that is over.
+    changes_are_stale: bool,
+    simd: SimdLevel,
+}
+
+#[derive(Default)]
+struct Space {
+    moving: Vec<(i8, MovingLayer)>,
+    /// With a number that no other layer has had, for connections to know it by.
+    paged: Vec<(i8, u64, PagedLayer)>,
+    /// Those with no position.
+    everywhere: ActorList,
+    needs_sort: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Filing {
+    layer: Layer,
+    tier: i8,
+    space: SpaceId,
+    /// The cell in a static layer, or the place among a moving layer's members.
+    at: [u32; 2],
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Layer {
+    #[default]
+    None,
+    Everywhere,
+    Moving,
+    Paged,
+}
+
+fn entry_of(world: &World, row: u32) -> Entry {
+    Entry { position: world.places[row as usize].position, cull_distance: world.sites[row as usize].cull_distance, row }
+}
+
+fn layer_of(world: &World, row: u32) -> Layer {
+    let asleep = matches!(world.sites[row as usize].dormancy, Dormancy::All | Dormancy::Initial);
+    match world.class_of(row).settings.routing {
+        _ if world.places[row as usize].position[0].is_nan() => Layer::Everywhere,
+        _ if world.extra(row).attached => Layer::Moving,
+        _ if world.rows[row as usize].is(flag::PRISTINE | flag::GHOST) => Layer::Paged,
+        Routing::Static => Layer::Paged,
+        Routing::DormancyDriven if asleep => Layer::Paged,
+        _ => Layer::Moving,
+    }
+}
+
+/// The layer that matches, which is made if there is none.
+fn layer_in<T>(layers: &mut Vec<T>, matches: impl Fn(&T) -> bool, make: impl FnOnce() -> T) -> &mut T {
+    let at = layers.iter().position(matches).unwrap_or_else(|| {
+        layers.push(make());
+        layers.len() - 1
+    });
+    &mut layers[at]
+}
+
+impl Grid {
+    /// An empty grid.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Files an actor where it now belongs. One that is not `offered` is only found by range queries.
+    pub(in crate::graph) fn file(&mut self, actor: Actor, world: &World, offered: bool) {
+        let (row, entry) = (actor.row, entry_of(world, actor.row));
+        let (layer, tier) = (layer_of(world, row), if offered { tier_of(entry.cull_distance) } else { UNOFFERED });
+        let mut filing = Filing { layer, tier, space: world.space_of(row), at: [0; 2] };
+        self.unfile(actor);
+        if layer == Layer::Everywhere && !offered {
+            return;
+        }
+        let (space, cells) =
+            (self.spaces.entry(filing.space).or_default(), Cells::new(if offered { tier } else { 0 }, world.up));
+        match layer {
+            Layer::Moving => {
+                let members =
+                    &mut layer_in(&mut space.moving, |layer| layer.0 == tier, || (tier, MovingLayer::new(cells)))
+                        .1
+                        .members;
+                filing.at[0] = members.len() as u32;
+                members.push(row);
+                space.needs_sort = true;
+            }
+            Layer::Paged => {
+                let make = || (tier, NEXT_LAYER_ID.fetch_add(1, Ordering::Relaxed), PagedLayer::new(cells));
+                filing.at = layer_in(&mut space.paged, |layer| layer.0 == tier, make).2.insert(entry);
+            }
+            _ => {
+                space.everywhere.insert(actor);
+            }
+        }
+        if self.filings.len() <= row as usize {
+            self.filings.resize(world.rows.len(), Filing::default());
+        }
+        self.filings[row as usize] = filing;
+        self.len += 1;
+    }
+
+    fn unfile(&mut self, actor: Actor) {
+        self.begin_changes();
+        let Filing { layer, tier, space, at } =
+            self.filings.get_mut(actor.index()).map(std::mem::take).unwrap_or_default();
+        let Some(space) = self.spaces.get_mut(&space).filter(|_| layer != Layer::None) else { return };
+        self.len -= 1;
+        space.everywhere.remove(actor);
+        if let Some((_, moving)) = space.moving.iter_mut().find(|moving| layer == Layer::Moving && moving.0 == tier) {
+            moving.members.swap_remove(at[0] as usize);
+            moving.members.get(at[0] as usize).inspect(|&&moved| self.filings[moved as usize].at = at);
+            space.needs_sort = true;
+        }
+        if let Some((.., paged)) = space.paged.iter_mut().find(|paged| layer == Layer::Paged && paged.0 == tier) {
+            paged.remove(at, actor.row);
+        }
+    }
+
+    fn begin_changes(&mut self) {
+        if std::mem::take(&mut self.changes_are_stale) {
+            self.spaces.values_mut().flat_map(|space| &mut space.paged).for_each(|(.., layer)| layer.forget_changes());
+        }
+    }
+
+    fn probe(&self, space: SpaceId, probe: Probe, wanted: impl Fn(i8) -> bool, hits: &mut Hits) {
+        let Some(space) = self.spaces.get(&space) else { return };
+        space.moving.iter().filter(|layer| wanted(layer.0)).for_each(|(_, layer)| layer.cull(self.simd, probe, hits));
+        space
+            .paged
+            .iter()
+            .filter(|layer| wanted(layer.0))
+            .for_each(|(.., layer)| layer.cull(self.simd, probe, &mut [(probe, hits)]));
+    }
+
+    /// Finds its actors that were within a region's bounds at the last tick. Some may have been despawned since.
+    pub fn query(&self, world: &World, space: SpaceId, region: Region, found: &mut dyn FnMut(Actor)) {
+        let ((centre, radius), mut hits) = (region.bounds(), Hits::default());
+        if centre.is_finite() && radius >= 0.0 {
+            self.probe(space, Probe { eye: centre.into(), scale: 0.0, grow: radius }, |_| true, &mut hits);
+        }
+        hits.rows().iter().for_each(|&row| found(world.handle(row)));
+    }
+
+    /// The actors in range of one viewer, with nothing kept between ticks.
+    pub(super) fn in_range(&self, space: SpaceId, eye: [f32; 3], hits: &mut Hits) {
+        self.probe(space, Probe::exact(eye), |tier| tier != UNOFFERED, hits);
+    }
+
+    pub(super) fn everywhere(&self, space: SpaceId) -> Option<&ActorList> {
+        self.spaces.get(&space).map(|space| &space.everywhere)
+    }
+}
+
+impl Node for Grid {
+    type State = ();
+
+    fn name(&self) -> &'static str {
+        "Grid"
+    }
+
+    fn add(&mut self, actor: Actor, world: &World) {
+        if world.known_row(actor).is_some() {
+            self.file(actor, world, true);
+        }
+    }
+
+    fn remove(&mut self, actor: Actor, _: &World) {
+        self.unfile(actor);
+    }
+
+    fn prepare(&mut self, world: &World, _: &dyn Any) {
+        self.begin_changes();
+        self.simd = world.simd;
+        let mut last_moving = None;
+        for &row in &world.changes.moved.rows {
+            match self.filings.get(row as usize).copied().unwrap_or_default() {
+                Filing { layer: Layer::Paged, tier, .. } => self.file(world.handle(row), world, tier != UNOFFERED),
+                Filing { layer: Layer::Moving, space, .. } if last_moving.replace(space) != Some(space) => {
+                    self.spaces.entry(space).or_default().needs_sort = true;
+                }
+                _ => {}
+            }
+        }
+        self.spaces.retain(|_, space| {
+            space.paged.retain(|(.., layer)| !layer.is_empty());
+            if std::mem::take(&mut space.needs_sort) {
+                space.moving.retain(|(_, layer)| !layer.members.is_empty());
+                space.moving.iter_mut().for_each(|(_, layer)| layer.sort(|row| entry_of(world, row)));
+            }
+            !(space.moving.is_empty() && space.paged.is_empty() && space.everywhere.is_empty())
+        });
+        self.changes_are_stale = true;
+    }
+
+    #[inline]
+    fn gather(&self, view: &View<'_>, _: &mut (), offers: &mut Offers<'_>) {
+        for (index, viewer) in view.viewers().iter().enumerate() {
+            let Some(space) = self.spaces.get(&viewer.space) else { continue };
+            offers.offer_list(&space.everywhere, Rule::Everywhere);
+            if viewer.eye[0].is_nan() {
+                continue;
+            }
+            for (_, layer) in space.moving.iter().filter(|layer| layer.0 != UNOFFERED) {
+                layer.cull(self.simd, Probe::exact(viewer.eye), &mut offers.gathering.rows);
+            }
+            offers.gathering.end_span(offers.source(Rule::InRange));
+            for (tier, id, layer) in space.paged.iter().filter(|layer| layer.0 != UNOFFERED) {
+                let scenery = Scenery { layer, radius: radius_of(*tier), level: self.simd };
+                offers.offer_scenery(
+                    Key { layer: *id, viewer: index as u8 },
+                    &scenery,
+                    viewer.eye,
+                    view.connection.index(),
+                );
+            }
+        }
+    }
+
+    fn info(&self) -> NodeInfo {
+        NodeInfo::new(self.name(), self.len)
+    }
+}
+
+impl std::fmt::Debug for Grid {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Grid({} actors in {} spaces)", self.len, self.spaces.len())
+    }
+}

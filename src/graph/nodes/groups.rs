@@ -1,0 +1,29 @@
+//! The group node.
+
+use crate::graph::{Node, Offers, Rule, View};
+use crate::{Actor, World};
+
+/// Offers the members of each group that a connection subscribes to, at any distance.
+///
+/// The server keeps the groups, so nothing needs to be routed here.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Groups;
+
+impl Node for Groups {
+    type State = ();
+
+    fn name(&self) -> &'static str {
+        "Groups"
+    }
+
+    fn add(&mut self, _: Actor, _: &World) {}
+
+    fn remove(&mut self, _: Actor, _: &World) {}
+
+    #[inline]
+    fn gather(&self, view: &View<'_>, _: &mut (), offers: &mut Offers<'_>) {
+        for members in view.groups().iter().filter_map(|group| view.world.groups.get(group)) {
+            offers.offer_list(members, Rule::Group);
+        }
+    }
+}

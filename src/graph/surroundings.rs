@@ -1,0 +1,146 @@
+//! The static actors around one viewer, kept between ticks.
+//!
+//! While the viewer stays within a margin of where they were gathered, only those in a thin shell about their cull
+//! distance can come or go. So most ticks test a handful of actors, and touch no cell at all.
+
+use super::interest::{Gathering, Source, bring_forward, search};
+use super::offers::Offers;
+use super::view::Rule;
+use crate::actors::World;
+use crate::spatial::kernel::{Probe, SimdLevel, distance_squared};
+use crate::spatial::paged::PagedLayer;
+
+/// The margin is between one and two of these parts of the tier's radius: a walker gathers about once a second.
+const MARGIN_SHARE: f32 = 1.0 / 40.0;
+/// Covers the rounding of distances, which is far smaller.
+const SAFETY: f32 = 0.98;
+
+/// Which layer, seen by which viewer.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Key {
+    pub(super) layer: u64,
+    pub(super) viewer: u8,
+}
+
+pub(super) struct Surroundings {
+    key: Key,
+    pub(super) source: Source,
+    /// Where they were gathered from. NaN before the first time.
+    anchor: [f32; 3],
+    margin: f32,
+    /// The square of the furthest that the viewer has been from the anchor.
+    strayed: f32,
+    /// In range from anywhere within the margin.
+    core: Vec<u32>,
+    /// In the order of their slack.
+    shell: Vec<Borderline>,
+}
+
+#[derive(Clone, Copy)]
+struct Borderline {
+    position: [f32; 3],
+    cull_squared: f32,
+    /// The square of how far the viewer must stray before this one can change sides.
+    slack: f32,
+    row: u32,
+    inside: bool,
+}
+
+/// A static layer, as a viewer needs it.
+pub(super) struct Scenery<'a> {
+    pub(super) layer: &'a PagedLayer,
+    pub(super) radius: f32,
+    pub(super) level: SimdLevel,
+}
+
+impl Offers<'_> {
+    /// Offers the actors of a static layer that are in range of `eye`. `seed` spreads the gathers over ticks.
+    #[inline]
+    pub(super) fn offer_scenery(&mut self, key: Key, scenery: &Scenery, eye: [f32; 3], seed: usize) {
+        let (source, interest) = (self.source(Rule::InRange), &mut *self.interest);
+        let found = search(&interest.surroundings, interest.surroundings_seen, |near| {
+            near.key == key && near.source.paced == source.paced
+        });
+        let at = found.unwrap_or_else(|| {
+            let margin = scenery.radius * MARGIN_SHARE * (1.0 + (seed % 61) as f32 / 61.0);
+            let (core, shell) = (Vec::new(), Vec::new());
+            interest.surroundings.push(Surroundings {
+                key,
+                source,
+                anchor: [f32::NAN; 3],
+                margin,
+                strayed: 0.0,
+                core,
+                shell,
+            });
+            interest.surroundings.len() - 1
+        });
+        if let Some(near) = bring_forward(&mut interest.surroundings, &mut interest.surroundings_seen, at) {
+            near.update(scenery, eye, self.world, self.gathering);
+        }
+    }
+}
+
+impl Surroundings {
+    pub(super) fn rows(&self) -> impl Iterator<Item = u32> + Clone {
+        self.core.iter().copied().chain(self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row))
+    }
+
+    /// The probes that find the core and the shell, and the core alone. Their scale covers the rounding of a cull
+    /// distance that is far larger than the margin.
+    #[inline]
+    fn probes(&self) -> [Probe; 2] {
+        [1.0, -1.0].map(|side| Probe { eye: self.anchor, scale: 1.0 + side * 1e-5, grow: side * self.margin })
+    }
+
+    #[inline]
+    fn update(&mut self, scenery: &Scenery, eye: [f32; 3], world: &World, gathering: &mut Gathering) {
+        let (strayed, limit) = (distance_squared(eye, self.anchor), self.margin * SAFETY);
+        if strayed.is_nan() || strayed > limit * limit || scenery.layer.changed_near(self.probes()[0]) {
+            return self.gather(scenery, eye, world, gathering);
+        }
+        self.strayed = self.strayed.max(strayed);
+        for actor in self.shell.iter_mut().take_while(|actor| actor.slack <= self.strayed) {
+            if actor.inside != (distance_squared(actor.position, eye) <= actor.cull_squared) {
+                actor.inside = !actor.inside;
+                if actor.inside { &mut gathering.entered } else { &mut gathering.left }
+                    .push((actor.row, self.source.hold()));
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn gather(&mut self, scenery: &Scenery, eye: [f32; 3], world: &World, gathering: &mut Gathering) {
+        let [mut all, mut core] = std::mem::take(&mut gathering.spare);
+        all.clear();
+        core.clear();
+        (self.anchor, self.strayed) = (eye, 0.0);
+        let [outer, inner] = self.probes();
+        scenery.layer.cull(scenery.level, outer, &mut [(outer, &mut all), (inner, &mut core)]);
+        // The shell's insiders join the old core, so that the shell can be built anew in place.
+        self.core.extend(self.shell.drain(..).filter(|actor| actor.inside).map(|actor| actor.row));
+        let mut cores = core.rows().iter().peekable();
+        self.shell.reserve(all.rows().len() / 4 + 8);
+        for &row in all.rows().iter().filter(|row| cores.next_if_eq(row).is_none()) {
+            let (position, cull) = (world.places[row as usize].position, world.sites[row as usize].cull_distance);
+            let squared = distance_squared(position, eye);
+            let slack = ((squared.sqrt() - cull).abs() - cull * 1e-5).max(0.0) * SAFETY;
+            self.shell.push(Borderline {
+                position,
+                cull_squared: cull * cull,
+                slack: slack * slack,
+                row,
+                inside: squared <= cull * cull,
+            });
+        }
+        self.shell.sort_unstable_by_key(|actor| actor.slack.to_bits());
+        let insiders = self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row);
+        gathering.compare(self.core.iter().copied(), core.rows().iter().copied().chain(insiders), self.source.hold());
+        self.core.clear();
+        if self.core.capacity() < all.rows().len() {
+            self.core = Vec::with_capacity(all.rows().len() * 5 / 4 + 16);
+        }
+        self.core.extend_from_slice(core.rows());
+        gathering.spare = [all, core];
+    }
+}

@@ -1,0 +1,290 @@
+//! The world as one connection stands to it: the rules of relevancy, and what it may be told.
+
+use std::any::Any;
+use std::fmt;
+
+use crate::actors::links::Relation;
+use crate::actors::sight::{Sight, Viewer};
+use crate::actors::{World, flag};
+use crate::ids::{Actor, ConnectionId, GroupId, LevelId};
+use crate::schema::class::Standing;
+use crate::schema::descriptor::Dormancy;
+use crate::spatial::kernel::distance_squared;
+use crate::wire::update::Facts;
+
+/// Says whether a connection may see an actor.
+pub(crate) type Filter = Box<dyn Fn(&View<'_>, Actor) -> bool + Send + Sync>;
+
+/// Why an actor is, or is not, relevant. [`View::rule`] tries them in this order, down to `OtherSpace`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Rule {
+    /// No: its streaming level is not loaded on the client.
+    LevelNotLoaded,
+    /// No: a filter excludes it.
+    Filtered,
+    /// Yes: it is always relevant.
+    Always,
+    /// Yes: it is in a group that the connection subscribes to.
+    Group,
+    /// Yes: the game or a node lists it for the connection.
+    Listed,
+    /// Yes: it is a viewer's controller or view target.
+    Viewer,
+    /// Yes: the connection owns it.
+    Owned,
+    /// Yes: a view target owns or instigated it.
+    OfViewTarget,
+    /// Yes: it is based on a view target, or a view target on it.
+    Based,
+    /// As its owner.
+    AsOwner,
+    /// No: it is only relevant to its owner.
+    OwnerOnly,
+    /// As what it is attached to or depends on.
+    AsParent,
+    /// No: it is hidden.
+    Hidden,
+    /// Yes: it has no position, and is in a viewer's space.
+    Everywhere,
+    /// Yes: it is within its cull distance of a viewer. An actor that was offered for this lingers.
+    InRange,
+    /// No: it is beyond its cull distance from every viewer.
+    OutOfRange,
+    /// No: no viewer is in its space.
+    OtherSpace,
+    /// Yes: a relevant actor is attached to it or depends on it.
+    Parent,
+    /// Yes, for now: it went out of range a moment ago.
+    Lingering,
+    /// No: something that it is attached to or depends on is excluded.
+    ParentExcluded,
+    /// No: the driver does not offer it.
+    NotOffered,
+}
+
+impl Rule {
+    /// Whether the rule by itself makes an actor relevant, so that a driver should offer it. The server works out
+    /// `AsOwner` and `AsParent` on its own.
+    pub fn offers(self) -> bool {
+        use Rule::*;
+        matches!(self, Always | Group | Listed | Viewer | Owned | OfViewTarget | Based | Everywhere | InRange)
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::LevelNotLoaded => "the client has not loaded its streaming level",
+            Self::Filtered => "a filter excludes it",
+            Self::Always => "it is always relevant",
+            Self::Group => "it is in a group that the connection subscribes to",
+            Self::Listed => "it is listed for the connection",
+            Self::Viewer => "it is the controller or the view target",
+            Self::Owned => "the connection owns it",
+            Self::OfViewTarget => "the view target owns or instigated it",
+            Self::Based => "it is based on the view target, or the view target on it",
+            Self::AsOwner => "it follows its owner's relevancy",
+            Self::OwnerOnly => "it is only relevant to its owner",
+            Self::AsParent => "it follows what it is attached to or depends on",
+            Self::Hidden => "it is hidden",
+            Self::Everywhere => "it has no position, and is in a viewer's space",
+            Self::InRange => "it is in range",
+            Self::OutOfRange => "it is out of range",
+            Self::OtherSpace => "no viewer is in its space",
+            Self::Parent => "a relevant actor is attached to it or depends on it",
+            Self::Lingering => "it lingers after going out of range",
+            Self::ParentExcluded => "something that it is attached to or depends on is excluded",
+            Self::NotOffered => "no node offers it",
+        })
+    }
+}
+
+/// One connection's view of the world, as nodes and filters get it.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub(crate) world: &'a World,
+    pub(crate) sight: &'a Sight,
+    pub(crate) connection: ConnectionId,
+    /// By class. Empty while there are none.
+    pub(crate) filters: &'a [Option<Filter>],
+    pub(crate) context: &'a (dyn Any + Sync),
+}
+
+impl<'a> View<'a> {
+    /// The actors.
+    pub fn world(&self) -> &'a World {
+        self.world
+    }
+
+    /// The connection that is being served.
+    pub fn connection(&self) -> ConnectionId {
+        self.connection
+    }
+
+    /// Its viewers. There is at least one.
+    pub fn viewers(&self) -> &'a [Viewer] {
+        &self.sight.viewers
+    }
+
+    /// The groups that it subscribes to.
+    pub fn groups(&self) -> &'a [GroupId] {
+        self.sight.details.as_ref().map_or(&[], |details| &details.groups)
+    }
+
+    /// The actors that the game made relevant to it with [`Server::set_listed`](crate::Server::set_listed).
+    pub fn listed(&self) -> &'a [Actor] {
+        self.sight.details().listed.as_slice()
+    }
+
+    /// Whether its client has reported this streaming level as loaded.
+    pub fn has_level(&self, level: LevelId) -> bool {
+        self.sight.details().levels.contains(&level)
+    }
+
+    /// What the game lent to [`Server::tick_with`](crate::Server::tick_with), if it is a `T`.
+    pub fn context<T: Any>(&self) -> Option<&'a T> {
+        (self.context as &dyn Any).downcast_ref()
+    }
+
+    /// The first rule of relevancy that matches the actor. Do not call it from a filter, since it asks the filters.
+    pub fn rule(&self, actor: Actor) -> Rule {
+        self.world
+            .known_row(actor)
+            .map_or(Rule::NotOffered, |row| self.barred(row).unwrap_or_else(|| self.unbarred_rule(row)))
+    }
+
+    #[inline]
+    pub(crate) fn filter_of(&self, row: u32) -> Option<&'a Filter> {
+        if self.filters.is_empty() { None } else { self.filters[self.world.rows[row as usize].class.index()].as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn lacks_level(&self, row: u32) -> bool {
+        self.world.sites[row as usize].level().is_some_and(|level| !self.has_level(level))
+    }
+
+    /// The rules that beat any offer.
+    #[inline]
+    pub(crate) fn barred(&self, row: u32) -> Option<Rule> {
+        if self.lacks_level(row) {
+            return Some(Rule::LevelNotLoaded);
+        }
+        self.filter_of(row).is_some_and(|allows| !allows(self, self.world.handle(row))).then_some(Rule::Filtered)
+    }
+
+    pub(crate) fn unbarred_rule(&self, row: u32) -> Rule {
+        let (world, extra) = (self.world, self.world.extra(row));
+        let (record, settings) = (&world.rows[row as usize], &world.class_of(row).settings);
+        let has_owner = extra.link(Relation::Owner).is_some();
+        if let Some(rule) = self.personal_rule(row) {
+            rule
+        } else if settings.use_owner_relevancy && has_owner {
+            Rule::AsOwner
+        } else if settings.owner_only || settings.use_owner_relevancy && extra.connection.is_some() {
+            Rule::OwnerOnly
+        } else if extra.link(Relation::Parent).is_some() {
+            Rule::AsParent
+        } else if record.is(flag::HIDDEN) {
+            Rule::Hidden
+        } else {
+            self.spatial_rule(row)
+        }
+    }
+
+    fn personal_rule(&self, row: u32) -> Option<Rule> {
+        let (world, extra, actor) = (self.world, self.world.extra(row), self.world.handle(row));
+        let settings = &world.class_of(row).settings;
+        let mut targets = self.targets().filter(|_| !settings.owner_only);
+        let owners =
+            || std::iter::successors(extra.link(Relation::Owner), |&owner| world.extra(owner).link(Relation::Owner));
+        let is_of = |target| {
+            extra.link(Relation::Instigator) == Some(target)
+                || !settings.ignore_ownership && owners().any(|owner| owner == target)
+        };
+        Some(if world.rows[row as usize].is(flag::ALWAYS) {
+            Rule::Always
+        } else if extra.groups.iter().any(|group| self.groups().contains(group)) {
+            Rule::Group
+        } else if self.sight.details.as_ref().is_some_and(|details| details.listed.contains(actor)) {
+            Rule::Listed
+        } else if self.viewers().iter().any(|viewer| [viewer.controller, viewer.target].contains(&Some(actor))) {
+            Rule::Viewer
+        } else if extra.connection == Some(self.connection) && !settings.ignore_ownership {
+            Rule::Owned
+        } else if targets.clone().any(is_of) {
+            Rule::OfViewTarget
+        } else if targets.any(|target| {
+            extra.link(Relation::Base) == Some(target) || world.extra(target).link(Relation::Base) == Some(row)
+        }) {
+            Rule::Based
+        } else {
+            return None;
+        })
+    }
+
+    /// The rows of the living view targets.
+    pub(crate) fn targets(&self) -> impl Iterator<Item = u32> + Clone {
+        self.viewers().iter().filter_map(|viewer| self.world.row_with(viewer.target?, flag::ALIVE))
+    }
+
+    fn spatial_rule(&self, row: u32) -> Rule {
+        let (space, cull) = (self.world.space_of(row), self.world.sites[row as usize].cull_distance);
+        if !self.viewers().iter().any(|viewer| viewer.space == space) {
+            Rule::OtherSpace
+        } else if self.world.places[row as usize].position[0].is_nan() {
+            Rule::Everywhere
+        } else if self.distance_squared(row).is_some_and(|squared| squared <= cull * cull) {
+            Rule::InRange
+        } else {
+            Rule::OutOfRange
+        }
+    }
+
+    /// To the nearest viewer in the actor's space.
+    pub(crate) fn distance_squared(&self, row: u32) -> Option<f32> {
+        let (space, position) = (self.world.space_of(row), self.world.places[row as usize].position);
+        let viewers = self.viewers().iter().filter(|viewer| viewer.space == space);
+        viewers
+            .map(|viewer| distance_squared(position, viewer.eye))
+            .filter(|squared| !squared.is_nan())
+            .min_by(f32::total_cmp)
+    }
+
+    /// What the connection may be told of an actor.
+    #[inline]
+    pub(crate) fn facts(&self, row: u32) -> Facts {
+        let (world, class) = (self.world, self.world.class_of(row));
+        if world.rows[row as usize].is_plain() {
+            return Facts::plain(class);
+        }
+        let extra = world.extra(row);
+        let owned = extra.connection == Some(self.connection);
+        let in_group = extra.property_group.is_some_and(|group| self.groups().contains(&group));
+        let standing = Standing { owner: owned, possessor: owned && extra.possessed, in_group };
+        let id_of = |relation| extra.link(relation).map_or(0, |other| world.ids[other as usize].0);
+        Facts {
+            audience: class.audience(standing, extra.withheld()),
+            owned,
+            possessed: standing.possessor,
+            attached: extra.attached,
+            teleports: extra.teleports,
+            owner: id_of(Relation::Owner),
+            parent: id_of(Relation::Parent),
+        }
+    }
+
+    /// Whether the game wants the actor asleep on this connection.
+    #[inline]
+    pub(crate) fn wants_asleep(&self, row: u32) -> bool {
+        self.world.rows[row as usize].is(flag::SLEEPY)
+            && (self.world.sites[row as usize].dormancy != Dormancy::Partial
+                || self.sight.details().asleep.contains(&self.world.handle(row)))
+    }
+}
+
+impl fmt::Debug for View<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "View({})", self.connection)
+    }
+}

@@ -1,0 +1,65 @@
+//! The byte budget: a bucket that fills at the connection's rate, and is never overdrawn.
+
+use crate::error::{Error, Result};
+use crate::ids::Time;
+
+/// Below this, acks and keep-alives would leave no room for state.
+pub(crate) const MIN_RATE: u32 = 1_000;
+/// After a stall, the time that was missed is not made up in one burst.
+const MAX_REFILL_NANOS: u64 = 250_000_000;
+const NANOS: u64 = 1_000_000_000;
+
+pub(crate) fn check_rate(rate: Option<u32>) -> Result<()> {
+    match rate {
+        Some(rate) if rate < MIN_RATE => {
+            Err(Error::invalid(format!("budget is {rate} bytes a second; the least is {MIN_RATE}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) struct Budget {
+    /// Bytes a second.
+    pub(crate) rate: Option<u32>,
+    /// In billionths of a byte, so that no rounding adds up.
+    credit: u64,
+    /// The last refill, in bytes.
+    allowance: usize,
+    refilled: Time,
+}
+
+impl Budget {
+    pub(crate) fn new(rate: Option<u32>, datagram_size: usize, now: Time) -> Self {
+        Self { rate, credit: datagram_size as u64 * NANOS, allowance: 0, refilled: now }
+    }
+
+    /// The bucket holds one refill and one datagram, so that even the largest bunch can be saved up for.
+    #[inline]
+    pub(crate) fn refill(&mut self, now: Time, datagram_size: usize) {
+        let elapsed = now.nanos_since(self.refilled).min(MAX_REFILL_NANOS);
+        self.refilled = self.refilled.max(now);
+        let refill = self.rate.map_or(0, |rate| u64::from(rate) * elapsed);
+        self.allowance = (refill / NANOS) as usize;
+        if elapsed > 0 {
+            self.credit = self.credit.min(datagram_size as u64 * NANOS) + refill;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn allowance(&self) -> usize {
+        self.allowance
+    }
+
+    /// In bytes.
+    #[inline]
+    pub(crate) fn available(&self) -> usize {
+        if self.rate.is_some() { (self.credit / NANOS) as usize } else { u32::MAX as usize / 16 }
+    }
+
+    #[inline]
+    pub(crate) fn spend(&mut self, bytes: usize) {
+        if self.rate.is_some() {
+            self.credit -= bytes as u64 * NANOS;
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! One end of a connection, the same on both sides: what was sent, what arrived, and what may be sent now.
+
+pub(crate) mod budget;
+pub(crate) mod packer;
+mod ranges;
+pub(crate) mod received;
+pub(crate) mod sent;
+pub(crate) mod stream;
+pub(crate) mod streams;
+
+use std::time::Duration;
+
+use self::budget::Budget;
+use self::sent::{Carried, Sent};
+use self::streams::Outgoing;
+use crate::error::{Error, Result};
+use crate::ids::Time;
+use crate::wire::DATAGRAM_SIZES;
+use crate::wire::packet::{Ack, Direction};
+
+/// Counts of one end's traffic.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct LinkStats {
+    /// The smoothed round trip, which includes the other side's wait for its next send. Zero until the first ack.
+    pub rtt: Duration,
+    /// Bytes sent, headers included.
+    pub bytes_sent: u64,
+    /// Datagrams sent.
+    pub datagrams_sent: u64,
+    /// Datagrams that asked for an ack and got it.
+    pub datagrams_acked: u64,
+    /// Datagrams that asked for an ack and were lost.
+    pub datagrams_lost: u64,
+}
+
+impl LinkStats {
+    /// The share of datagrams that were lost, since the connection began.
+    pub fn loss(&self) -> f64 {
+        self.datagrams_lost as f64 / (self.datagrams_lost + self.datagrams_acked).max(1) as f64
+    }
+}
+
+/// The sending half.
+pub(crate) struct Link {
+    pub(crate) direction: Direction,
+    pub(crate) session: u64,
+    pub(crate) datagram_size: usize,
+    pub(crate) budget: Budget,
+    pub(crate) sent: Sent,
+    /// Most connections of a busy server never send a call, so this is kept out of their cache lines.
+    pub(crate) outgoing: Box<Outgoing>,
+    /// Whether `outgoing` has anything to send or to hear back about.
+    pub(crate) outgoing_active: bool,
+}
+
+impl Link {
+    /// Sequence numbers and stream offsets start at `first`.
+    pub(crate) fn new(direction: Direction, first: u64, datagram_size: usize, rate: Option<u32>, now: Time) -> Self {
+        Self {
+            direction,
+            session: 0,
+            datagram_size,
+            budget: Budget::new(rate, datagram_size, now),
+            sent: Sent::new(first, now),
+            outgoing: Box::new(Outgoing::new(first)),
+            outgoing_active: false,
+        }
+    }
+
+    /// The calls and messages that wait, for adding to.
+    pub(crate) fn queue(&mut self) -> &mut Outgoing {
+        self.outgoing_active = true;
+        &mut self.outgoing
+    }
+
+    /// Settles the fate of the datagrams that an ack speaks of, oldest first. `channels` gets each block of channels
+    /// that they carried, with its mask, its tick, and whether it arrived.
+    #[inline]
+    pub(crate) fn apply_ack(&mut self, ack: &Ack, heard: Time, mut channels: impl FnMut(usize, u64, u64, bool)) {
+        let outgoing = &mut self.outgoing;
+        self.sent.resolve(ack, heard, |carried, tick, arrived| match carried {
+            Carried::Channels { block, mask } => channels(block as usize, mask, tick, arrived),
+            Carried::Piece { stream, start, len } => {
+                outgoing.resolve(stream.into(), start..start + u64::from(len), arrived)
+            }
+        });
+    }
+
+    /// The most bits that one bunch may take, frame and all.
+    #[inline]
+    pub(crate) fn bunch_room(&self) -> usize {
+        self.datagram_size * 8 - packer::overhead_bits(self.direction)
+    }
+}
+
+pub(crate) fn check_datagram_size(size: usize) -> Result<()> {
+    if DATAGRAM_SIZES.contains(&size) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("datagram_size is {size}; it must be in {DATAGRAM_SIZES:?}")))
+}
+
+pub(crate) fn check_timers(keep_alive: Duration, timeout: Duration) -> Result<()> {
+    if Duration::ZERO < keep_alive && keep_alive < timeout {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "keep_alive is {keep_alive:?}; it must be above zero, and under the timeout of {timeout:?}"
+    )))
+}

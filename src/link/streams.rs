@@ -1,0 +1,169 @@
+//! Everything but state that waits to be sent: the reliable streams, and unreliable calls.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::packer::Packer;
+use super::sent::Carried;
+use super::stream::SendStream;
+use crate::bits::low_bits;
+use crate::error::{Error, Result};
+use crate::ids::Time;
+use crate::schema::Schema;
+use crate::wire::bunch::{self, Kind, MAX_PIECE_FRAME_BITS, OFFSET_BITS};
+
+/// An unreliable call that waited this long for the budget is of no use any more.
+const UNRELIABLE_LIFETIME: Duration = Duration::from_millis(250);
+/// Past this, the oldest unreliable calls are dropped.
+const MAX_UNRELIABLE_BYTES: usize = 256 << 10;
+/// A smaller piece is mostly frame.
+const MIN_PIECE_BYTES: usize = 32;
+
+struct Stream {
+    bytes: SendStream,
+    /// Bytes sent, over its share. The stream with the least goes next.
+    served: f64,
+}
+
+pub(crate) struct Outgoing {
+    first: u64,
+    streams: Vec<Stream>,
+    /// The `served` of the stream that went last. One that was idle starts here, with no credit for its rest.
+    clock: f64,
+    /// Each with when it first found the budget spent.
+    unreliable: VecDeque<(Option<Time>, Vec<u8>)>,
+    unreliable_bytes: usize,
+    /// What the streams and unreliable calls may spend while state competes with them, in bits.
+    pub(crate) credit: usize,
+}
+
+/// The bits that a piece or an unreliable call of `bytes` takes at most.
+pub(crate) fn framed_bits(bytes: usize) -> usize {
+    MAX_PIECE_FRAME_BITS + bytes * 8
+}
+
+impl Outgoing {
+    pub(crate) fn new(first: u64) -> Self {
+        Self { first, streams: Vec::new(), clock: 0.0, unreliable: VecDeque::new(), unreliable_bytes: 0, credit: 0 }
+    }
+
+    /// Returns the offset of the message's end.
+    pub(crate) fn push(&mut self, stream: usize, message: &[u8]) -> u64 {
+        if stream >= self.streams.len() {
+            self.streams.resize_with(stream + 1, || Stream { bytes: SendStream::new(self.first), served: 0.0 });
+        }
+        self.streams[stream].bytes.push(message)
+    }
+
+    pub(crate) fn push_unreliable(&mut self, message: Vec<u8>) {
+        self.unreliable_bytes += framed_bits(message.len()) / 8;
+        self.unreliable.push_back((None, message));
+        while self.unreliable_bytes > MAX_UNRELIABLE_BYTES {
+            self.pop_unreliable();
+        }
+    }
+
+    fn pop_unreliable(&mut self) {
+        self.unreliable_bytes -= self.unreliable.pop_front().map_or(0, |(_, message)| framed_bits(message.len()) / 8);
+    }
+
+    pub(crate) fn backlog(&self, stream: usize) -> usize {
+        self.streams.get(stream).map_or(0, |stream| stream.bytes.backlog())
+    }
+
+    /// Refuses `more` bytes that would take a stream's backlog past its limit.
+    pub(crate) fn check_room(&self, schema: &Schema, stream: usize, more: usize, default_limit: usize) -> Result<()> {
+        let (name, limit) = match schema.streams()[stream].1.max_queue {
+            Some(limit) => ("the stream's max_queue", limit),
+            None => ("max_reliable_queue", default_limit),
+        };
+        if self.backlog(stream) + more > limit { Err(Error::Limit { name, limit }) } else { Ok(()) }
+    }
+
+    pub(crate) fn delivered(&self, stream: usize) -> u64 {
+        self.streams.get(stream).map_or(self.first, |stream| stream.bytes.delivered())
+    }
+
+    pub(crate) fn resolve(&mut self, stream: usize, range: Range<u64>, arrived: bool) {
+        self.streams[stream].bytes.resolve(range, arrived);
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.unreliable.is_empty() && self.streams.iter().all(|stream| stream.bytes.backlog() == 0)
+    }
+
+    /// About how many bits could be sent now.
+    pub(crate) fn ready_bits(&self) -> usize {
+        let pieces = self.streams.iter().flat_map(|stream| stream.bytes.ready());
+        pieces.map(|range| framed_bits((range.end - range.start) as usize)).sum::<usize>()
+            + (self.unreliable_bytes + self.unreliable.len()) * 8
+    }
+
+    fn next_stream(&mut self) -> Option<(usize, Range<u64>)> {
+        let ready = self.streams.iter().enumerate().filter_map(|(index, stream)| Some((index, stream.bytes.next()?)));
+        ready.min_by(|(a, _), (b, _)| self.streams[*a].served.total_cmp(&self.streams[*b].served))
+    }
+}
+
+impl Packer<'_> {
+    /// Sends up to `allowed` bits of calls and stream bytes, and returns how many it sent.
+    pub(crate) fn pack_outgoing(&mut self, schema: &Schema, allowed: usize) -> usize {
+        let (now, room) = (self.now, self.link.bunch_room());
+        let outgoing = &mut self.link.outgoing;
+        while outgoing.unreliable.front().is_some_and(|(since, call)| {
+            since.is_some_and(|since| now.since(since) > UNRELIABLE_LIFETIME) || framed_bits(call.len()) > room
+        }) {
+            outgoing.pop_unreliable();
+        }
+        // The streams leave room for the unreliable calls, up to half.
+        let allowed = allowed.min(self.bits_left());
+        let held_back =
+            ((self.link.outgoing.unreliable_bytes + self.link.outgoing.unreliable.len()) * 8).min(allowed / 2);
+        let mut spent = self.pack_pieces(schema, allowed - held_back);
+        spent += self.pack_unreliable(allowed - spent);
+        let waiting = self.link.outgoing.unreliable.iter_mut().rev();
+        waiting.take_while(|(since, _)| since.is_none()).for_each(|(since, _)| *since = Some(now));
+        self.link.outgoing_active = !self.link.outgoing.is_idle();
+        spent
+    }
+
+    fn pack_pieces(&mut self, schema: &Schema, allowed: usize) -> usize {
+        let mut spent = 0;
+        while let Some((index, range)) = self.link.outgoing.next_stream() {
+            let wanted = (range.end - range.start) as usize;
+            let least = framed_bits(wanted.min(MIN_PIECE_BYTES));
+            if spent + least > allowed || !self.make_room(least) {
+                break;
+            }
+            let len = wanted.min((self.room().min(allowed - spent) - MAX_PIECE_FRAME_BITS) / 8);
+            self.carry(Carried::Piece { stream: index as u8, start: range.start, len: len as u16 });
+            let (before, outgoing) = (self.out.len(), &mut *self.link.outgoing);
+            bunch::write_kind(Kind::Piece, self.out);
+            self.out.write(index as u64 | (range.start & low_bits(OFFSET_BITS)) << 4, 4 + OFFSET_BITS);
+            bunch::write_length(len, self.out);
+            let stream = &mut outgoing.streams[index];
+            stream.bytes.take(len).into_iter().for_each(|part| self.out.write_bytes(part));
+            outgoing.clock = outgoing.clock.max(stream.served);
+            stream.served = outgoing.clock + len as f64 / f64::from(schema.streams()[index].1.share);
+            spent += self.out.len() - before;
+        }
+        spent
+    }
+
+    fn pack_unreliable(&mut self, allowed: usize) -> usize {
+        let mut spent = 0;
+        while let Some(bits) = self.link.outgoing.unreliable.front().map(|(_, call)| framed_bits(call.len())) {
+            if spent + bits > allowed || !self.make_room(bits) {
+                break;
+            }
+            let (before, call) = (self.out.len(), &self.link.outgoing.unreliable[0].1);
+            bunch::write_kind(Kind::Unreliable, self.out);
+            bunch::write_length(call.len(), self.out);
+            self.out.write_bytes(call);
+            self.link.outgoing.pop_unreliable();
+            spent += self.out.len() - before;
+        }
+        spent
+    }
+}

@@ -1,0 +1,179 @@
+//! Calls and messages: their types, and one that has arrived.
+
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+
+use super::descriptor::check_positive;
+use super::kind::Kind;
+use super::value::{Hints, Value};
+use super::{BUNCH_SLACK, MAX_BUNCH_BYTES};
+use crate::bits::BitWriter;
+use crate::error::{Error, Result};
+
+/// A struct or enum that is sent as a call on an actor, or as a message. Derive it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a call",
+    note = "put `#[derive(Call)]` on it, with `#[net(server)]`, `client`, `multicast` or `message`"
+)]
+pub trait Call: Value + 'static {
+    #[doc(hidden)]
+    fn describe() -> Result<CallDescriptor>;
+}
+
+/// Who sends a call, and where it runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CallKind {
+    /// From the owning client to the server.
+    Server,
+    /// From the server to the owning client.
+    Client,
+    /// From the server to each client that holds the actor.
+    Multicast,
+    /// Either way, with no actor.
+    #[default]
+    Message,
+}
+
+/// What a call's `#[net(..)]` says.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is the attribute of the same name")]
+pub struct CallSettings {
+    pub kind: CallKind,
+    pub unreliable: bool,
+    pub after_state: bool,
+    pub stream: Option<&'static str>,
+}
+
+/// A call, as the derive describes it.
+#[derive(Debug)]
+pub struct CallDescriptor {
+    pub(crate) name: &'static str,
+    pub(crate) type_id: TypeId,
+    pub(crate) settings: CallSettings,
+    payload: Kind,
+}
+
+impl CallDescriptor {
+    /// Describes `C`.
+    pub fn new<C: Value + 'static>(name: &'static str, settings: CallSettings) -> Result<Self> {
+        let payload = C::kind(&Hints::default()).map_err(Error::Invalid)?;
+        Ok(Self { name, type_id: TypeId::of::<C>(), settings, payload })
+    }
+}
+
+/// The tuning of a stream that messages name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct StreamSettings {
+    /// The most bytes that may wait for an ack, on each connection. By default, the config's `max_reliable_queue`.
+    pub max_queue: Option<usize>,
+    /// Its weight against the other streams when the budget is tight. 1 by default, as the calls' stream has.
+    pub share: f32,
+}
+
+impl Default for StreamSettings {
+    fn default() -> Self {
+        Self { max_queue: None, share: 1.0 }
+    }
+}
+
+impl StreamSettings {
+    /// Sets [`max_queue`](Self::max_queue).
+    #[must_use]
+    pub fn with_max_queue(self, bytes: usize) -> Self {
+        Self { max_queue: Some(bytes), ..self }
+    }
+
+    /// Sets [`share`](Self::share).
+    #[must_use]
+    pub fn with_share(self, share: f32) -> Self {
+        Self { share, ..self }
+    }
+
+    pub(crate) fn check(&self, name: &str) -> Result<()> {
+        check_positive(&format!("the share of stream \"{name}\""), self.share)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct CallType {
+    pub(crate) index: usize,
+    pub(crate) name: &'static str,
+    type_id: TypeId,
+    pub(crate) settings: CallSettings,
+    pub(crate) stream: usize,
+    pub(crate) payload: Kind,
+}
+
+impl CallType {
+    pub(crate) fn new(index: usize, stream: usize, descriptor: CallDescriptor) -> Result<Self> {
+        let CallDescriptor { name, type_id, settings, payload } = descriptor;
+        if settings.stream.is_some() && (settings.kind != CallKind::Message || settings.unreliable) {
+            return Err(Error::invalid(format!("{name}: only a reliable message can name a stream")));
+        }
+        if settings.after_state && !matches!(settings.kind, CallKind::Client | CallKind::Multicast) {
+            return Err(Error::invalid(format!("{name}: only a client call or a multicast can be after_state")));
+        }
+        Ok(Self { index, name, type_id, settings, stream, payload })
+    }
+
+    /// Checks a call's value, and writes it.
+    pub(crate) fn encode<C: Call>(&self, call: &C, out: &mut BitWriter) -> Result<()> {
+        let (mut words, start) = (Vec::new(), out.len());
+        call.write(&self.payload, &mut words).map_err(|problem| Error::Value { place: self.name.into(), problem })?;
+        self.payload.encode(&mut words.as_slice(), out);
+        if (out.len() - start) / 8 > MAX_BUNCH_BYTES + BUNCH_SLACK {
+            return Err(Error::Limit { name: "the size of a call, in bytes,", limit: MAX_BUNCH_BYTES });
+        }
+        Ok(())
+    }
+
+    /// Refuses a call that goes through the wrong function.
+    pub(crate) fn expect(&self, kinds: &[CallKind]) -> Result<()> {
+        let advice = match self.settings.kind {
+            kind if kinds.contains(&kind) => return Ok(()),
+            CallKind::Server => "a server call: make it with Client::call",
+            CallKind::Client => "a client call: make it with Server::call",
+            CallKind::Multicast => "a multicast: make it with Server::call",
+            CallKind::Message => "a message: it has no actor, so use send",
+        };
+        Err(Error::invalid(format!("{} is {advice}", self.name)))
+    }
+
+    pub(crate) fn fingerprint(&self, facts: &mut Vec<u64>) {
+        facts.extend([self.settings.kind as u64, self.settings.unreliable.into(), self.stream as u64]);
+        self.payload.fingerprint(facts);
+    }
+}
+
+/// A call or a message that has arrived, and was checked against its type.
+#[derive(Clone)]
+pub struct Payload {
+    pub(crate) call: Arc<CallType>,
+    pub(crate) words: Vec<u32>,
+}
+
+impl Payload {
+    /// Its value, if it is a `C`.
+    pub fn get<C: Call>(&self) -> Option<C> {
+        self.is::<C>().then(|| C::read(&self.call.payload, &mut self.words.as_slice()))
+    }
+
+    /// Whether it is a `C`.
+    pub fn is<C: Call>(&self) -> bool {
+        self.call.type_id == TypeId::of::<C>()
+    }
+
+    /// The name of its type.
+    pub fn name(&self) -> &'static str {
+        self.call.name
+    }
+}
+
+impl fmt::Debug for Payload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

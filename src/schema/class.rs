@@ -1,0 +1,239 @@
+//! A class, flattened: its components' properties follow its own, and each has a bit in every mask.
+
+use std::any::{TypeId, type_name};
+use std::ops::Range;
+
+use super::descriptor::{ClassDescriptor, ClassSettings, Condition, Property, Replicate};
+use super::kind::Kind;
+use super::state::{State, Stored};
+use crate::bits::{low_bits, ones};
+use crate::error::{Error, Result, ValueError};
+use crate::ids::ClassId;
+
+/// One word of mask.
+pub(crate) const MAX_PROPERTIES: usize = 64;
+
+/// A class in a [`Schema`](crate::Schema).
+#[derive(Debug)]
+pub struct Class {
+    id: ClassId,
+    name: &'static str,
+    pub(crate) settings: ClassSettings,
+    pub(crate) fields: Vec<Field>,
+    parts: Vec<Part>,
+    pub(crate) defaults: State,
+    pub(crate) position: Option<usize>,
+    /// What a stranger sees of an actor that has every component and every switch on.
+    pub(crate) public: Audience,
+    /// Whether any connection's audience can differ from that.
+    pub(crate) conditional: bool,
+    pub(crate) all: u64,
+    pub(crate) notify_always: u64,
+    pub(crate) references: u64,
+    by_condition: [u64; 9],
+}
+
+/// One property, or the marker whose visibility says that an optional component is there.
+#[derive(Debug)]
+pub(crate) struct Field {
+    pub(crate) name: String,
+    pub(crate) kind: Kind,
+    pub(crate) condition: Condition,
+    pub(crate) storage: Storage,
+    /// For a marker, how many fields after it belong to its component.
+    pub(crate) marks: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Storage {
+    /// These words of the actor's row.
+    Lanes(Range<usize>),
+    /// This one of the actor's values on the heap.
+    Heap(usize),
+}
+
+/// The class itself, or one of its components.
+#[derive(Debug)]
+pub(crate) struct Part {
+    type_id: TypeId,
+    /// Its fields, those of its own components included, and its marker left out.
+    pub(crate) fields: Range<usize>,
+    pub(crate) optional: bool,
+    /// The markers of the optional components that it is, or is inside.
+    pub(crate) needs: u64,
+}
+
+impl Part {
+    /// Its fields and its marker.
+    pub(crate) fn mask(&self) -> u64 {
+        low_bits(self.fields.end as u32) & !low_bits((self.fields.start - usize::from(self.optional)) as u32)
+    }
+}
+
+/// The properties that one connection may see of one actor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Audience {
+    pub(crate) visible: u64,
+    /// Those whose changes it is sent.
+    pub(crate) live: u64,
+}
+
+/// How a connection stands to an actor.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Standing {
+    pub(crate) owner: bool,
+    pub(crate) possessor: bool,
+    pub(crate) in_group: bool,
+}
+
+impl Class {
+    pub(crate) fn new(id: ClassId, descriptor: ClassDescriptor) -> Result<Self> {
+        let name = descriptor.name;
+        let mut class = Self {
+            id,
+            name,
+            settings: descriptor.settings.clone(),
+            fields: Vec::new(),
+            parts: Vec::new(),
+            defaults: State::default(),
+            position: None,
+            public: Audience::default(),
+            conditional: false,
+            all: 0,
+            notify_always: 0,
+            references: 0,
+            by_condition: [0; 9],
+        };
+        let built = class.settings.check().and_then(|()| class.add_part(descriptor, false, 0));
+        built.map_err(|problem| Error::Invalid(format!("{name}: {problem}")))?;
+        class.public = class.audience(Standing::default(), 0);
+        class.conditional |= class.by_condition[Condition::Always as usize] != class.all;
+        Ok(class)
+    }
+
+    fn add_part(&mut self, descriptor: ClassDescriptor, optional: bool, mut needs: u64) -> Result<()> {
+        let (owner, type_id) = (descriptor.name, descriptor.type_id);
+        if self.parts.iter().any(|part| part.type_id == type_id) {
+            return Err(Error::invalid(format!("it includes {owner} twice (wrap one in a type of its own)")));
+        }
+        if optional {
+            needs |= self.add_field(owner.into(), Kind::structure(Vec::new()), Condition::Always)?;
+            self.conditional = true;
+        }
+        let (start, part) = (self.fields.len(), self.parts.len());
+        self.parts.push(Part { type_id, fields: start..start, optional, needs });
+        for (name, kind, settings) in descriptor.properties {
+            if settings.position && (needs != 0 || self.position.replace(self.fields.len()).is_some()) {
+                return Err(Error::invalid(format!(
+                    "{owner}.{name} is a second position, or is in an optional component"
+                )));
+            }
+            let bit = self.add_field(format!("{owner}.{name}"), kind, settings.condition)?;
+            self.notify_always |= if settings.notify_always { bit } else { 0 };
+        }
+        for (component, optional) in descriptor.components {
+            self.add_part(component, optional, needs)?;
+        }
+        self.parts[part].fields.end = self.fields.len();
+        if optional {
+            self.fields[start - 1].marks = Some(self.fields.len() - start);
+        }
+        Ok(())
+    }
+
+    fn add_field(&mut self, name: String, kind: Kind, condition: Condition) -> Result<u64> {
+        if self.fields.len() == MAX_PROPERTIES {
+            return Err(Error::invalid(format!(
+                "it has more than {MAX_PROPERTIES} properties, counting its components' (group some in a struct that derives Value)"
+            )));
+        }
+        let bit = 1 << self.fields.len();
+        let mut zero = Vec::new();
+        kind.push_default(&mut zero);
+        let storage = if let Some(lanes) = kind.lanes() {
+            self.defaults.lanes.extend(zero);
+            Storage::Lanes(self.defaults.lanes.len() - lanes..self.defaults.lanes.len())
+        } else {
+            self.defaults.heap.push(Stored::new(&kind, &zero));
+            Storage::Heap(self.defaults.heap.len() - 1)
+        };
+        self.all |= bit;
+        self.by_condition[condition as usize] |= bit;
+        self.references |= if kind.holds_references() { bit } else { 0 };
+        self.fields.push(Field { name, kind, condition, storage, marks: None });
+        Ok(bit)
+    }
+
+    /// Its id.
+    pub fn id(&self) -> ClassId {
+        self.id
+    }
+
+    /// The name of its struct.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Its tuning.
+    pub fn settings(&self) -> &ClassSettings {
+        &self.settings
+    }
+
+    /// Whether this is the class `C`.
+    pub fn is<C: Replicate>(&self) -> bool {
+        self.rust_type() == TypeId::of::<C>()
+    }
+
+    #[inline]
+    pub(crate) fn rust_type(&self) -> TypeId {
+        self.parts[0].type_id
+    }
+
+    /// `withheld` holds the absent components and the properties that are switched off.
+    pub(crate) fn audience(&self, standing: Standing, withheld: u64) -> Audience {
+        let of = |condition: Condition| self.by_condition[condition as usize];
+        let pick = |choice: bool, yes: u64, no: u64| if choice { yes } else { no };
+        let live = of(Condition::Always)
+            | of(Condition::Switch)
+            | pick(standing.owner, of(Condition::OwnerOnly) | of(Condition::InitialOrOwner), of(Condition::SkipOwner))
+            | pick(standing.possessor, of(Condition::AutonomousOnly), of(Condition::SimulatedOnly))
+            | pick(standing.in_group, of(Condition::Group), 0);
+        let visible = live | of(Condition::InitialOnly) | of(Condition::InitialOrOwner);
+        Audience { visible: visible & !withheld, live: live & !withheld }
+    }
+
+    #[inline]
+    pub(crate) fn part<C: 'static>(&self) -> Option<&Part> {
+        self.parts.iter().find(|part| part.type_id == TypeId::of::<C>())
+    }
+
+    /// The place of a property among the fields, if the class has it and its component is not `absent`.
+    #[inline]
+    pub(crate) fn locate<C: 'static, T>(&self, property: Property<C, T>, absent: u64) -> Option<usize> {
+        let part = self.part::<C>().filter(|part| part.needs & absent == 0)?;
+        Some(part.fields.start + usize::from(property.index))
+    }
+
+    #[cold]
+    pub(crate) fn lacks<C>(&self) -> Error {
+        Error::Missing { class: self.name.into(), part: type_name::<C>() }
+    }
+
+    #[cold]
+    pub(crate) fn bad_value(&self, field: usize, problem: ValueError) -> Error {
+        Error::Value { place: self.fields[field].name.clone(), problem }
+    }
+
+    #[inline]
+    pub(crate) fn fields_in(&self, mask: u64) -> impl Iterator<Item = (usize, &Field)> {
+        ones(mask).map(|index| (index, &self.fields[index]))
+    }
+
+    pub(crate) fn fingerprint(&self, facts: &mut Vec<u64>) {
+        facts.push(self.fields.len() as u64);
+        for field in &self.fields {
+            facts.extend([field.condition as u64, field.marks.map_or(0, |count| count as u64 + 1)]);
+            field.kind.fingerprint(facts);
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! A list or map property, kept element by element so that a small edit is a small update.
+//!
+//! A list is a map too: its keys are widely spaced numbers that give the order. So an insertion or a removal in the
+//! middle touches one element, and edits since any tick apply to every later state.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::kind::{Kind, Shape, take_word};
+use super::value::Value;
+use crate::bits::{BitReader, BitWriter, Decoded, unzigzag, zigzag};
+use crate::error::DatagramError;
+
+/// Room for sixteen insertions at one spot before the list is numbered anew.
+const SPACING_BITS: u32 = 16;
+const SPACING: u64 = 1 << SPACING_BITS;
+/// The key before a new list's first. In the middle, so that the list can grow at both ends.
+const ORIGIN: u64 = 1 << 62;
+/// A client that is further behind than this many removals gets the whole collection.
+const MAX_LOGGED_REMOVALS: usize = 256;
+/// A longer key is not worth logging.
+const MAX_LOGGED_KEY_WORDS: usize = 64;
+/// How far ahead the list comparison looks for the place where old and new agree again.
+const LOOKAHEAD: usize = 32;
+
+type Key = SmallVec<[u32; 2]>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Element {
+    key: Key,
+    value: Arc<[u32]>,
+    changed: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Collection {
+    /// In the order of the keys.
+    elements: Vec<Element>,
+    removals: VecDeque<(Key, u64)>,
+    /// Removals up to this tick are forgotten.
+    forgotten: u64,
+}
+
+/// Lists and maps, whose elements have notices of their own.
+pub trait Elements: Value {
+    /// A list's index, or a map's key.
+    type Key;
+    /// An element.
+    type Item: Value;
+
+    #[doc(hidden)]
+    fn key(kind: &Kind, index: usize, words: &[u32]) -> Self::Key;
+}
+
+/// What happened to one element of a list or a map.
+///
+/// A list's changes come in order, and each index counts the list as the changes before it left it. So applying them
+/// to a copy of the old list gives the new one.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs, reason = "the fields are what they say")]
+pub enum ElementChange<K, V> {
+    /// It is new.
+    Added { key: K, value: V },
+    /// It has another value.
+    Changed { key: K, old: V, new: V },
+    /// It is gone.
+    Removed { key: K, old: V },
+}
+
+fn list_key(order: u64) -> Key {
+    Key::from_buf([(order >> 32) as u32, order as u32])
+}
+
+fn order_of(key: &[u32]) -> u64 {
+    u64::from(key[0]) << 32 | u64::from(key[1])
+}
+
+/// The kinds of the key, if it is a map, and of the value, and the most elements.
+fn parts(kind: &Kind) -> (Option<&Kind>, &Kind, usize) {
+    match &kind.0 {
+        Shape::List { element, max_len } => (None, element, *max_len),
+        Shape::Map { key, value, max_len } => (Some(key), value, *max_len),
+        _ => unreachable!("only lists and maps are stored as collections"),
+    }
+}
+
+impl Collection {
+    pub(crate) fn len(&self) -> usize {
+        self.elements.len()
+    }
+
+    pub(crate) fn word_count(&self) -> usize {
+        1 + self.elements.iter().map(|element| element.key.len() + element.value.len()).sum::<usize>()
+    }
+
+    pub(crate) fn flatten(&self, kind: &Kind) -> Vec<u32> {
+        let (is_map, mut words) = (parts(kind).0.is_some(), vec![self.elements.len() as u32]);
+        for element in &self.elements {
+            if is_map {
+                words.extend_from_slice(&element.key);
+            }
+            words.extend_from_slice(&element.value);
+        }
+        words
+    }
+
+    /// Takes a new value, and stamps only the elements that differ.
+    pub(crate) fn assign(&mut self, kind: &Kind, mut words: &[u32], tick: u64) {
+        let (key_kind, value_kind, _) = parts(kind);
+        let len = take_word(&mut words);
+        let entries: Vec<(Key, &[u32])> = match key_kind {
+            Some(key_kind) => {
+                (0..len).map(|_| (key_kind.split(&mut words).into(), value_kind.split(&mut words))).collect()
+            }
+            None => {
+                let values: Vec<_> = (0..len).map(|_| value_kind.split(&mut words)).collect();
+                self.number_list(&values).into_iter().map(list_key).zip(values).collect()
+            }
+        };
+        let mut old = std::mem::replace(&mut self.elements, Vec::with_capacity(entries.len())).into_iter().peekable();
+        for (key, value) in entries {
+            while let Some(gone) = old.next_if(|element| element.key < key) {
+                self.log_removal(gone.key, tick);
+            }
+            let same = old.next_if(|element| element.key == key).filter(|element| *element.value == *value);
+            self.elements.push(same.unwrap_or_else(|| Element { key, value: value.into(), changed: tick }));
+        }
+        old.for_each(|gone| self.log_removal(gone.key, tick));
+    }
+
+    fn log_removal(&mut self, key: Key, tick: u64) {
+        if key.len() > MAX_LOGGED_KEY_WORDS {
+            self.forgotten = tick;
+            return;
+        }
+        if self.removals.len() == MAX_LOGGED_REMOVALS {
+            self.forgotten = self.forgotten.max(self.removals.pop_front().map_or(0, |(_, tick)| tick));
+        }
+        self.removals.push_back((key, tick));
+    }
+
+    /// A key for each new value: its old one where it has one, else one between its neighbours'.
+    fn number_list(&self, values: &[&[u32]]) -> Vec<u64> {
+        let mut keys = self.match_list(values);
+        let mut start = 0;
+        while start < keys.len() {
+            let end = keys[start..].iter().position(|&key| key != 0).map_or(keys.len(), |run| start + run);
+            let count = (end - start) as u64;
+            let (before, step) = match (start.checked_sub(1).map(|at| keys[at]), keys.get(end)) {
+                (Some(before), Some(after)) => (before, (after - before) / (count + 1)),
+                (None, Some(after)) => (after - (count + 1) * SPACING, SPACING),
+                (before, None) => (before.unwrap_or(ORIGIN), SPACING),
+            };
+            if step == 0 {
+                return (1..=values.len() as u64).map(|place| ORIGIN + place * SPACING).collect();
+            }
+            keys[start..end].iter_mut().zip(1..).for_each(|(key, place)| *key = before + place * step);
+            start = end + 1;
+        }
+        keys
+    }
+
+    /// For each new value, the key of the old element that it carries on, or zero.
+    fn match_list(&self, values: &[&[u32]]) -> Vec<u64> {
+        let old = &self.elements;
+        let same = |at: usize, index: usize| *old[at].value == *values[index];
+        let mut keys = vec![0; values.len()];
+        let shorter = old.len().min(values.len());
+        let head = (0..shorter).take_while(|&at| same(at, at)).count();
+        let tail = (1..=shorter - head).take_while(|&back| same(old.len() - back, values.len() - back)).count();
+        let (old_end, new_end) = (old.len() - tail, values.len() - tail);
+        (0..tail).for_each(|step| keys[new_end + step] = order_of(&old[old_end + step].key));
+        // Two in a row, so that a list of few distinct values is not taken to have shifted.
+        let agree = |at: usize, index: usize| {
+            at < old_end
+                && index < new_end
+                && same(at, index)
+                && (at + 1 == old_end || index + 1 == new_end || same(at + 1, index + 1))
+        };
+        let (mut at, mut index) = (0, 0);
+        while at < old_end && index < new_end {
+            if !same(at, index) {
+                let skips = (1..=LOOKAHEAD).flat_map(|skip| [(skip, skip), (skip, 0), (0, skip)]);
+                match skips.into_iter().find(|(gone, added)| agree(at + gone, index + added)) {
+                    Some((gone, added)) if gone != added => (at, index) = (at + gone, index + added),
+                    _ => {}
+                }
+            }
+            keys[index] = order_of(&old[at].key);
+            (at, index) = (at + 1, index + 1);
+        }
+        keys
+    }
+
+    /// Writes what changed after `since`, or everything.
+    pub(crate) fn encode(&self, kind: &Kind, since: Option<u64>, out: &mut BitWriter) {
+        let (key_kind, value_kind, _) = parts(kind);
+        let since = since.filter(|&since| since >= self.forgotten);
+        out.write_bool(since.is_some());
+        let mut previous = ORIGIN;
+        if let Some(since) = since {
+            let removed = || self.removals.iter().filter(|(_, tick)| *tick > since);
+            out.write_golomb(removed().count() as u64, 0);
+            removed().for_each(|(key, _)| encode_key(key_kind, key, &mut previous, out));
+        }
+        let changed = || self.elements.iter().filter(|element| since.is_none_or(|since| element.changed > since));
+        out.write_golomb(changed().count() as u64, 0);
+        for element in changed() {
+            encode_key(key_kind, &element.key, &mut previous, out);
+            value_kind.encode(&mut &*element.value, out);
+        }
+    }
+
+    /// This collection with the edits that `input` holds.
+    pub(crate) fn decode(&self, kind: &Kind, input: &mut BitReader) -> Decoded<Self> {
+        let (key_kind, value_kind, max_len) = parts(kind);
+        let (mut previous, mut words) = (ORIGIN, Vec::new());
+        let mut kept = Vec::new();
+        if input.read_bool()? {
+            let count = input.read_at_most(0, MAX_LOGGED_REMOVALS, "too many removals")?;
+            let mut removed =
+                (0..count).map(|_| decode_key(key_kind, &mut previous, input)).collect::<Decoded<Vec<_>>>()?;
+            removed.sort_unstable();
+            kept.extend(self.elements.iter().filter(|element| removed.binary_search(&element.key).is_err()).cloned());
+        }
+        let mut elements: Vec<Element> = Vec::with_capacity(kept.len());
+        let mut kept = kept.into_iter().peekable();
+        for _ in 0..input.read_at_most(0, max_len, "a length is over max_len")? {
+            let key = decode_key(key_kind, &mut previous, input)?;
+            if elements.last().is_some_and(|last| last.key >= key) {
+                return Err(DatagramError::Malformed("keys are out of order"));
+            }
+            words.clear();
+            value_kind.decode(input, &mut words)?;
+            elements.extend(std::iter::from_fn(|| kept.next_if(|element| element.key < key)));
+            kept.next_if(|element| element.key == key);
+            elements.push(Element { key, value: words.as_slice().into(), changed: 0 });
+        }
+        elements.extend(kept);
+        if elements.len() > max_len {
+            return Err(DatagramError::Malformed("a length is over max_len"));
+        }
+        Ok(Self { elements, ..Self::default() })
+    }
+
+    pub(crate) fn holds_the_same(&self, other: &Self) -> bool {
+        self.len() == other.len()
+            && self.elements.iter().zip(&other.elements).all(|(a, b)| a.key == b.key && a.value == b.value)
+    }
+
+    pub(crate) fn changes_to<T: Elements>(&self, new: &Self, kind: &Kind) -> Vec<ElementChange<T::Key, T::Item>> {
+        let value = |element: &Element| T::Item::read(parts(kind).1, &mut &*element.value);
+        let (mut old, mut changes) = (self.elements.iter().peekable(), Vec::new());
+        for index in 0..=new.len() {
+            let key = |element: &Element| T::key(kind, index, &element.key);
+            let element = new.elements.get(index);
+            while let Some(gone) = old.next_if(|old| element.is_none_or(|element| old.key < element.key)) {
+                changes.push(ElementChange::Removed { key: key(gone), old: value(gone) });
+            }
+            let Some(element) = element else { break };
+            match old.next_if(|old| old.key == element.key) {
+                Some(old) if old.value == element.value => {}
+                Some(old) => {
+                    changes.push(ElementChange::Changed { key: key(old), old: value(old), new: value(element) })
+                }
+                None => changes.push(ElementChange::Added { key: key(element), value: value(element) }),
+            }
+        }
+        changes
+    }
+}
+
+/// A list's key goes as its step from the one before: one bit for the usual step.
+fn encode_key(kind: Option<&Kind>, mut key: &[u32], previous: &mut u64, out: &mut BitWriter) {
+    if let Some(kind) = kind {
+        return kind.encode(&mut key, out);
+    }
+    let step = order_of(key).wrapping_sub(std::mem::replace(previous, order_of(key))) as i64;
+    out.write_bool(step == SPACING as i64);
+    if step != SPACING as i64 {
+        let round = step.trailing_zeros() >= SPACING_BITS;
+        out.write_bool(round);
+        out.write_sized(zigzag(if round { step >> SPACING_BITS } else { step }));
+    }
+}
+
+fn decode_key(kind: Option<&Kind>, previous: &mut u64, input: &mut BitReader) -> Decoded<Key> {
+    if let Some(kind) = kind {
+        let mut words = Vec::new();
+        kind.decode(input, &mut words)?;
+        return Ok(Key::from_slice(&words));
+    }
+    let step = if input.read_bool()? {
+        SPACING
+    } else {
+        let shift = if input.read_bool()? { SPACING_BITS } else { 0 };
+        (unzigzag(input.read_sized()?) as u64) << shift
+    };
+    *previous = previous.wrapping_add(step);
+    Ok(list_key(*previous))
+}

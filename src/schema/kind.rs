@@ -1,0 +1,292 @@
+//! The run-time description of a value, and the whole-value codec that it drives.
+
+use super::number::{Meaning, Number};
+use crate::bits::{BitReader, BitWriter, Decoded, width};
+use crate::error::DatagramError;
+use crate::ids::ActorId;
+
+/// Lengths under eight take four bits.
+const LENGTH_ORDER: u32 = 3;
+
+/// How a [`Value`](crate::Value) is quantized and encoded.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Kind(pub(crate) Shape);
+
+/// Each variant says how it lies in words.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Shape {
+    /// One word, or two with the low one first.
+    Number(Number),
+    /// One word for each axis.
+    Vector(Number, usize),
+    /// The place of the largest component, then the other three.
+    Rotation(Number),
+    /// The length, then the bytes, four to a word.
+    Bytes { max_len: usize, text: bool },
+    /// The fields in order.
+    Struct(Vec<Kind>),
+    /// The variant's number, then its fields. An option is an enum of two.
+    Enum(Vec<Kind>),
+    /// The length, then the elements.
+    List { element: Box<Kind>, max_len: usize },
+    /// The length, then each key and its value, in the order of the keys' words.
+    Map { key: Box<Kind>, value: Box<Kind>, max_len: usize },
+}
+
+static NOTHING: Kind = Kind(Shape::Struct(Vec::new()));
+
+pub(crate) fn take_word(words: &mut &[u32]) -> u32 {
+    let word = words[0];
+    *words = &words[1..];
+    word
+}
+
+pub(crate) fn push_bytes(bytes: &[u8], out: &mut Vec<u32>) {
+    out.push(bytes.len() as u32);
+    out.extend(bytes.chunks(4).map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte))));
+}
+
+pub(crate) fn take_bytes(words: &mut &[u32]) -> Vec<u8> {
+    let len = take_word(words) as usize;
+    let (packed, rest) = words.split_at(len.div_ceil(4));
+    *words = rest;
+    let mut bytes: Vec<u8> = packed.iter().flat_map(|word| word.to_le_bytes()).collect();
+    bytes.truncate(len);
+    bytes
+}
+
+fn tag_bits(variants: &[Kind]) -> u32 {
+    width(variants.len() as u64 - 1).max(1)
+}
+
+impl Kind {
+    /// A struct or tuple with these fields.
+    pub fn structure(fields: Vec<Kind>) -> Self {
+        Self(Shape::Struct(fields))
+    }
+
+    /// An enum whose variants hold these structs.
+    pub fn enumeration(variants: Vec<Kind>) -> Self {
+        if variants.iter().all(|variant| *variant == NOTHING) {
+            return Self(Shape::Number(Number::ranged(0, variants.len().max(1) as i64 - 1)));
+        }
+        Self(Shape::Enum(variants))
+    }
+
+    /// A struct's field, or an enum's variant.
+    pub fn part(&self, index: usize) -> &Kind {
+        match &self.0 {
+            Shape::Struct(parts) | Shape::Enum(parts) => &parts[index],
+            _ => &NOTHING,
+        }
+    }
+
+    /// The number that this is, or is a vector of.
+    #[inline]
+    pub(crate) fn number(&self) -> &Number {
+        match &self.0 {
+            Shape::Number(number) | Shape::Vector(number, _) | Shape::Rotation(number) => number,
+            _ => unreachable!("a numeric type made a kind that is not numeric"),
+        }
+    }
+
+    /// How many words it takes, if it is small and fixed enough to lie in an actor's row.
+    pub(crate) fn lanes(&self) -> Option<usize> {
+        match &self.0 {
+            Shape::Number(number) => Some(number.words()),
+            Shape::Vector(_, axes) => Some(*axes),
+            Shape::Rotation(_) => Some(4),
+            _ => self.is_empty().then_some(0),
+        }
+    }
+
+    /// Whether it takes no bits at all.
+    pub(crate) fn is_empty(&self) -> bool {
+        matches!(&self.0, Shape::Struct(fields) if fields.iter().all(Kind::is_empty))
+    }
+
+    pub(crate) fn holds_references(&self) -> bool {
+        match &self.0 {
+            Shape::Number(number) => number.meaning == Meaning::Reference,
+            Shape::Struct(parts) | Shape::Enum(parts) => parts.iter().any(Kind::holds_references),
+            Shape::List { element, .. } => element.holds_references(),
+            Shape::Map { key, value, .. } => key.holds_references() || value.holds_references(),
+            _ => false,
+        }
+    }
+
+    /// Zero, empty, `None`, the first variant, or no rotation.
+    pub(crate) fn push_default(&self, out: &mut Vec<u32>) {
+        match &self.0 {
+            Shape::Number(number) => number.push(number.zero(), out),
+            Shape::Vector(number, axes) => (0..*axes).for_each(|_| number.push(number.zero(), out)),
+            Shape::Rotation(number) => {
+                out.extend([3, number.zero() as u32, number.zero() as u32, number.zero() as u32])
+            }
+            Shape::Struct(fields) => fields.iter().for_each(|field| field.push_default(out)),
+            Shape::Enum(variants) => {
+                out.push(0);
+                variants[0].push_default(out);
+            }
+            Shape::Bytes { .. } | Shape::List { .. } | Shape::Map { .. } => out.push(0),
+        }
+    }
+
+    /// Takes one value's words off the front.
+    pub(crate) fn split<'a>(&self, words: &mut &'a [u32]) -> &'a [u32] {
+        let all = *words;
+        self.walk(words, &mut |_| ());
+        &all[..all.len() - words.len()]
+    }
+
+    /// Steps over one value, and reports each actor that it refers to.
+    pub(crate) fn walk(&self, words: &mut &[u32], found: &mut impl FnMut(ActorId)) {
+        match &self.0 {
+            Shape::Number(number) => match number.take(words) {
+                id if id != 0 && number.meaning == Meaning::Reference => found(ActorId(id)),
+                _ => {}
+            },
+            Shape::Vector(_, axes) => *words = &words[*axes..],
+            Shape::Rotation(_) => *words = &words[4..],
+            Shape::Bytes { .. } => *words = &words[1 + (words[0] as usize).div_ceil(4)..],
+            Shape::Struct(fields) => fields.iter().for_each(|field| field.walk(words, found)),
+            Shape::Enum(variants) => variants[take_word(words) as usize].walk(words, found),
+            Shape::List { element, .. } => (0..take_word(words)).for_each(|_| element.walk(words, found)),
+            Shape::Map { key, value, .. } => (0..take_word(words)).for_each(|_| {
+                key.walk(words, found);
+                value.walk(words, found);
+            }),
+        }
+    }
+
+    /// Writes one value whole, and takes its words off the front.
+    pub(crate) fn encode(&self, words: &mut &[u32], out: &mut BitWriter) {
+        let length = |words: &mut &[u32], out: &mut BitWriter| {
+            let len = take_word(words);
+            out.write_golomb(len.into(), LENGTH_ORDER);
+            len
+        };
+        match &self.0 {
+            Shape::Number(number) => number.encode(number.take(words), out),
+            Shape::Vector(number, axes) => (0..*axes).for_each(|_| number.encode(number.take(words), out)),
+            Shape::Rotation(number) => {
+                out.write(take_word(words).into(), 2);
+                (0..3).for_each(|_| number.encode(number.take(words), out));
+            }
+            Shape::Bytes { .. } => {
+                let len = length(words, out);
+                (0..len).step_by(4).for_each(|at| out.write(take_word(words).into(), (len - at).min(4) * 8));
+            }
+            Shape::Struct(fields) => fields.iter().for_each(|field| field.encode(words, out)),
+            Shape::Enum(variants) => {
+                let tag = take_word(words);
+                out.write(tag.into(), tag_bits(variants));
+                variants[tag as usize].encode(words, out);
+            }
+            Shape::List { element, .. } => (0..length(words, out)).for_each(|_| element.encode(words, out)),
+            Shape::Map { key, value, .. } => (0..length(words, out)).for_each(|_| {
+                key.encode(words, out);
+                value.encode(words, out);
+            }),
+        }
+    }
+
+    /// Reads and checks one value. Each word pushed took at least one bit, which bounds the memory.
+    pub(crate) fn decode(&self, input: &mut BitReader, out: &mut Vec<u32>) -> Decoded<()> {
+        let length =
+            |input: &mut BitReader, max_len| input.read_at_most(LENGTH_ORDER, max_len, "a length is over max_len");
+        match &self.0 {
+            Shape::Number(number) => number.push(number.decode(input)?, out),
+            Shape::Vector(number, axes) => {
+                for _ in 0..*axes {
+                    number.push(number.decode(input)?, out);
+                }
+            }
+            Shape::Rotation(number) => {
+                out.push(input.read(2)? as u32);
+                for _ in 0..3 {
+                    number.push(number.decode(input)?, out);
+                }
+            }
+            Shape::Bytes { max_len, text } => {
+                let len = length(input, *max_len)?;
+                let bytes = input.read_bytes(len)?;
+                if *text && str::from_utf8(&bytes).is_err() {
+                    return Err(DatagramError::Malformed("a string is not UTF-8"));
+                }
+                push_bytes(&bytes, out);
+            }
+            Shape::Struct(fields) => fields.iter().try_for_each(|field| field.decode(input, out))?,
+            Shape::Enum(variants) => {
+                let tag = input.read(tag_bits(variants))? as usize;
+                out.push(tag as u32);
+                variants.get(tag).ok_or(DatagramError::Malformed("an enum has no such variant"))?.decode(input, out)?;
+            }
+            Shape::List { element, max_len } => {
+                let len = length(input, *max_len)?;
+                out.push(len as u32);
+                (0..len).try_for_each(|_| element.decode(input, out))?;
+            }
+            Shape::Map { key, value, max_len } => {
+                let len = length(input, *max_len)?;
+                out.push(len as u32);
+                (0..len).try_for_each(|_| key.decode(input, out).and_then(|()| value.decode(input, out)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a value that lies in lanes as its difference from `base`, where that is shorter as a rule.
+    #[inline(always)]
+    pub(crate) fn encode_difference(&self, base: &[u32], mut lanes: &[u32], out: &mut BitWriter) {
+        match &self.0 {
+            Shape::Number(number) if number.goes_as_difference() => {
+                number.encode_difference(number.load(base), number.load(lanes), out);
+            }
+            Shape::Vector(number, _) if number.goes_as_difference() => {
+                number.encode_vector_difference(base, lanes, out)
+            }
+            Shape::Rotation(number) if number.goes_as_difference() => {
+                out.write(lanes[0].into(), 2);
+                number.encode_vector_difference(&base[1..], &lanes[1..], out);
+            }
+            _ => self.encode(&mut lanes, out),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn decode_difference(&self, base: &[u32], input: &mut BitReader, out: &mut Vec<u32>) -> Decoded<()> {
+        match &self.0 {
+            Shape::Number(number) if number.goes_as_difference() => {
+                number.push(number.decode_difference(number.load(base), input)?, out);
+                Ok(())
+            }
+            Shape::Vector(number, _) if number.goes_as_difference() => {
+                number.decode_vector_difference(base, input, out)
+            }
+            Shape::Rotation(number) if number.goes_as_difference() => {
+                out.push(input.read(2)? as u32);
+                number.decode_vector_difference(&base[1..], input, out)
+            }
+            _ => self.decode(input, out),
+        }
+    }
+
+    pub(crate) fn fingerprint(&self, facts: &mut Vec<u64>) {
+        let (head, parts): ([usize; 2], Vec<&Kind>) = match &self.0 {
+            Shape::Number(_) => ([0, 1], Vec::new()),
+            Shape::Vector(_, axes) => ([1, *axes], Vec::new()),
+            Shape::Rotation(_) => ([2, 3], Vec::new()),
+            Shape::Bytes { max_len, text } => ([3 + usize::from(*text), *max_len], Vec::new()),
+            Shape::Struct(fields) => ([5, fields.len()], fields.iter().collect()),
+            Shape::Enum(variants) => ([6, variants.len()], variants.iter().collect()),
+            Shape::List { element, max_len } => ([7, *max_len], vec![element]),
+            Shape::Map { key, value, max_len } => ([8, *max_len], vec![key, value]),
+        };
+        facts.extend(head.map(|fact| fact as u64));
+        if head[0] <= 2 {
+            self.number().fingerprint(facts);
+        }
+        parts.into_iter().for_each(|part| part.fingerprint(facts));
+    }
+}

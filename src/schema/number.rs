@@ -1,0 +1,309 @@
+//! One number: how it is quantized, and how it is written whole or as a difference.
+
+use std::f64::consts::TAU;
+
+use crate::bits::{BitReader, BitWriter, Decoded, low_bits, sign_extend, unzigzag, width, zigzag};
+use crate::error::{DatagramError, ValueError};
+
+/// A number this narrow is no longer whole than as a difference.
+const MAX_BITS_SENT_WHOLE: u32 = 4;
+/// Differences up to ±4 take four bits, and each doubling two more.
+const DIFFERENCE_ORDER: u32 = 3;
+/// The widths that a vector's differences may share. A three-bit code picks one, and its last value escapes.
+const VECTOR_WIDTHS: [u32; 7] = [3, 5, 6, 7, 8, 9, 11];
+/// For each width up to the widest above, the code of the narrowest that holds it.
+const VECTOR_CODES: [u8; 12] = [0, 0, 0, 0, 1, 1, 2, 3, 4, 5, 6, 6];
+
+/// A number's stored form is its code: an unsigned integer of `bits` bits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Number {
+    pub(crate) meaning: Meaning,
+    coding: Coding,
+    bits: u32,
+    max_code: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Meaning {
+    /// The code is the value less `offset`.
+    Integer {
+        offset: i64,
+        min: f64,
+        max: f64,
+    },
+    Float,
+    /// The code is the count of steps from zero, less `offset`.
+    Fixed {
+        step: f64,
+        per_unit: f64,
+        offset: i64,
+        min: f64,
+        max: f64,
+    },
+    Angle,
+    Reference,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Coding {
+    Plain,
+    Signed,
+    Unsigned,
+    Float,
+}
+
+/// Halves go away from zero. `f64::round` is a library call where the baseline is SSE2.
+#[inline]
+pub(crate) fn round(value: f64) -> i64 {
+    (value + 0.5_f64.copysign(value)) as i64
+}
+
+impl Number {
+    fn plain(meaning: Meaning, max_code: u64) -> Self {
+        Self { meaning, coding: Coding::Plain, bits: width(max_code).max(1), max_code }
+    }
+
+    fn full(meaning: Meaning, coding: Coding, bits: u32) -> Self {
+        Self { meaning, coding, bits, max_code: low_bits(bits) }
+    }
+
+    pub(crate) fn ranged(min: i64, max: i64) -> Self {
+        Self::plain(Meaning::Integer { offset: min, min: min as f64, max: max as f64 }, max.abs_diff(min))
+    }
+
+    /// An integer of 32 or 64 bits with no range, which is short while it is small.
+    pub(crate) fn unranged(signed: bool, bits: u32) -> Self {
+        let meaning = Meaning::Integer { offset: 0, min: f64::NEG_INFINITY, max: f64::INFINITY };
+        Self::full(meaning, if signed { Coding::Signed } else { Coding::Unsigned }, bits)
+    }
+
+    pub(crate) fn float(bits: u32) -> Self {
+        Self::full(Meaning::Float, Coding::Float, bits)
+    }
+
+    pub(crate) fn fixed(step: f64, range: Option<(f64, f64)>) -> Self {
+        let per_unit = step.recip();
+        let Some((min, max)) = range else {
+            // Short of the last codes, so that a value which is read back as an `f32` can be written again.
+            let max = f64::from(i32::MAX - 1024) * step;
+            return Self::full(Meaning::Fixed { step, per_unit, offset: 0, min: -max, max }, Coding::Signed, 32);
+        };
+        let offset = round(min * per_unit);
+        // `0.1_f32` is a little more than `0.1`, and must still be inside `..=0.1`.
+        let (low, high) = (min.min(f64::from(min as f32)), max.max(f64::from(max as f32)));
+        let meaning = Meaning::Fixed { step, per_unit, offset, min: low, max: high };
+        Self::plain(meaning, round(max * per_unit).abs_diff(offset))
+    }
+
+    pub(crate) fn angle(bits: u32) -> Self {
+        Self::plain(Meaning::Angle, low_bits(bits))
+    }
+
+    pub(crate) fn reference() -> Self {
+        Self::full(Meaning::Reference, Coding::Unsigned, 64)
+    }
+
+    #[inline]
+    pub(crate) fn words(&self) -> usize {
+        if self.bits > 32 { 2 } else { 1 }
+    }
+
+    #[inline]
+    pub(crate) fn load(&self, words: &[u32]) -> u64 {
+        if self.bits > 32 { u64::from(words[0]) | u64::from(words[1]) << 32 } else { words[0].into() }
+    }
+
+    #[inline]
+    pub(crate) fn push(&self, code: u64, out: &mut Vec<u32>) {
+        out.push(code as u32);
+        if self.bits > 32 {
+            out.push((code >> 32) as u32);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take(&self, words: &mut &[u32]) -> u64 {
+        let code = self.load(words);
+        *words = &words[self.words()..];
+        code
+    }
+
+    /// The code of zero, or of the nearest value to it.
+    pub(crate) fn zero(&self) -> u64 {
+        match self.meaning {
+            Meaning::Integer { offset, .. } | Meaning::Fixed { offset, .. } => {
+                offset.min(0).unsigned_abs().min(self.max_code)
+            }
+            _ => 0,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn code_of_integer(&self, value: i128) -> Result<u64, ValueError> {
+        let Meaning::Integer { offset, min, max } = self.meaning else { return Ok(value as u64) };
+        if self.coding != Coding::Plain {
+            return Ok(value as u64 & self.max_code);
+        }
+        let code = u64::try_from(value - i128::from(offset)).ok().filter(|&code| code <= self.max_code);
+        code.ok_or_else(|| ValueError::OutOfRange { value: value as f64, min, max })
+    }
+
+    /// The value's low 64 bits, in two's complement.
+    #[inline]
+    pub(crate) fn integer_of(&self, code: u64) -> i64 {
+        match (self.coding, self.meaning) {
+            (Coding::Signed, _) => sign_extend(code, self.bits),
+            (_, Meaning::Integer { offset, .. } | Meaning::Fixed { offset, .. }) => offset.wrapping_add(code as i64),
+            _ => code as i64,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn code_of_float(&self, value: f64) -> Result<u64, ValueError> {
+        match self.meaning {
+            Meaning::Fixed { per_unit, offset, min, max, .. } if min <= value && value <= max => {
+                let steps = round(value * per_unit).wrapping_sub(offset);
+                Ok(if self.coding == Coding::Signed {
+                    (steps as u32).into()
+                } else {
+                    (steps.max(0) as u64).min(self.max_code)
+                })
+            }
+            Meaning::Fixed { min, max, .. } if value.is_finite() => Err(ValueError::OutOfRange { value, min, max }),
+            Meaning::Angle if value.is_finite() => {
+                Ok(round(value * ((self.max_code + 1) as f64 * (1.0 / TAU))) as u64 & self.max_code)
+            }
+            Meaning::Float if value.is_nan() => Err(ValueError::NotFinite),
+            Meaning::Float if self.bits == 32 => Ok((value as f32).to_bits().into()),
+            Meaning::Float => Ok(value.to_bits()),
+            _ => Err(ValueError::NotFinite),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn float_of(&self, code: u64) -> f64 {
+        match self.meaning {
+            Meaning::Fixed { step, min, max, .. } => (self.integer_of(code) as f64 * step).clamp(min, max),
+            Meaning::Angle => code as f64 / (self.max_code + 1) as f64 * TAU,
+            _ if self.bits == 32 => f32::from_bits(code as u32).into(),
+            _ => f64::from_bits(code),
+        }
+    }
+
+    pub(crate) fn fingerprint(&self, facts: &mut Vec<u64>) {
+        facts.extend([self.coding as u64, self.bits.into(), self.max_code]);
+        match self.meaning {
+            Meaning::Integer { offset, .. } => facts.extend([0, offset as u64]),
+            Meaning::Float => facts.push(1),
+            Meaning::Fixed { step, offset, .. } => facts.extend([2, step.to_bits(), offset as u64]),
+            Meaning::Angle => facts.push(3),
+            Meaning::Reference => facts.push(4),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn encode(&self, code: u64, out: &mut BitWriter) {
+        match self.coding {
+            Coding::Plain | Coding::Float => out.write_wide(code, self.bits),
+            Coding::Signed => out.write_sized(zigzag(sign_extend(code, self.bits))),
+            Coding::Unsigned => out.write_sized(code),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn decode(&self, input: &mut BitReader) -> Decoded<u64> {
+        match self.coding {
+            Coding::Plain | Coding::Float => self.checked(input.read_wide(self.bits)?),
+            Coding::Signed => Ok(unzigzag(self.checked(input.read_sized()?)?) as u64 & self.max_code),
+            Coding::Unsigned => self.checked(input.read_sized()?),
+        }
+    }
+
+    #[inline]
+    fn checked(&self, code: u64) -> Decoded<u64> {
+        if code > self.max_code || self.coding == Coding::Float && self.float_of(code).is_nan() {
+            return Err(DatagramError::Malformed("a number is outside its declared range"));
+        }
+        Ok(code)
+    }
+
+    #[inline]
+    pub(crate) fn goes_as_difference(&self) -> bool {
+        self.bits > MAX_BITS_SENT_WHOLE && self.coding != Coding::Float && !matches!(self.meaning, Meaning::Reference)
+    }
+
+    /// The short way round, so that an angle or a counter that wraps stays cheap.
+    #[inline]
+    fn difference(&self, base: u64, code: u64) -> u64 {
+        zigzag(sign_extend(code.wrapping_sub(base), self.bits))
+    }
+
+    #[inline]
+    fn add(&self, base: u64, difference: u64) -> Decoded<u64> {
+        self.checked(base.wrapping_add(unzigzag(difference) as u64) & low_bits(self.bits))
+    }
+
+    #[inline(always)]
+    pub(crate) fn encode_difference(&self, base: u64, code: u64, out: &mut BitWriter) {
+        let difference = self.difference(base, code);
+        if self.bits > 32 { out.write_sized(difference) } else { out.write_golomb(difference, DIFFERENCE_ORDER) }
+    }
+
+    #[inline]
+    pub(crate) fn decode_difference(&self, base: u64, input: &mut BitReader) -> Decoded<u64> {
+        self.add(base, if self.bits > 32 { input.read_sized()? } else { input.read_golomb(DIFFERENCE_ORDER)? })
+    }
+
+    /// The axes share one width. Of three axes, one that did not move is left out: walkers rarely change height.
+    #[inline(always)]
+    pub(crate) fn encode_vector_difference(&self, base: &[u32], codes: &[u32], out: &mut BitWriter) {
+        let difference = |axis: usize| self.difference(base[axis].into(), codes[axis].into());
+        if codes.len() != 3 {
+            let size = write_vector_width((0..codes.len()).fold(0, |all, axis| all | difference(axis)), out);
+            return (0..codes.len()).for_each(|axis| out.write(difference(axis), size));
+        }
+        let [x, y, z] = [difference(0), difference(1), difference(2)];
+        let size = write_vector_width(x | y | z, out);
+        if z == 0 {
+            out.write(x << 1, size + 1);
+            out.write(y, size);
+        } else {
+            out.write(x << 2 | if y == 0 { 0b01 } else { 0b11 }, size + 2);
+            out.write(y, if y == 0 { 0 } else { size });
+            out.write(z, size);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn decode_vector_difference(
+        &self,
+        base: &[u32],
+        input: &mut BitReader,
+        out: &mut Vec<u32>,
+    ) -> Decoded<()> {
+        let size = match VECTOR_WIDTHS.get(input.read(3)? as usize) {
+            Some(&size) => size,
+            None => input.read(5)? as u32 + 1,
+        };
+        let still_axis = match base.len() {
+            3 if !input.read_bool()? => 2,
+            3 if !input.read_bool()? => 1,
+            _ => usize::MAX,
+        };
+        for (axis, &base) in base.iter().enumerate() {
+            out.push(if axis == still_axis { base } else { self.add(base.into(), input.read(size)?)? as u32 });
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn write_vector_width(all_axes: u64, out: &mut BitWriter) -> u32 {
+    let size = width(all_axes);
+    if let Some(&code) = VECTOR_CODES.get(size as usize) {
+        out.write(code.into(), 3);
+        return VECTOR_WIDTHS[usize::from(code)];
+    }
+    out.write(u64::from(size - 1) << 3 | 7, 8);
+    size
+}

@@ -1,0 +1,265 @@
+//! One actor's property values, and the way between them and a Rust struct.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::class::{Class, Storage};
+use super::collection::Collection;
+use super::descriptor::{Property, Replicate};
+use super::kind::{Kind, Shape};
+use super::value::Value;
+use super::{BUNCH_SLACK, MAX_BUNCH_BYTES};
+use crate::bits::{BitWriter, low_bits};
+use crate::error::{Error, Result, ValueError};
+
+/// A value whose size varies. Clones share it.
+#[derive(Clone, Debug)]
+pub(crate) enum Stored {
+    Whole(Arc<[u32]>),
+    Collection(Arc<Collection>),
+}
+
+impl Stored {
+    pub(crate) fn new(kind: &Kind, words: &[u32]) -> Self {
+        if !matches!(kind.0, Shape::List { .. } | Shape::Map { .. }) {
+            return Self::Whole(words.into());
+        }
+        let mut collection = Collection::default();
+        collection.assign(kind, words, 0);
+        Self::Collection(Arc::new(collection))
+    }
+
+    pub(crate) fn words(&self, kind: &Kind) -> Cow<'_, [u32]> {
+        match self {
+            Self::Whole(words) => Cow::Borrowed(words),
+            Self::Collection(collection) => Cow::Owned(collection.flatten(kind)),
+        }
+    }
+
+    pub(crate) fn assign(&mut self, kind: &Kind, words: &[u32], tick: u64) {
+        match self {
+            Self::Whole(whole) => *whole = words.into(),
+            Self::Collection(collection) => Arc::make_mut(collection).assign(kind, words, tick),
+        }
+    }
+
+    pub(crate) fn holds_the_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Whole(a), Self::Whole(b)) => a == b,
+            (Self::Collection(a), Self::Collection(b)) => a.holds_the_same(b),
+            _ => false,
+        }
+    }
+
+    /// At least as many words as it has, found without copying.
+    fn word_count(&self) -> usize {
+        match self {
+            Self::Whole(words) => words.len(),
+            Self::Collection(collection) => collection.word_count(),
+        }
+    }
+}
+
+pub(crate) type Lanes = SmallVec<[u32; 6]>;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct State {
+    pub(crate) lanes: Lanes,
+    pub(crate) heap: Vec<Stored>,
+}
+
+impl State {
+    #[inline]
+    pub(crate) fn view<'a>(&'a self, class: &'a Class, absent: u64) -> StateView<'a> {
+        StateView { class, lanes: &self.lanes, heap: &self.heap, absent }
+    }
+
+    pub(crate) fn put(&mut self, class: &Class, field: usize, words: &[u32]) {
+        let field = &class.fields[field];
+        match &field.storage {
+            Storage::Lanes(lanes) => self.lanes[lanes.clone()].copy_from_slice(words),
+            Storage::Heap(index) => self.heap[*index] = Stored::new(&field.kind, words),
+        }
+    }
+
+    /// About how much memory the fields of `mask` take on the heap.
+    pub(crate) fn heap_bytes(&self, class: &Class, mask: u64) -> usize {
+        let words = class.fields_in(mask).map(|(_, field)| match field.storage {
+            Storage::Heap(index) => self.heap[index].word_count(),
+            Storage::Lanes(_) => 0,
+        });
+        words.sum::<usize>() * 4
+    }
+
+    /// Puts the fields of `mask` back to their defaults.
+    pub(crate) fn reset(&mut self, class: &Class, mask: u64) {
+        for (_, field) in class.fields_in(mask) {
+            match &field.storage {
+                Storage::Lanes(lanes) => {
+                    self.lanes[lanes.clone()].copy_from_slice(&class.defaults.lanes[lanes.clone()])
+                }
+                Storage::Heap(index) => self.heap[*index] = class.defaults.heap[*index].clone(),
+            }
+        }
+    }
+}
+
+/// An actor's values, wherever they are kept.
+#[derive(Clone, Copy)]
+pub(crate) struct StateView<'a> {
+    pub(crate) class: &'a Class,
+    pub(crate) lanes: &'a [u32],
+    pub(crate) heap: &'a [Stored],
+    /// Holds the marker of each optional component that is not there.
+    pub(crate) absent: u64,
+}
+
+impl<'a> StateView<'a> {
+    #[inline]
+    pub(crate) fn words(&self, field: usize) -> Cow<'a, [u32]> {
+        let field = &self.class.fields[field];
+        match &field.storage {
+            Storage::Lanes(lanes) => Cow::Borrowed(&self.lanes[lanes.clone()]),
+            Storage::Heap(index) => self.heap[*index].words(&field.kind),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn value<T: Value>(&self, field: usize) -> T {
+        T::read(&self.class.fields[field].kind, &mut &*self.words(field))
+    }
+
+    #[inline]
+    pub(crate) fn get<C: Replicate, T: Value>(&self, property: Property<C, T>) -> Option<T> {
+        Some(self.value(self.class.locate(property, self.absent)?))
+    }
+
+    pub(crate) fn has<C: Replicate>(&self) -> bool {
+        self.class.part::<C>().is_some_and(|part| part.needs & self.absent == 0)
+    }
+
+    pub(crate) fn read<C: Replicate>(&self) -> Option<C> {
+        let part = self.class.part::<C>().filter(|part| part.needs & self.absent == 0)?;
+        Some(C::read(&mut StateReader { state: *self, next: part.fields.start }))
+    }
+
+    pub(crate) fn to_state(self) -> State {
+        State { lanes: Lanes::from_slice(self.lanes), heap: self.heap.to_vec() }
+    }
+
+    /// Refuses a state that no bunch could carry. `replaced` stands in for one of its fields.
+    pub(crate) fn check_size(&self, replaced: Option<(usize, &[u32])>) -> Result<()> {
+        let words =
+            self.heap.iter().map(Stored::word_count).sum::<usize>() + replaced.map_or(0, |(_, words)| words.len());
+        // No word takes more than five bytes, so most states need no encoding to pass.
+        if words * 5 <= MAX_BUNCH_BYTES {
+            return Ok(());
+        }
+        let mut out = BitWriter::default();
+        for (index, field) in
+            self.class.fields.iter().enumerate().filter(|(_, field)| matches!(field.storage, Storage::Heap(_)))
+        {
+            let words =
+                replaced.filter(|(at, _)| *at == index).map_or_else(|| self.words(index), |(_, words)| words.into());
+            field.kind.encode(&mut &*words, &mut out);
+        }
+        if out.bytes().len() > MAX_BUNCH_BYTES + BUNCH_SLACK {
+            return Err(Error::Limit { name: "the size of an actor's state, in bytes,", limit: MAX_BUNCH_BYTES });
+        }
+        Ok(())
+    }
+}
+
+/// A struct's values, quantized and checked, before they go anywhere.
+pub(crate) struct Draft {
+    pub(crate) state: State,
+    /// Every field of each optional component that is `None`.
+    pub(crate) absent: u64,
+    pub(crate) position: Option<[f32; 3]>,
+}
+
+impl Draft {
+    /// `value` is the class, or the component whose fields begin at `start`. Other fields get their defaults.
+    pub(crate) fn new<C: Replicate>(class: &Class, start: usize, value: &C, scratch: &mut Vec<u32>) -> Result<Self> {
+        let draft = Self { state: class.defaults.clone(), absent: 0, position: None };
+        let mut writer = StateWriter { class, draft, next: start, scratch };
+        value.write(&mut writer)?;
+        writer.draft.state.view(class, 0).check_size(None)?;
+        Ok(writer.draft)
+    }
+}
+
+/// Quantizes a value onto the end of `out`. If the field is the position, returns it unquantized.
+#[inline(always)]
+pub(crate) fn quantize<T: Value>(
+    class: &Class,
+    field: usize,
+    value: &T,
+    out: &mut Vec<u32>,
+) -> Result<Option<[f32; 3]>> {
+    value.write(&class.fields[field].kind, out).map_err(|problem| class.bad_value(field, problem))?;
+    match value.point().filter(|_| class.position == Some(field)) {
+        Some(point) if !point.iter().all(|axis| axis.is_finite()) => Err(class.bad_value(field, ValueError::NotFinite)),
+        point => Ok(point),
+    }
+}
+
+/// Takes a struct's fields from the derive.
+#[allow(missing_debug_implementations, reason = "only generated code sees it")]
+pub struct StateWriter<'a> {
+    class: &'a Class,
+    draft: Draft,
+    next: usize,
+    scratch: &'a mut Vec<u32>,
+}
+
+impl StateWriter<'_> {
+    /// Takes the next property.
+    pub fn property<T: Value>(&mut self, value: &T) -> Result<()> {
+        self.scratch.clear();
+        self.draft.position = quantize(self.class, self.next, value, self.scratch)?.or(self.draft.position);
+        self.draft.state.put(self.class, self.next, self.scratch);
+        self.next += 1;
+        Ok(())
+    }
+
+    /// Takes the next component, which is optional.
+    pub fn optional<C: Replicate>(&mut self, component: Option<&C>) -> Result<()> {
+        let count = 1 + self.class.fields[self.next].marks.unwrap_or(0);
+        let Some(component) = component else {
+            self.draft.absent |= low_bits(count as u32) << self.next;
+            self.next += count;
+            return Ok(());
+        };
+        self.next += 1;
+        component.write(self)
+    }
+}
+
+/// Gives a struct's fields to the derive.
+#[allow(missing_debug_implementations, reason = "only generated code sees it")]
+pub struct StateReader<'a> {
+    state: StateView<'a>,
+    next: usize,
+}
+
+impl StateReader<'_> {
+    /// Gives the next property.
+    pub fn property<T: Value>(&mut self) -> T {
+        self.next += 1;
+        self.state.value(self.next - 1)
+    }
+
+    /// Gives the next component, which is optional.
+    pub fn optional<C: Replicate>(&mut self) -> Option<C> {
+        let marker = self.next;
+        self.next += 1;
+        if self.state.absent >> marker & 1 == 0 {
+            return Some(C::read(self));
+        }
+        self.next += self.state.class.fields[marker].marks.unwrap_or(0);
+        None
+    }
+}

@@ -1,0 +1,208 @@
+//! Options, arrays, tuples, lists and maps as words.
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, Hash};
+
+use super::MAX_BUNCH_BYTES;
+use super::kind::{Kind, Shape, take_bytes, take_word};
+use super::value::{Hints, Value, check_len, write_bytes};
+use crate::error::ValueError;
+
+const DEFAULT_LIST_LEN: usize = 65_535;
+
+impl<T: Value> Value for Option<T> {
+    fn kind(hints: &Hints) -> Result<Kind, String> {
+        Ok(Kind(Shape::Enum(vec![Kind::structure(Vec::new()), T::kind(&hints.for_element()?)?])))
+    }
+
+    fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+        out.push(self.is_some().into());
+        self.as_ref().map_or(Ok(()), |value| value.write(kind.part(1), out))
+    }
+
+    fn read(kind: &Kind, words: &mut &[u32]) -> Self {
+        (take_word(words) == 1).then(|| T::read(kind.part(1), words))
+    }
+}
+
+/// Two to four one-word numbers are a vector, whose axes share the width of their differences.
+impl<T: Value, const N: usize> Value for [T; N] {
+    fn kind(hints: &Hints) -> Result<Kind, String> {
+        Ok(match T::kind(&hints.for_element()?)? {
+            Kind(Shape::Number(number)) if (2..=4).contains(&N) && number.words() == 1 => {
+                Kind(Shape::Vector(number, N))
+            }
+            element => Kind::structure(vec![element; N]),
+        })
+    }
+
+    #[inline(always)]
+    fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+        for (index, element) in self.iter().enumerate() {
+            element.write(array_element(kind, index), out)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn read(kind: &Kind, words: &mut &[u32]) -> Self {
+        std::array::from_fn(|index| T::read(array_element(kind, index), words))
+    }
+
+    #[inline]
+    fn point(&self) -> Option<[f32; 3]> {
+        match self.as_slice() {
+            [x, y] => Some([x.as_coordinate()?, y.as_coordinate()?, 0.0]),
+            [x, y, z] => Some([x.as_coordinate()?, y.as_coordinate()?, z.as_coordinate()?]),
+            _ => None,
+        }
+    }
+}
+
+/// A number finds its own description in a vector's.
+#[inline(always)]
+fn array_element(kind: &Kind, index: usize) -> &Kind {
+    if matches!(kind.0, Shape::Vector(..)) { kind } else { kind.part(index) }
+}
+
+macro_rules! tuple_value {
+    ($(($($field:ident $index:tt),*))*) => {$(
+        impl<$($field: Value),*> Value for ($($field,)*) {
+            fn kind(hints: &Hints) -> Result<Kind, String> {
+                Ok(Kind::structure(vec![$($field::kind(&hints.for_field()?)?),*]))
+            }
+
+            fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+                $(self.$index.write(kind.part($index), out)?;)*
+                Ok(())
+            }
+
+            fn read(kind: &Kind, words: &mut &[u32]) -> Self {
+                ($($field::read(kind.part($index), words),)*)
+            }
+        }
+    )*};
+}
+
+tuple_value!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
+
+/// `max_len` is the container's own. The other hints are for what it holds.
+fn element_kind<T: Value>(hints: &Hints) -> Result<Box<Kind>, String> {
+    let mut hints = hints.for_element()?;
+    hints.max_len = None;
+    T::kind(&hints).map(Box::new)
+}
+
+fn not_empty(kind: Box<Kind>) -> Result<Box<Kind>, String> {
+    if kind.is_empty() { Err("a list's elements and a map's keys must hold something".into()) } else { Ok(kind) }
+}
+
+impl<T: Value> Value for Vec<T> {
+    fn kind(hints: &Hints) -> Result<Kind, String> {
+        if T::as_bytes(&[]).is_some() {
+            hints.allow_only(&["max_len"], "a byte string")?;
+            return Ok(Kind(Shape::Bytes { max_len: hints.max_len_or(MAX_BUNCH_BYTES)?, text: false }));
+        }
+        let element = not_empty(element_kind::<T>(hints)?)?;
+        Ok(Kind(Shape::List { element, max_len: hints.max_len_or(DEFAULT_LIST_LEN)? }))
+    }
+
+    fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+        let Shape::List { element, max_len } = &kind.0 else {
+            return write_bytes(T::as_bytes(self).unwrap_or_default(), kind, out);
+        };
+        check_len(self.len(), *max_len, "elements")?;
+        out.push(self.len() as u32);
+        self.iter().try_for_each(|value| value.write(element, out))
+    }
+
+    fn read(kind: &Kind, words: &mut &[u32]) -> Self {
+        match &kind.0 {
+            Shape::List { element, .. } => (0..take_word(words)).map(|_| T::read(element, words)).collect(),
+            _ => T::from_bytes(take_bytes(words)),
+        }
+    }
+}
+
+fn map_kind<K: Value, V: Value>(hints: &Hints) -> Result<Kind, String> {
+    let key = not_empty(element_kind::<K>(&hints.bare())?)?;
+    Ok(Kind(Shape::Map { key, value: element_kind::<V>(hints)?, max_len: hints.max_len_or(DEFAULT_LIST_LEN)? }))
+}
+
+fn map_parts(kind: &Kind) -> (&Kind, &Kind, usize) {
+    match &kind.0 {
+        Shape::Map { key, value, max_len } => (key, value, *max_len),
+        _ => unreachable!("a map made a kind that is not a map"),
+    }
+}
+
+/// Sorted by the keys' words, so that the bytes do not depend on a hasher.
+fn write_map<'a, K: Value + 'a, V: Value + 'a>(
+    entries: impl ExactSizeIterator<Item = (&'a K, &'a V)>,
+    kind: &Kind,
+    out: &mut Vec<u32>,
+) -> Result<(), ValueError> {
+    let (key_kind, value_kind, max_len) = map_parts(kind);
+    check_len(entries.len(), max_len, "entries")?;
+    let (mut keys, mut sorted) = (Vec::new(), Vec::with_capacity(entries.len()));
+    for (key, value) in entries {
+        let start = keys.len();
+        key.write(key_kind, &mut keys)?;
+        sorted.push((start..keys.len(), value));
+    }
+    sorted.sort_unstable_by_key(|(key, _)| &keys[key.clone()]);
+    if sorted.windows(2).any(|pair| keys[pair[0].0.clone()] == keys[pair[1].0.clone()]) {
+        return Err(ValueError::DuplicateKey);
+    }
+    out.push(sorted.len() as u32);
+    sorted.into_iter().try_for_each(|(key, value)| {
+        out.extend_from_slice(&keys[key]);
+        value.write(value_kind, out)
+    })
+}
+
+fn read_map<K: Value, V: Value, M: FromIterator<(K, V)>>(kind: &Kind, words: &mut &[u32]) -> M {
+    let (key, value, _) = map_parts(kind);
+    (0..take_word(words)).map(|_| (K::read(key, words), V::read(value, words))).collect()
+}
+
+macro_rules! map_value {
+    ($([$($generics:tt)*] $map:ty;)*) => {$(
+        impl<$($generics)*> Value for $map {
+            fn kind(hints: &Hints) -> Result<Kind, String> {
+                map_kind::<K, V>(hints)
+            }
+
+            fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+                write_map(self.iter(), kind, out)
+            }
+
+            fn read(kind: &Kind, words: &mut &[u32]) -> Self {
+                read_map(kind, words)
+            }
+        }
+
+        impl<$($generics)*> super::collection::Elements for $map {
+            type Key = K;
+            type Item = V;
+
+            fn key(kind: &Kind, _: usize, mut words: &[u32]) -> K {
+                K::read(map_parts(kind).0, &mut words)
+            }
+        }
+    )*};
+}
+
+map_value! {
+    [K: Value + Ord, V: Value] BTreeMap<K, V>;
+    [K: Value + Hash + Eq, V: Value, S: BuildHasher + Default] HashMap<K, V, S>;
+}
+
+impl<T: Value> super::collection::Elements for Vec<T> {
+    type Key = usize;
+    type Item = T;
+
+    fn key(_: &Kind, index: usize, _: &[u32]) -> usize {
+        index
+    }
+}

@@ -1,0 +1,212 @@
+//! The server's API for actors and their properties.
+
+use super::Server;
+use crate::actors::links::Owner;
+use crate::error::Result;
+use crate::ids::{Actor, ActorId, ConnectionId, GroupId};
+use crate::schema::descriptor::{Dormancy, Property, Replicate, check_positive};
+use crate::schema::value::Value;
+
+impl Server {
+    /// Spawns an actor with the next free id.
+    pub fn spawn<C: Replicate>(&mut self, actor: C) -> Result<Actor> {
+        self.world.spawn(None, &actor)
+    }
+
+    /// Spawns an actor with an id of the game's choosing, so that saved references survive a restart.
+    pub fn spawn_with_id<C: Replicate>(&mut self, id: ActorId, actor: C) -> Result<Actor> {
+        self.world.spawn(Some(id), &actor)
+    }
+
+    /// Destroys an actor. Calls that were made on it still run first. Whatever it owned or carried lives on, unlinked.
+    pub fn despawn(&mut self, actor: Actor) -> Result<()> {
+        self.world.living_row(actor).map(|row| self.world.despawn(row, false))
+    }
+
+    /// Ends an actor on the server, and leaves it with its last state to each client that holds it: a ragdoll, say.
+    pub fn tear_off(&mut self, actor: Actor) -> Result<()> {
+        self.world.living_row(actor).map(|row| self.world.despawn(row, true))
+    }
+
+    /// Whether the actor is alive. The same as in [`world`](Self::world).
+    pub fn contains(&self, actor: Actor) -> bool {
+        self.world.contains(actor)
+    }
+
+    /// The actor's id. The same as in [`world`](Self::world).
+    pub fn id(&self, actor: Actor) -> Result<ActorId> {
+        self.world.id(actor)
+    }
+
+    /// One property, quantized. The same as in [`world`](Self::world).
+    pub fn get<C: Replicate, T: Value>(&self, actor: Actor, property: Property<C, T>) -> Result<T> {
+        self.world.get(actor, property)
+    }
+
+    /// Writes one property. A value that quantizes to what it was sends nothing.
+    pub fn set<C: Replicate, T: Value>(&mut self, actor: Actor, property: Property<C, T>, value: T) -> Result<()> {
+        self.world.set_many(property, std::iter::once((actor, value)))
+    }
+
+    /// Reads one property, lets the closure change it, and writes it back. Of a list or a map, only the elements that
+    /// differ are sent.
+    pub fn update<C: Replicate, T: Value, R>(
+        &mut self,
+        actor: Actor,
+        property: Property<C, T>,
+        edit: impl FnOnce(&mut T) -> R,
+    ) -> Result<R> {
+        let mut value = self.get(actor, property)?;
+        let result = edit(&mut value);
+        self.set(actor, property, value).map(|()| result)
+    }
+
+    /// Writes one property of many actors, faster than one at a time. If any write is bad, none is made.
+    ///
+    /// Over slices: `server.set_many(Soldier::HEALTH, actors.iter().copied().zip(healths.iter().copied()))`.
+    pub fn set_many<C: Replicate, T: Value>(
+        &mut self,
+        property: Property<C, T>,
+        writes: impl IntoIterator<Item = (Actor, T)>,
+    ) -> Result<()> {
+        self.world.set_many(property, writes.into_iter())
+    }
+
+    /// Writes the `#[net(position)]` property of an actor of any class.
+    pub fn set_position(&mut self, actor: Actor, position: impl Into<[f32; 3]>) -> Result<()> {
+        self.set_positions([(actor, position)])
+    }
+
+    /// Writes the positions of many actors, of any classes. If any write is bad, none is made.
+    pub fn set_positions<P: Into<[f32; 3]>>(&mut self, writes: impl IntoIterator<Item = (Actor, P)>) -> Result<()> {
+        self.world.set_positions(writes.into_iter().map(|(actor, position)| (actor, position.into())))
+    }
+
+    /// As [`set_position`](Self::set_position), and tells clients not to interpolate from where it was.
+    pub fn teleport(&mut self, actor: Actor, position: impl Into<[f32; 3]>) -> Result<()> {
+        self.set_position(actor, position)?;
+        let extra = self.world.extra_mut(actor.row);
+        extra.teleports = extra.teleports.wrapping_add(1);
+        self.world.restate(actor.row);
+        Ok(())
+    }
+
+    /// Writes every property of the actor's class, or of one of its components. An optional component that was
+    /// absent is inserted.
+    pub fn write<C: Replicate>(&mut self, actor: Actor, value: C) -> Result<()> {
+        self.world.write(self.world.living_row(actor)?, &value)
+    }
+
+    /// Removes an optional component, and returns whether it was there.
+    pub fn remove<C: Replicate>(&mut self, actor: Actor) -> Result<bool> {
+        self.world.remove_component::<C>(self.world.living_row(actor)?)
+    }
+
+    /// Turns a property whose condition is `switch` on or off for one actor.
+    pub fn switch<C: Replicate, T>(&mut self, actor: Actor, property: Property<C, T>, on: bool) -> Result<()> {
+        self.world.switch(self.world.living_row(actor)?, property, on)
+    }
+
+    /// Sets whose subscribers see the actor's properties whose condition is `group`. It does not make it relevant.
+    pub fn set_property_group(&mut self, actor: Actor, group: Option<GroupId>) -> Result<()> {
+        let row = self.world.living_row(actor)?;
+        if std::mem::replace(&mut self.world.extra_mut(row).property_group, group) != group {
+            self.world.restate(row);
+        }
+        Ok(())
+    }
+
+    /// Keeps a number of the game's own on an actor, such as its entity. It is not sent.
+    pub fn set_user_data(&mut self, actor: Actor, data: u64) -> Result<()> {
+        self.world.living_row(actor).map(|row| self.world.set_user_data(row, data))
+    }
+
+    /// Gives an actor to a connection or to another actor. Handing it to another connection ends its possession.
+    pub fn set_owner(&mut self, actor: Actor, owner: impl Into<Owner>) -> Result<()> {
+        self.world.set_owner(self.world.living_row(actor)?, Some(owner.into()))
+    }
+
+    /// Leaves an actor with no owner, and ends its possession.
+    pub fn clear_owner(&mut self, actor: Actor) -> Result<()> {
+        self.world.set_owner(self.world.living_row(actor)?, None)
+    }
+
+    /// Gives a connection control of a pawn. It owns it, the pawn is autonomous there, and it is the view target of
+    /// the first viewer, which follows it if it has no position of its own.
+    ///
+    /// A pawn that the connection owns through a controller keeps that owner. One that it possessed before stays
+    /// possessed, for split screen: [`release`](Self::release) it.
+    pub fn possess(&mut self, connection: ConnectionId, pawn: Actor) -> Result<()> {
+        let row = self.world.living_row(pawn)?;
+        if self.world.owning_connection(pawn) != Some(connection) {
+            self.set_owner(pawn, connection)?;
+        }
+        self.world.set_possessed(row, true);
+        self.world.aim_viewer(connection, pawn)
+    }
+
+    /// Ends a pawn's possession. It then has no owner, is simulated everywhere, and is not that connection's target.
+    pub fn release(&mut self, pawn: Actor) -> Result<()> {
+        self.clear_owner(pawn)
+    }
+
+    /// Sets one actor's share of a tight budget.
+    pub fn set_priority(&mut self, actor: Actor, priority: f32) -> Result<()> {
+        check_positive("priority", priority)?;
+        self.world.living_row(actor).map(|row| self.world.places[row as usize].priority = priority)
+    }
+
+    /// Multiplies an actor's weight on one connection.
+    pub fn set_priority_scale(&mut self, connection: ConnectionId, actor: Actor, scale: f32) -> Result<()> {
+        check_positive("the priority scale", scale)?;
+        let scales = &mut self.world.details_for(connection, actor)?.scales;
+        if scale == 1.0 {
+            scales.remove(&actor)
+        } else {
+            scales.insert(actor, scale)
+        };
+        Ok(())
+    }
+
+    /// Sets the most updates a second of one actor. `None` is every tick.
+    pub fn set_frequency(&mut self, actor: Actor, frequency: Option<f32>) -> Result<()> {
+        frequency.map_or(Ok(()), |frequency| check_positive("frequency", frequency))?;
+        let row = self.world.living_row(actor)?;
+        if self.world.frequency_of(row) != frequency {
+            self.world.extra_mut(row).frequency = Some(frequency);
+            self.world.refile(row);
+        }
+        Ok(())
+    }
+
+    /// Lets the actor's changes skip its update frequency and its node's pacing, and flushes it.
+    pub fn force_update(&mut self, actor: Actor) -> Result<()> {
+        self.flush(actor)?;
+        self.world.changes.forced.insert(actor.row);
+        Ok(())
+    }
+
+    /// Sets whether an actor sleeps. Waking it flushes it.
+    pub fn set_dormancy(&mut self, actor: Actor, mode: Dormancy) -> Result<()> {
+        self.world.set_dormancy(self.world.living_row(actor)?, mode)
+    }
+
+    /// Sets whether an actor whose mode is [`Partial`](Dormancy::Partial) sleeps on one connection. At first it does not.
+    pub fn set_dormant_for(&mut self, connection: ConnectionId, actor: Actor, dormant: bool) -> Result<()> {
+        if self.world.sites[self.world.living_row(actor)? as usize].dormancy != Dormancy::Partial {
+            return Err(crate::Error::invalid("set_dormant_for needs an actor whose dormancy is Partial"));
+        }
+        let asleep = &mut self.world.details_for(connection, actor)?.asleep;
+        if dormant {
+            asleep.insert(actor)
+        } else {
+            asleep.remove(&actor)
+        };
+        Ok(())
+    }
+
+    /// Makes the writes that await a manual flush the actor's replicated state. Other classes flush on every write.
+    pub fn flush(&mut self, actor: Actor) -> Result<()> {
+        self.world.living_row(actor).map(|row| self.world.flush(row))
+    }
+}

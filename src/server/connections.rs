@@ -1,0 +1,199 @@
+//! Joining and leaving.
+
+use super::Server;
+use super::events::ServerEvent;
+use crate::connection::{Connection, Phase};
+use crate::error::{DisconnectReason, Error, Result};
+use crate::ids::{ConnectionId, Time, nanos};
+use crate::link::budget::check_rate;
+use crate::link::{Link, check_datagram_size};
+use crate::schema::map::Map;
+use crate::wire::handshake::{Step, mix};
+use crate::wire::message::Message;
+use crate::wire::packet::Direction;
+
+#[derive(Default)]
+pub(super) struct Connections {
+    pub(super) slots: Vec<Option<Connection>>,
+    /// Kept apart from the slots, so that handing buffers back touches few cache lines.
+    pub(super) tallies: Vec<Tally>,
+    free: Vec<u32>,
+    /// The indices in the order to serve them. It may name one twice, or one that is free.
+    pub(super) order: Vec<u32>,
+    /// How long that was when it was last sorted.
+    pub(super) sorted: usize,
+    opened: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub(super) generation: u32,
+    /// How many of its datagrams have left the outbound queue. It wraps.
+    pub(super) drained: u32,
+}
+
+impl Connections {
+    #[inline]
+    pub(super) fn get(&self, id: ConnectionId) -> Option<&Connection> {
+        self.slots.get(id.index())?.as_ref().filter(|connection| connection.id == id)
+    }
+
+    #[inline]
+    pub(super) fn get_mut(&mut self, id: ConnectionId) -> Option<&mut Connection> {
+        self.slots.get_mut(id.index())?.as_mut().filter(|connection| connection.id == id)
+    }
+
+    /// A connection that has not ended.
+    pub(super) fn open(&self, id: ConnectionId) -> Result<&Connection> {
+        self.get(id)
+            .filter(|connection| !matches!(connection.phase, Phase::Closing { .. }))
+            .ok_or(Error::StaleConnection(id))
+    }
+
+    pub(super) fn open_mut(&mut self, id: ConnectionId) -> Result<&mut Connection> {
+        self.open(id)?;
+        self.get_mut(id).ok_or(Error::StaleConnection(id))
+    }
+}
+
+impl Server {
+    /// Opens a connection for a peer that the transport has heard from. Give it that peer's datagrams, and a
+    /// [`Login`](ServerEvent::Login) event follows.
+    pub fn connect(&mut self, now: Time) -> Result<ConnectionId> {
+        self.connect_on(self.connections.opened as usize % self.outbound.shards(), now)
+    }
+
+    /// As [`connect`](Self::connect), with its datagrams leaving through the given [`Drain`](crate::Drain).
+    pub fn connect_on(&mut self, shard: usize, now: Time) -> Result<ConnectionId> {
+        let (config, connections) = (&self.config, &mut self.connections);
+        if shard >= self.outbound.shards() {
+            return Err(Error::invalid(format!(
+                "there is no shard {shard}: outbound_shards is {}",
+                self.outbound.shards()
+            )));
+        } else if self.unreleased >= config.max_connections {
+            return Err(Error::Limit { name: "max_connections", limit: config.max_connections });
+        } else if self.pending_logins >= config.max_pending_logins {
+            return Err(Error::Limit { name: "max_pending_logins", limit: config.max_pending_logins });
+        }
+        let index = connections.free.pop().unwrap_or_else(|| {
+            connections.slots.push(None);
+            connections.tallies.push(Tally::default());
+            connections.slots.len() as u32 - 1
+        });
+        let id = ConnectionId { index, generation: connections.tallies[index as usize].generation };
+        let link = Link::new(Direction::ToClient, self.world.tick, config.datagram_size, config.budget, now);
+        let salt = mix(connections.opened, nanos(now.into()));
+        connections.slots[id.index()] = Some(Connection::new(id, shard as u16, salt, link, now));
+        connections.order.push(index);
+        connections.opened += 1;
+        self.world.open_sight(id);
+        self.pending_logins += 1;
+        self.unreleased += 1;
+        self.now = self.now.max(now);
+        Ok(id)
+    }
+
+    /// Lets in a client that asked to log in. Replication starts with the next tick.
+    pub fn accept(&mut self, connection: ConnectionId) -> Result<()> {
+        let joining = self.connections.open_mut(connection)?;
+        if joining.phase != Phase::LoggingIn {
+            return Err(Error::invalid(format!("connection {connection} is not waiting to be accepted")));
+        }
+        (joining.phase, joining.mailbox.joined_at) = (Phase::Joined, self.next_order);
+        self.pending_logins -= 1;
+        self.post_control(connection, &Message::Accept);
+        if self.is_playing {
+            self.post_control(connection, &Message::BeginPlay);
+        }
+        Ok(())
+    }
+
+    /// Turns a client away. It is told the first 220 bytes of the reason.
+    pub fn refuse(&mut self, connection: ConnectionId, reason: impl Into<String>) -> Result<()> {
+        self.end_and_tell(connection, DisconnectReason::Refused(reason.into()))
+    }
+
+    /// Ends a connection. The client is told the first 220 bytes of the reason, and calls that it has not yet
+    /// received are dropped.
+    pub fn disconnect(&mut self, connection: ConnectionId, reason: impl Into<String>) -> Result<()> {
+        self.end_and_tell(connection, DisconnectReason::ByServer(reason.into()))
+    }
+
+    /// Ends a connection that the transport has lost. Nothing more is sent to it.
+    pub fn abort(&mut self, connection: ConnectionId, reason: impl Into<String>) -> Result<()> {
+        self.connections.get(connection).ok_or(Error::StaleConnection(connection))?;
+        self.end(connection, DisconnectReason::Transport(reason.into()), None);
+        self.release_connection(connection);
+        Ok(())
+    }
+
+    pub(super) fn end_and_tell(&mut self, connection: ConnectionId, reason: DisconnectReason) -> Result<()> {
+        self.connections.open(connection)?;
+        self.end(connection, reason.clone(), Some(Step::Close(reason)));
+        Ok(())
+    }
+
+    pub(super) fn end(&mut self, connection: ConnectionId, reason: DisconnectReason, last_word: Option<Step>) {
+        let Ok(ending) = self.connections.open_mut(connection) else { return };
+        self.pending_logins -= usize::from(ending.phase != Phase::Joined);
+        ending.close(last_word, self.now);
+        let owned = self.world.close_sight(connection);
+        self.events.push_back(ServerEvent::Disconnected { connection, reason, owned });
+    }
+
+    pub(super) fn release_connection(&mut self, connection: ConnectionId) {
+        let connections = &mut self.connections;
+        connections.slots[connection.index()] = None;
+        connections.tallies[connection.index()] =
+            Tally { generation: connection.generation.wrapping_add(1), drained: 0 };
+        connections.free.push(connection.index);
+        self.events.push_back(ServerEvent::Released { connection });
+    }
+
+    /// The connections that were accepted and have not ended.
+    pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
+        self.connections
+            .slots
+            .iter()
+            .flatten()
+            .filter(|connection| connection.phase == Phase::Joined)
+            .map(|connection| connection.id)
+    }
+
+    /// Sets a connection's bytes a second. `None` is no limit.
+    pub fn set_budget(&mut self, connection: ConnectionId, bytes_per_second: Option<u32>) -> Result<()> {
+        check_rate(bytes_per_second)?;
+        self.connections.open_mut(connection)?.link.budget.rate = bytes_per_second;
+        Ok(())
+    }
+
+    /// Sets the most bytes in a connection's datagrams.
+    pub fn set_datagram_size(&mut self, connection: ConnectionId, bytes: usize) -> Result<()> {
+        check_datagram_size(bytes)?;
+        self.connections.open_mut(connection)?.link.datagram_size = bytes;
+        Ok(())
+    }
+
+    /// Starts the match. Each client then gets a begin-play notice for every actor, after its spawn notice.
+    pub fn begin_play(&mut self) {
+        if !std::mem::replace(&mut self.is_playing, true) {
+            let joined: Vec<_> = self.connections().collect();
+            joined.into_iter().for_each(|connection| self.post_control(connection, &Message::BeginPlay));
+        }
+    }
+
+    /// Ends every actor and loads `map` afresh, for the next match. Pass `server.config().map.clone()` to keep the map.
+    ///
+    /// Connections stay, with their budgets and streaming levels. Their viewers and subscriptions are cleared, and the
+    /// match is not started. A client that has another map gets no actors until it has loaded this one.
+    pub fn reset_world(&mut self, map: Option<Map>) -> Result<()> {
+        self.world.check_map(map.as_ref())?;
+        self.reset_connections(map.as_ref().map_or(0, Map::hash));
+        self.multicasts.clear();
+        self.world.clear();
+        self.world.load_map(map.clone());
+        (self.config.map, self.is_playing) = (map, false);
+        Ok(())
+    }
+}

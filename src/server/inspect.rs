@@ -1,0 +1,88 @@
+//! The server's API for looking inside.
+
+use std::any::Any;
+
+use super::Server;
+use super::tick::frame;
+use crate::connection::explain::{Explanation, Presence, Wait};
+use crate::error::Result;
+use crate::graph::NodeInfo;
+use crate::ids::{Actor, ConnectionId};
+use crate::link::LinkStats;
+
+/// How one connection is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ConnectionStats {
+    /// Its round trip, bytes and losses.
+    pub link: LinkStats,
+    /// Its bytes a second now. `None` is no limit.
+    pub budget: Option<u32>,
+    /// How many actors it is offered or holds, asleep or awake.
+    pub slots: usize,
+    /// How many channels are open.
+    pub channels: usize,
+    /// The most ticks that any change has waited to be sent while the budget was tight.
+    pub longest_wait: u32,
+    /// The calls and messages that the client made.
+    pub calls_received: u64,
+    /// Those that were dropped: on an actor that it did not own, or unreliable and over the rate.
+    pub calls_dropped: u64,
+    /// Whether it has acked everything, and nothing waits to be sent.
+    pub is_settled: bool,
+}
+
+impl Server {
+    /// Why an actor is, or is not, on a client. What it holds is as of the last tick.
+    pub fn explain(&self, connection: ConnectionId, actor: Actor) -> Result<Explanation> {
+        self.explain_with(connection, actor, &())
+    }
+
+    /// As [`explain`](Self::explain), for a game whose filters need what it lends to [`tick_with`](Self::tick_with).
+    pub fn explain_with(
+        &self,
+        connection: ConnectionId,
+        actor: Actor,
+        context: &(impl Any + Sync),
+    ) -> Result<Explanation> {
+        let (peer, row) = (self.connections.open(connection)?, self.world.living_row(actor)?);
+        Ok(peer.explain(&frame!(self, context, self.last_tick.unwrap_or_default()).serving(peer), row))
+    }
+
+    /// Each living actor that a connection holds or is being sent, in no order, with where it stands and what it
+    /// waits for. Map actors that need no correction are left out.
+    pub fn holdings(&self, connection: ConnectionId) -> Result<impl Iterator<Item = (Actor, Presence, Option<Wait>)>> {
+        let peer = self.connections.open(connection)?;
+        let serving = frame!(self, &(), self.last_tick.unwrap_or_default()).serving(peer);
+        let living =
+            peer.holdings.slots.keys().map(|&row| self.world.handle(row)).filter(|&actor| self.world.contains(actor));
+        let all =
+            living.map(move |actor| (actor, peer.presence(&serving.view, actor.row), peer.wait(&serving, actor.row)));
+        Ok(all.filter(|(_, presence, _)| !matches!(presence, Presence::Absent | Presence::OnMap)))
+    }
+
+    /// How a connection is doing.
+    pub fn connection_stats(&self, connection: ConnectionId) -> Result<ConnectionStats> {
+        let peer = self.connections.open(connection)?;
+        let (holdings, link) = (&peer.holdings, &peer.link);
+        let is_busy = holdings.channels.select(|block| block.dirty | block.lost | block.pending).next().is_some();
+        Ok(ConnectionStats {
+            link: link.sent.stats(),
+            budget: link.budget.rate,
+            slots: holdings.slots.len(),
+            channels: holdings.channels.open as usize,
+            longest_wait: holdings.schedule.longest_wait,
+            calls_received: peer.inbound.calls_received,
+            calls_dropped: peer.inbound.calls_dropped,
+            is_settled: !(is_busy || peer.paused || peer.has_mail)
+                && holdings.lingering.is_empty()
+                && link.sent.is_settled()
+                && link.outgoing.is_idle(),
+        })
+    }
+
+    /// The graph as a tree, with each node's count of actors.
+    pub fn graph_info(&self) -> NodeInfo {
+        self.driver.info_any()
+    }
+}

@@ -1,0 +1,130 @@
+//! The server's API, and the tick.
+
+mod actors;
+mod calls;
+pub(crate) mod config;
+mod connections;
+pub(crate) mod events;
+pub(crate) mod inspect;
+mod receive;
+mod relevancy;
+mod tick;
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use self::config::ServerConfig;
+use self::connections::Connections;
+use self::events::ServerEvent;
+use self::tick::Worker;
+use crate::actors::World;
+use crate::connection::Limits;
+use crate::connection::calls::Multicasts;
+use crate::error::Result;
+use crate::graph::Graph;
+use crate::graph::node::AnyDriver;
+use crate::graph::view::Filter;
+use crate::ids::Time;
+use crate::outbound::{Datagram, Drain, Outbound};
+use crate::schema::Schema;
+
+/// Holds the world, and keeps every client's replica of it right.
+///
+/// It has no sockets and no clock. Each frame, give it the datagrams that came, poll its events, change the world,
+/// call [`tick`](Self::tick), and send the datagrams that it made.
+pub struct Server {
+    world: World,
+    config: ServerConfig,
+    limits: Limits,
+    driver: Box<dyn AnyDriver>,
+    filters: Vec<Option<Filter>>,
+    connections: Connections,
+    /// Connections that are not yet accepted.
+    pending_logins: usize,
+    /// Connections whose last event was not polled. Counting those bounds the events too.
+    unreleased: usize,
+    events: VecDeque<ServerEvent>,
+    multicasts: Multicasts,
+    next_order: u64,
+    is_playing: bool,
+    outbound: Outbound,
+    /// The locks are never taken. They make the server `Sync`, which an arena is not.
+    workers: Vec<Mutex<Worker>>,
+    arena: Mutex<bumpalo::Bump>,
+    /// The latest time that was passed in.
+    now: Time,
+    last_tick: Option<Time>,
+    tick_length: Duration,
+    /// Still set after a tick that panicked.
+    in_tick: bool,
+}
+
+impl Server {
+    /// A server with no connections, the map's actors, and the default [`Graph`]. Fails on a setting that makes no
+    /// sense.
+    pub fn new(schema: Schema, config: ServerConfig) -> Result<Self> {
+        let limits = config.check()?;
+        let mut world = World::new(schema.clone(), config.first_tick, config.first_actor_id, config.max_actors);
+        (world.up, world.simd) = (config.up_axis, config.simd);
+        world.check_map(config.map.as_ref())?;
+        world.load_map(config.map.clone());
+        let mut multicasts = Multicasts::default();
+        multicasts.first_order = 1;
+        Ok(Self {
+            world,
+            limits,
+            driver: Box::new(Graph::new(&schema)),
+            filters: Vec::new(),
+            connections: Connections::default(),
+            pending_logins: 0,
+            unreleased: 0,
+            events: VecDeque::new(),
+            multicasts,
+            next_order: 1,
+            is_playing: false,
+            outbound: Outbound::new(config.outbound_shards),
+            workers: Vec::new(),
+            arena: Mutex::default(),
+            now: Time::ZERO,
+            last_tick: None,
+            tick_length: Duration::ZERO,
+            in_tick: false,
+            config,
+        })
+    }
+
+    /// The actors, to read.
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The settings that it was made with, and the map that it has now.
+    pub fn config(&self) -> &ServerConfig {
+        &self.config
+    }
+
+    /// The next datagram to send. One connection's come in order.
+    #[inline]
+    pub fn poll_datagram(&mut self) -> Option<Datagram<'_>> {
+        self.outbound.poll()
+    }
+
+    /// Hands the outbound queue to I/O threads, one [`Drain`] for each shard, to empty while the tick still runs.
+    /// [`poll_datagram`](Self::poll_datagram) then gives nothing, and so does a second call.
+    pub fn take_drains(&mut self) -> Vec<Drain> {
+        self.outbound.take_drains()
+    }
+}
+
+impl std::fmt::Debug for Server {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "Server({} actors, {} connections, tick {})",
+            self.world.len(),
+            self.connections().count(),
+            self.world.tick
+        )
+    }
+}

@@ -1,0 +1,239 @@
+//! The tick: commit once, serve every connection in parallel, and queue the datagrams.
+
+use std::any::Any;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use bumpalo::collections::Vec as ArenaVec;
+use rayon::prelude::*;
+
+use super::Server;
+use super::connections::Tally;
+use crate::actors::{Filing, World};
+use crate::connection::calls::Multicasts;
+use crate::connection::{Connection, Limits, Outcome, Phase, Serving, Workspace};
+use crate::error::DisconnectReason;
+use crate::graph::View;
+use crate::graph::node::AnyDriver;
+use crate::graph::view::Filter;
+use crate::ids::{ConnectionId, Time};
+use crate::outbound::{Outbound, Outbox};
+use crate::spatial::Cells;
+use crate::wire::handshake::Step;
+
+/// How many neighbouring connections a worker takes at a time.
+const CHUNK: usize = 32;
+/// How often connections are put back in the order of their cells, in ticks.
+const SORT_PERIOD: u64 = 64;
+
+#[derive(Default)]
+pub(super) struct Worker {
+    workspace: Workspace,
+    outbox: Outbox,
+    outcomes: Vec<(ConnectionId, Outcome)>,
+}
+
+/// What all connections read in a tick.
+#[derive(Clone, Copy)]
+pub(super) struct Frame<'a> {
+    pub(super) world: &'a World,
+    pub(super) driver: &'a dyn AnyDriver,
+    pub(super) filters: &'a [Option<Filter>],
+    pub(super) multicasts: &'a Multicasts,
+    pub(super) limits: &'a Limits,
+    pub(super) context: &'a (dyn Any + Sync),
+    pub(super) now: Time,
+    pub(super) tick_length: Duration,
+}
+
+/// Borrows only the fields that it needs, so that connections can be borrowed beside it.
+macro_rules! frame {
+    ($server:expr, $context:expr, $now:expr) => {
+        $crate::server::tick::Frame {
+            world: &$server.world,
+            driver: &*$server.driver,
+            filters: &$server.filters,
+            multicasts: &$server.multicasts,
+            limits: &$server.limits,
+            context: $context,
+            now: $now,
+            tick_length: $server.tick_length,
+        }
+    };
+}
+pub(super) use frame;
+
+impl<'a> Frame<'a> {
+    #[inline]
+    pub(super) fn serving(&self, connection: &Connection) -> Serving<'a> {
+        let Self { world, driver, filters, multicasts, limits, context, now, tick_length } = *self;
+        let view =
+            View { world, sight: &world.sights[connection.id.index()], connection: connection.id, filters, context };
+        Serving { view, driver, multicasts, limits, tick: world.tick, now, tick_length, paused: connection.paused }
+    }
+}
+
+fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
+    mutex.get_mut().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Server {
+    /// Sends each client what it should have of everything that was done since the last tick. It never blocks.
+    ///
+    /// # Panics
+    ///
+    /// A panic in a node or a filter comes out here. Some connections were then not served, so every later tick
+    /// panics too.
+    pub fn tick(&mut self, now: Time) {
+        self.tick_with(now, &());
+    }
+
+    /// As [`tick`](Self::tick), and lends the game's own data to nodes and filters: see [`View::context`].
+    pub fn tick_with(&mut self, now: Time, context: &(impl Any + Sync)) {
+        self.run_tick(now, context);
+    }
+
+    fn run_tick(&mut self, now: Time, context: &(dyn Any + Sync)) {
+        assert!(!std::mem::replace(&mut self.in_tick, true), "an earlier tick panicked, so this server cannot go on");
+        self.now = self.now.max(now);
+        self.tick_length = self.last_tick.replace(self.now).map_or(Duration::ZERO, |last| self.now.since(last));
+        self.commit(context);
+        self.serve(context);
+        self.finish();
+        self.in_tick = false;
+    }
+
+    fn commit(&mut self, context: &dyn Any) {
+        let tallies = &mut self.connections.tallies;
+        self.outbound.reclaim(|connection| {
+            let tally = &mut tallies[connection.index()];
+            tally.drained = tally.drained.wrapping_add((tally.generation == connection.generation).into());
+        });
+        self.world.commit(|filing, actor, world| match filing {
+            Filing::Add => self.driver.add_any(actor, world),
+            Filing::Change => self.driver.change_any(actor, world),
+            Filing::Remove => self.driver.remove_any(actor, world),
+        });
+        self.driver.prepare_any(&self.world, context);
+        self.multicasts.index();
+        if self.world.tick.is_multiple_of(SORT_PERIOD) || self.connections.order.len() > self.connections.sorted * 5 / 4
+        {
+            self.sort_connections();
+        }
+    }
+
+    /// Neighbours see the same cells and the same actors, so serving them together keeps those in the cache.
+    fn sort_connections(&mut self) {
+        let (arena, cells) = (unlocked(&mut self.arena), Cells::new(0, self.world.up));
+        arena.reset();
+        let in_use = self
+            .connections
+            .slots
+            .iter()
+            .zip(&self.world.sights)
+            .enumerate()
+            .filter(|(_, (slot, sight))| sight.connection.is_some() || slot.is_some());
+        let mut keys = ArenaVec::with_capacity_in(self.connections.slots.len(), arena);
+        keys.extend(in_use.map(|(index, (_, sight))| {
+            let (viewer, spread) =
+                (&sight.viewers[0], |line: u32| (0..16).fold(0, |bits, bit| bits | (line >> bit & 1) << (2 * bit)));
+            let [x, y] = cells.of(viewer.eye);
+            (u64::from(viewer.space.0) << 32 | u64::from(spread(x) | spread(y) << 1), index as u32)
+        }));
+        keys.sort_unstable();
+        self.connections.order.clear();
+        self.connections.order.extend(keys.iter().map(|key| key.1));
+        self.connections.sorted = keys.len();
+    }
+
+    fn serve(&mut self, context: &(dyn Any + Sync)) {
+        let (frame, connections, pool) =
+            (frame!(self, context, self.now), &mut self.connections, self.config.thread_pool.as_deref());
+        let arena = unlocked(&mut self.arena);
+        arena.reset();
+        let slots = arena.alloc_slice_fill_iter(connections.slots.iter_mut().map(Some));
+        let mut jobs = ArenaVec::with_capacity_in(slots.len(), arena);
+        jobs.extend(connections.order.iter().filter_map(|&index| slots[index as usize].take()));
+
+        let chunks = jobs.len().div_ceil(CHUNK);
+        let threads = if chunks > 1 {
+            pool.map_or_else(rayon::current_num_threads, rayon::ThreadPool::current_num_threads).min(chunks)
+        } else {
+            1
+        };
+        self.workers.resize_with(self.workers.len().max(threads), Mutex::default);
+        // Many chunks in a row for each take, so that a worker stays in one part of the world.
+        let queue = Mutex::new(jobs.chunks_mut(CHUNK * (chunks / threads / 8).max(1)));
+        let (outbound, tallies, cap) = (&self.outbound, &connections.tallies, self.config.max_undrained_datagrams);
+        let work = |worker: &mut Mutex<Worker>| {
+            let worker = unlocked(worker);
+            worker.workspace.scratch.encoder.begin_tick();
+            while let Some(jobs) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+                worker.serve(&frame, jobs, outbound, tallies, cap);
+            }
+            worker.outbox.flush(outbound);
+        };
+        match (&mut self.workers[..threads], pool) {
+            ([only], _) => work(only),
+            (workers, Some(pool)) => pool.install(|| workers.par_iter_mut().for_each(work)),
+            (workers, None) => workers.par_iter_mut().for_each(work),
+        }
+    }
+
+    fn finish(&mut self) {
+        let mut outcomes = Vec::new();
+        for worker in self.workers.iter_mut().map(unlocked) {
+            worker.workspace.needed.drain(..).for_each(|row| self.world.changes.needed.insert(row));
+            outcomes.append(&mut worker.outcomes);
+        }
+        self.world.advance();
+        self.multicasts.clear();
+        self.next_order += 1;
+        self.multicasts.first_order = self.next_order;
+        outcomes.sort_unstable_by_key(|(connection, _)| *connection);
+        for (connection, outcome) in outcomes {
+            match outcome {
+                Outcome::Ended(reason) => self.end(connection, reason.clone(), Some(Step::Close(reason))),
+                Outcome::Finished => self.release_connection(connection),
+            }
+        }
+    }
+
+    pub(super) fn reset_connections(&mut self, map: u64) {
+        self.multicasts.index();
+        let (frame, mut workspace, mut overflowed) = (frame!(self, &(), self.now), Workspace::default(), Vec::new());
+        for connection in self.connections.slots.iter_mut().flatten() {
+            if !matches!(connection.phase, Phase::Greeting | Phase::Closing { .. })
+                && let Err(full) = connection.reset(&frame.serving(connection), &mut workspace, map)
+            {
+                overflowed.push((connection.id, DisconnectReason::Limit(full.to_string())));
+            }
+        }
+        overflowed
+            .into_iter()
+            .for_each(|(connection, reason)| self.end(connection, reason.clone(), Some(Step::Close(reason))));
+    }
+}
+
+impl Worker {
+    fn serve(
+        &mut self,
+        frame: &Frame,
+        jobs: &mut [&mut Option<Connection>],
+        outbound: &Outbound,
+        tallies: &[Tally],
+        cap: usize,
+    ) {
+        for job in jobs {
+            let Some(connection) = job else { continue };
+            let (id, shard, mut emitted) = (connection.id, usize::from(connection.shard), connection.emitted);
+            let room = cap.saturating_sub(emitted.wrapping_sub(tallies[id.index()].drained) as usize);
+            let outcome = connection.serve(&frame.serving(connection), &mut self.workspace, room, &mut |datagram| {
+                self.outbox.push(outbound, shard, id, datagram);
+                emitted = emitted.wrapping_add(1);
+            });
+            connection.emitted = emitted;
+            self.outcomes.extend(outcome.map(|outcome| (id, outcome)));
+        }
+    }
+}

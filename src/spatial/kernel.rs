@@ -1,0 +1,254 @@
+//! The cull-and-compact kernel, three ways. None fuses a multiply with an add, so all give the same answers.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use wide::f32x8;
+
+/// The widest vector, so that a load or a store at the end of a column stays inside it.
+const PADDING: usize = 16;
+
+/// Which version of the kernels runs. All give the same bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SimdLevel {
+    /// The best instructions that this processor has, chosen at run time.
+    #[default]
+    Auto,
+    /// What the build's target guarantees.
+    Portable,
+    /// One actor at a time.
+    Scalar,
+}
+
+static DETECTED: LazyLock<Level> = LazyLock::new(Level::new);
+
+impl SimdLevel {
+    /// The name of the instruction set that it comes to on this processor, such as `avx2`.
+    pub fn instruction_set(self) -> String {
+        let name = match self {
+            Self::Auto => format!("{:?}", *DETECTED),
+            Self::Portable => "portable".into(),
+            Self::Scalar => "scalar".into(),
+        };
+        name.split('(').next().unwrap_or_default().to_lowercase()
+    }
+}
+
+/// An actor as a layer holds it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    pub(crate) position: [f32; 3],
+    pub(crate) cull_distance: f32,
+    pub(crate) row: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Columns {
+    x: Vec<f32>,
+    y: Vec<f32>,
+    z: Vec<f32>,
+    cull: Vec<f32>,
+    pub(crate) rows: Vec<u32>,
+}
+
+impl Columns {
+    pub(crate) fn resize(&mut self, len: usize) {
+        [&mut self.x, &mut self.y, &mut self.z, &mut self.cull]
+            .into_iter()
+            .for_each(|column| column.resize(len + PADDING, 0.0));
+        self.rows.resize(len + PADDING, 0);
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, at: usize, entry: Entry) {
+        [self.x[at], self.y[at], self.z[at]] = entry.position;
+        // A probe may multiply it by zero.
+        self.cull[at] = entry.cull_distance.min(f32::MAX);
+        self.rows[at] = entry.row;
+    }
+
+    pub(crate) fn get(&self, at: usize) -> Entry {
+        Entry { position: [self.x[at], self.y[at], self.z[at]], cull_distance: self.cull[at], row: self.rows[at] }
+    }
+}
+
+/// Finds the actors within `cull distance × scale + grow` of the eye.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Probe {
+    pub(crate) eye: [f32; 3],
+    pub(crate) scale: f32,
+    pub(crate) grow: f32,
+}
+
+/// The definition of distance, which every kernel follows to the bit.
+#[inline]
+pub(crate) fn distance_squared([x, y, z]: [f32; 3], eye: [f32; 3]) -> f32 {
+    let (dx, dy, dz) = (x - eye[0], y - eye[1], z - eye[2]);
+    dx * dx + dy * dy + dz * dz
+}
+
+impl Probe {
+    #[inline]
+    pub(crate) fn exact(eye: [f32; 3]) -> Self {
+        Self { eye, scale: 1.0, grow: 0.0 }
+    }
+
+    #[inline]
+    pub(crate) fn reach(&self, cull_distance: f32) -> f32 {
+        cull_distance * self.scale + self.grow
+    }
+
+    #[inline]
+    fn finds(&self, entry: Entry) -> bool {
+        let reach = self.reach(entry.cull_distance);
+        distance_squared(entry.position, self.eye) <= reach * reach.abs()
+    }
+}
+
+/// A list of rows with spare room behind it, for a kernel to store whole vectors into.
+#[derive(Default)]
+pub(crate) struct Hits {
+    buffer: Vec<u32>,
+    len: usize,
+}
+
+impl Hits {
+    #[inline]
+    pub(crate) fn rows(&self) -> &[u32] {
+        &self.buffer[..self.len]
+    }
+
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, row: u32) {
+        self.reserve(1);
+        self.buffer[self.len] = row;
+        self.len += 1;
+    }
+
+    #[inline]
+    fn reserve(&mut self, more: usize) {
+        if self.buffer.len() < self.len + more + PADDING {
+            self.buffer.resize((self.len + more + PADDING).next_power_of_two(), 0);
+        }
+    }
+}
+
+/// Appends the rows in `spans` of the columns that the probe finds.
+#[inline]
+pub(crate) fn cull(level: SimdLevel, columns: &Columns, spans: &[Range<usize>], probe: Probe, hits: &mut Hits) {
+    match level {
+        SimdLevel::Auto => cull_at(*DETECTED, columns, spans, probe, hits),
+        SimdLevel::Portable => spans.iter().for_each(|span| cull_portable(columns, span.clone(), probe, hits)),
+        SimdLevel::Scalar => {
+            let entries = spans.iter().cloned().flatten().map(|at| columns.get(at));
+            entries.filter(|&entry| probe.finds(entry)).for_each(|entry| hits.push(entry.row));
+        }
+    }
+}
+
+fn cull_at(level: Level, columns: &Columns, spans: &[Range<usize>], probe: Probe, hits: &mut Hits) {
+    hits.reserve(spans.iter().map(|span| span.len()).sum());
+    let out = &mut hits.buffer[hits.len..];
+    hits.len += dispatch!(level, simd => cull_vectors(simd, columns, spans, probe, out));
+}
+
+#[inline(always)]
+fn cull_vectors<S: Simd>(simd: S, columns: &Columns, spans: &[Range<usize>], probe: Probe, out: &mut [u32]) -> usize {
+    let (lanes, len) = (S::f32s::LEN, columns.rows.len());
+    let (x, y, z, cull) = (&columns.x[..len], &columns.y[..len], &columns.z[..len], &columns.cull[..len]);
+    let lane_numbers = S::u32s::from_fn(simd, |lane| lane as u32);
+    let mut count = 0;
+    for span in spans {
+        let mut at = span.start;
+        while at < span.end {
+            let dx = S::f32s::from_slice(simd, &x[at..at + lanes]) - probe.eye[0];
+            let dy = S::f32s::from_slice(simd, &y[at..at + lanes]) - probe.eye[1];
+            let dz = S::f32s::from_slice(simd, &z[at..at + lanes]) - probe.eye[2];
+            let reach = S::f32s::from_slice(simd, &cull[at..at + lanes]) * probe.scale + probe.grow;
+            let near = (dx * dx + dy * dy + dz * dz).simd_le(reach * reach.abs());
+            let keep = near & lane_numbers.simd_lt((span.end - at) as u32);
+            let rows = S::u32s::from_slice(simd, &columns.rows[at..at + lanes]);
+            rows.compress(keep).store_slice(&mut out[count..count + lanes]);
+            count += keep.to_bitmask().count_ones() as usize;
+            at += lanes;
+        }
+    }
+    count
+}
+
+fn cull_portable(columns: &Columns, span: Range<usize>, probe: Probe, hits: &mut Hits) {
+    hits.reserve(span.len());
+    for at in span.clone().step_by(8) {
+        let load = |column: &[f32]| f32x8::from_array(column[at..].first_chunk().copied().unwrap_or_default());
+        let (dx, dy, dz) =
+            (load(&columns.x) - probe.eye[0], load(&columns.y) - probe.eye[1], load(&columns.z) - probe.eye[2]);
+        let reach = load(&columns.cull) * probe.scale + probe.grow;
+        let near = (dx * dx + dy * dy + dz * dz).simd_le(reach * reach.abs()).to_bitmask();
+        for (lane, &row) in columns.rows[at..span.end.min(at + 8)].iter().enumerate() {
+            hits.buffer[hits.len] = row;
+            hits.len += (near >> lane & 1) as usize;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Every level that this processor can run.
+    fn levels() -> Vec<Level> {
+        let best = Level::new();
+        let mut levels = vec![best];
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        levels.extend(
+            [best.as_sse2().map(Level::Sse2), best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)]
+                .into_iter()
+                .flatten(),
+        );
+        levels.push(Level::baseline());
+        levels
+    }
+
+    /// Whole numbers often land exactly on the boundary, and fractions round.
+    fn coordinate() -> impl Strategy<Value = f32> {
+        prop_oneof![(-6..6).prop_map(|whole| whole as f32), -6.0..6.0_f32]
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(64))]
+
+        #[test]
+        fn every_level_agrees_with_scalar_at_every_tail_length(
+            actors in prop::collection::vec(([coordinate(), coordinate(), coordinate()], coordinate()), 50),
+            eye in [coordinate(), coordinate(), coordinate()],
+            grow in prop_oneof![Just(0.0), coordinate()],
+        ) {
+            let mut columns = Columns::default();
+            columns.resize(actors.len());
+            for (at, &(position, cull)) in actors.iter().enumerate() {
+                columns.set(at, Entry { position, cull_distance: cull.abs() * 2.0, row: at as u32 });
+            }
+            let probe = Probe { eye, scale: 1.0, grow };
+            for end in 3..=actors.len() {
+                let (spans, mut expected, mut hits) = ([0..2, 3..end], Hits::default(), Hits::default());
+                cull(SimdLevel::Scalar, &columns, &spans, probe, &mut expected);
+                cull(SimdLevel::Portable, &columns, &spans, probe, &mut hits);
+                prop_assert_eq!(hits.rows(), expected.rows());
+                for level in levels() {
+                    hits.clear();
+                    cull_at(level, &columns, &spans, probe, &mut hits);
+                    prop_assert_eq!(hits.rows(), expected.rows(), "{:?}", level);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The layer of actors that move: sorted by cell anew each tick.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::Cells;
+use super::kernel::{Columns, Entry, Hits, Probe, SimdLevel, cull};
+
+/// So few are one or two vectors, and faster to test than to look up.
+const MAX_UNSORTED: usize = 32;
+
+/// Rows of cells are wound round one flat array, with about a cell for each actor. Far cells share a place, which
+/// costs a few lanes and no correctness, and the layer needs no bounds.
+pub(crate) struct MovingLayer {
+    cells: Cells,
+    pub(crate) members: Vec<u32>,
+    /// Odd, so that a column of cells also goes round the whole array.
+    stride: usize,
+    /// For each place, where its actors start in the columns. Two longer than the count of places, a power of two.
+    starts: Vec<u32>,
+    places: Vec<u32>,
+    columns: Columns,
+    max_cull_distance: f32,
+}
+
+impl MovingLayer {
+    pub(crate) fn new(cells: Cells) -> Self {
+        let columns = Columns::default();
+        Self {
+            cells,
+            members: Vec::new(),
+            stride: 1,
+            starts: vec![0; 3],
+            places: Vec::new(),
+            columns,
+            max_cull_distance: 0.0,
+        }
+    }
+
+    #[inline]
+    fn place_of(&self, [x, y]: [u32; 2]) -> usize {
+        (y as usize).wrapping_mul(self.stride).wrapping_add(x as usize) & (self.starts.len() - 3)
+    }
+
+    /// A counting sort. It is stable, so an unchanged neighbourhood gathers the same list as before.
+    pub(crate) fn sort(&mut self, entry_of: impl Fn(u32) -> Entry) {
+        let len = self.members.len();
+        let count = if len <= MAX_UNSORTED { 1 } else { len.next_power_of_two().max(256) };
+        self.stride = count.isqrt() | 1;
+        self.starts.clear();
+        self.starts.resize(count + 2, 0);
+        self.columns.resize(len);
+        self.places.clear();
+        for &row in &self.members {
+            let place = self.place_of(self.cells.of(entry_of(row).position));
+            self.places.push(place as u32);
+            self.starts[place + 2] += 1;
+        }
+        let mut total = 0;
+        for start in &mut self.starts {
+            total += *start;
+            *start = total;
+        }
+        let mut max_cull_distance = 0.0;
+        for (&row, &place) in self.members.iter().zip(&self.places) {
+            let (entry, next) = (entry_of(row), &mut self.starts[place as usize + 1]);
+            self.columns.set(*next as usize, entry);
+            *next += 1;
+            if entry.cull_distance > max_cull_distance {
+                max_cull_distance = entry.cull_distance;
+            }
+        }
+        self.max_cull_distance = f32::min(max_cull_distance, f32::MAX);
+    }
+
+    #[inline]
+    pub(crate) fn cull(&self, level: SimdLevel, probe: Probe, hits: &mut Hits) {
+        let (count, mut spans) = (self.starts.len() - 2, SmallVec::<[Range<usize>; 8]>::new());
+        let mut add = |from: usize, to: usize| spans.push(self.starts[from] as usize..self.starts[to] as usize);
+        let (low, high) = self.cells.around(probe.eye, probe.reach(self.max_cull_distance));
+        let [width, height] = [0, 1].map(|axis| u64::from(high[axis] - low[axis]) + 1);
+        if width > self.stride as u64 || height * self.stride as u64 > count as u64 {
+            add(0, count);
+        } else {
+            for line in 0..height as u32 {
+                let from = self.place_of([low[0], low[1] + line]);
+                let to = from + width as usize;
+                add(from, to.min(count));
+                if to > count {
+                    add(0, to - count);
+                }
+            }
+        }
+        cull(level, &self.columns, &spans, probe, hits);
+    }
+}

@@ -1,0 +1,140 @@
+//! The layer of actors that stay put: pages of 8×8 cells, each kept sorted as actors come and go.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Cells;
+use super::kernel::{Columns, Entry, Hits, Probe, SimdLevel, cull};
+use crate::bits::{low_bits, ones};
+
+const SIDE: u32 = 8;
+const CELLS: usize = (SIDE * SIDE) as usize;
+
+struct Page {
+    /// A bit for each cell that holds anything.
+    occupied: u64,
+    starts: [u32; CELLS + 1],
+    columns: Columns,
+}
+
+pub(crate) struct PagedLayer {
+    cells: Cells,
+    pages: FxHashMap<[u32; 2], Box<Page>>,
+    /// For each page, a bit for each cell that changed in this tick.
+    changed: FxHashMap<[u32; 2], u64>,
+    /// The largest that it ever held, which is at most twice the smallest.
+    max_cull_distance: f32,
+}
+
+fn split([x, y]: [u32; 2]) -> ([u32; 2], usize) {
+    ([x / SIDE, y / SIDE], (y % SIDE * SIDE + x % SIDE) as usize)
+}
+
+/// A rectangle of cells.
+struct Area([u32; 2], [u32; 2]);
+
+impl Area {
+    /// The bits of a page's cells that lie inside.
+    fn mask(&self, page: [u32; 2]) -> u64 {
+        let lines = |axis: usize, bits: u32| {
+            let first = u64::from(page[axis] * SIDE);
+            let clip = |line: u64| line.saturating_sub(first).min(SIDE.into()) as u32 * bits;
+            low_bits(clip(u64::from(self.1[axis]) + 1)) & !low_bits(clip(self.0[axis].into()))
+        };
+        (lines(0, 1) * 0x0101_0101_0101_0101) & lines(1, SIDE)
+    }
+
+    /// Visits the entries of the pages that it touches, by look-ups or by a walk, whichever is fewer.
+    #[inline]
+    fn visit<T>(&self, pages: &FxHashMap<[u32; 2], T>, mut visit: impl FnMut(&T, u64)) {
+        let (low, high) = (split(self.0).0, split(self.1).0);
+        if u64::from(high[0] - low[0] + 1) * u64::from(high[1] - low[1] + 1) > pages.len() as u64 {
+            return pages.iter().for_each(|(&key, page)| visit(page, self.mask(key)));
+        }
+        for key in (low[1]..=high[1]).flat_map(|y| (low[0]..=high[0]).map(move |x| [x, y])) {
+            pages.get(&key).inspect(|page| visit(page, self.mask(key)));
+        }
+    }
+}
+
+impl PagedLayer {
+    pub(crate) fn new(cells: Cells) -> Self {
+        Self { cells, pages: FxHashMap::default(), changed: FxHashMap::default(), max_cull_distance: 0.0 }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.pages.is_empty()
+    }
+
+    /// Moves one actor of each later cell in the page, whatever the page holds. Returns the cell, for removing it by.
+    pub(crate) fn insert(&mut self, entry: Entry) -> [u32; 2] {
+        let at = self.cells.of(entry.position);
+        let (key, cell) = split(at);
+        let page = self.pages.entry(key);
+        let page =
+            page.or_insert_with(|| Box::new(Page { occupied: 0, starts: [0; CELLS + 1], columns: Columns::default() }));
+        page.columns.resize(page.starts[CELLS] as usize + 1);
+        let mut hole = page.starts[CELLS] as usize;
+        for later in ones((page.occupied & !low_bits(cell as u32 + 1)).reverse_bits()).map(|place| CELLS - 1 - place) {
+            let first = page.starts[later] as usize;
+            page.columns.set(std::mem::replace(&mut hole, first), page.columns.get(first));
+        }
+        page.columns.set(hole, entry);
+        page.starts[cell + 1..].iter_mut().for_each(|start| *start += 1);
+        page.occupied |= 1 << cell;
+        self.max_cull_distance = self.max_cull_distance.max(entry.cull_distance.min(f32::MAX));
+        *self.changed.entry(key).or_default() |= 1 << cell;
+        at
+    }
+
+    pub(crate) fn remove(&mut self, at: [u32; 2], row: u32) {
+        let (key, cell) = split(at);
+        let Some(page) = self.pages.get_mut(&key) else { return };
+        let span = page.starts[cell] as usize..page.starts[cell + 1] as usize;
+        let Some(found) = page.columns.rows[span.clone()].iter().position(|&other| other == row) else { return };
+        let mut hole = span.start + found;
+        for cell in ones(page.occupied & !low_bits(cell as u32)) {
+            let last = page.starts[cell + 1] as usize - 1;
+            page.columns.set(std::mem::replace(&mut hole, last), page.columns.get(last));
+        }
+        page.starts[cell + 1..].iter_mut().for_each(|start| *start -= 1);
+        page.occupied &= !(u64::from(span.len() == 1) << cell);
+        if page.occupied == 0 {
+            self.pages.remove(&key);
+        }
+        *self.changed.entry(key).or_default() |= 1 << cell;
+    }
+
+    pub(crate) fn forget_changes(&mut self) {
+        self.changed.clear();
+        self.changed.shrink_to(256);
+    }
+
+    fn area(&self, probe: Probe) -> Area {
+        let (low, high) = self.cells.around(probe.eye, probe.reach(self.max_cull_distance));
+        Area(low, high)
+    }
+
+    /// Whether anything came or went in this tick where the probe reaches.
+    #[inline]
+    pub(crate) fn changed_near(&self, probe: Probe) -> bool {
+        let mut changed = false;
+        if !self.changed.is_empty() {
+            self.area(probe).visit(&self.changed, |cells, inside| changed |= cells & inside != 0);
+        }
+        changed
+    }
+
+    /// Runs several probes over the cells that `bounds` reaches. Each finds its rows in the same order.
+    pub(crate) fn cull(&self, level: SimdLevel, bounds: Probe, probes: &mut [(Probe, &mut Hits)]) {
+        self.area(bounds).visit(&self.pages, |page, inside| {
+            let spans: [Range<usize>; SIDE as usize] = std::array::from_fn(|line| {
+                let (first, cells) = (line * SIDE as usize, ((page.occupied & inside) >> (line as u32 * SIDE)) as u8);
+                let start = |cell: u32| page.starts[first + cell as usize] as usize;
+                if cells == 0 { 0..0 } else { start(cells.trailing_zeros())..start(SIDE - cells.leading_zeros()) }
+            });
+            probes.iter_mut().for_each(|(probe, hits)| cull(level, &page.columns, &spans, *probe, hits));
+        });
+    }
+}

@@ -1,0 +1,211 @@
+//! The bunches that follow a datagram's header, each behind a prefix code.
+//!
+//! An update has no length and no baseline of its own: its channel is a gap from the one before, and its baseline is
+//! the last age that was set. So the usual update's whole frame is one bit.
+
+use crate::bits::{BitReader, BitWriter, Decoded, golomb};
+use crate::error::DatagramError;
+use crate::ids::ActorId;
+
+/// The oldest baseline that differences are taken from, in ticks. About a second at 30 Hz, which caps the history.
+pub(crate) const MAX_AGE: u64 = 31;
+/// The age that stands for whole values.
+pub(crate) const WHOLE: u32 = 0;
+pub(crate) const MAX_CHANNELS: usize = 1 << 20;
+pub(crate) const KIND_BITS: usize = 6;
+pub(crate) const AGE_BITS: usize = 8;
+/// The longest channel number, or gap.
+pub(crate) const MAX_CHANNEL_BITS: usize = 42;
+pub(crate) const MAX_SUMMARY_BITS: usize = KIND_BITS + 1 + 31;
+/// A summary with this lag says nothing about what is current.
+pub(crate) const UNKNOWN_LAG: u64 = 65_534;
+pub(crate) const OFFSET_BITS: u32 = 24;
+pub(crate) const MAX_PIECE_FRAME_BITS: usize = KIND_BITS + 4 + OFFSET_BITS as usize + 23;
+const CHANNEL_ORDER: u32 = 5;
+const LENGTH_ORDER: u32 = 5;
+
+/// The bunches that are not updates. Six and seven are spare, for later features.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Ack = 0,
+    Bind = 1,
+    Close = 2,
+    Piece = 3,
+    Unreliable = 4,
+    Summary = 5,
+}
+
+/// Why an actor left a client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RemoveReason {
+    /// It lives on, but this client may not see it now.
+    NotRelevant,
+    /// It was despawned.
+    Destroyed,
+    /// Its streaming level is not loaded on this client.
+    LevelUnloaded,
+    /// The server let go of it, and the client may keep it as its own.
+    TornOff,
+}
+
+const REASONS: [RemoveReason; 4] =
+    [RemoveReason::NotRelevant, RemoveReason::Destroyed, RemoveReason::LevelUnloaded, RemoveReason::TornOff];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Close {
+    pub(crate) channel: u32,
+    /// `None` puts the actor to sleep.
+    pub(crate) reason: Option<RemoveReason>,
+    /// Given unless the client is known to have the channel bound.
+    pub(crate) id: Option<ActorId>,
+}
+
+impl Close {
+    pub(crate) fn encode(&self, out: &mut BitWriter) {
+        write_channel(self.channel, out);
+        out.write_bool(self.reason.is_some());
+        if let Some(reason) = self.reason {
+            out.write(reason as u64 | u64::from(self.id.is_some()) << 2, 3);
+            self.id.inspect(|id| out.write_sized(id.0));
+        }
+    }
+
+    pub(crate) fn decode(input: &mut BitReader) -> Decoded<Self> {
+        let mut close = Self { channel: read_channel(input)?, reason: None, id: None };
+        if input.read_bool()? {
+            close.reason = Some(REASONS[input.read(2)? as usize]);
+            close.id = if input.read_bool()? { Some(ActorId(input.read_sized()?)) } else { None };
+        }
+        Ok(close)
+    }
+}
+
+/// What the last datagram of a tick says when something was left unsent.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Summary {
+    /// Every change up to this many ticks ago has been sent.
+    pub(crate) lag: u64,
+    pub(crate) spawns_waiting: bool,
+}
+
+impl Summary {
+    pub(crate) fn encode(&self, out: &mut BitWriter) {
+        write_kind(Kind::Summary, out);
+        out.write_bool(self.spawns_waiting);
+        out.write_golomb(self.lag.min(UNKNOWN_LAG), 0);
+    }
+}
+
+#[inline]
+pub(crate) fn write_kind(kind: Kind, out: &mut BitWriter) {
+    out.write((kind as u64) << 3, KIND_BITS as u32);
+}
+
+#[inline]
+pub(crate) fn write_age(age: u32, out: &mut BitWriter) {
+    out.write(u64::from(age) << 3 | 0b100, AGE_BITS as u32);
+}
+
+/// The frame of an update that skips `gap` channels.
+#[inline(always)]
+pub(crate) fn gap_code(gap: u32) -> (u64, u32) {
+    let (code, len) = golomb(gap.saturating_sub(1).into(), 0);
+    if gap == 0 { (1, 1) } else { (code << 2 | 0b10, len + 2) }
+}
+
+#[inline]
+pub(crate) fn channel_code(channel: u32) -> (u64, u32) {
+    golomb(channel.into(), CHANNEL_ORDER)
+}
+
+#[inline]
+pub(crate) fn write_channel(channel: u32, out: &mut BitWriter) {
+    out.write_golomb(channel.into(), CHANNEL_ORDER);
+}
+
+pub(crate) fn read_channel(input: &mut BitReader) -> Decoded<u32> {
+    Ok(input.read_at_most(CHANNEL_ORDER, MAX_CHANNELS - 1, "a channel number is too high")? as u32)
+}
+
+pub(crate) fn write_length(len: usize, out: &mut BitWriter) {
+    out.write_golomb(len as u64, LENGTH_ORDER);
+}
+
+fn read_counted_bytes(input: &mut BitReader) -> Decoded<Vec<u8>> {
+    let len = input.read_at_most(LENGTH_ORDER, input.remaining() / 8, "a length runs past the end")?;
+    input.read_bytes(len)
+}
+
+/// For an update, a bind or an ack, the caller reads the body that follows.
+#[derive(Debug)]
+pub(crate) enum Bunch {
+    Update {
+        channel: u32,
+        age: u32,
+    },
+    Ack,
+    Bind {
+        channel: u32,
+    },
+    Close(Close),
+    /// Bytes of a reliable stream, with the low bits of their offset.
+    Piece {
+        stream: usize,
+        offset: u64,
+        bytes: Vec<u8>,
+    },
+    Unreliable(Vec<u8>),
+    Summary(Summary),
+}
+
+/// Walks the bunches of one datagram.
+pub(crate) struct BunchReader<'a> {
+    pub(crate) input: BitReader<'a>,
+    cursor: usize,
+    age: u32,
+}
+
+impl<'a> BunchReader<'a> {
+    pub(crate) fn new(input: BitReader<'a>) -> Self {
+        Self { input, cursor: 0, age: WHOLE }
+    }
+
+    #[inline]
+    pub(crate) fn next(&mut self) -> Decoded<Option<Bunch>> {
+        let input = &mut self.input;
+        while !input.is_spent() {
+            if input.read_bool()? {
+                return self.update(0);
+            } else if input.read_bool()? {
+                let gap = input.read_at_most(0, MAX_CHANNELS, "a channel number is too high")?;
+                return self.update(gap + 1);
+            } else if input.read_bool()? {
+                self.age = input.read(5)? as u32;
+                continue;
+            }
+            return Ok(Some(match input.read(3)? {
+                0 => Bunch::Ack,
+                1 => Bunch::Bind { channel: read_channel(input)? },
+                2 => Bunch::Close(Close::decode(input)?),
+                3 => {
+                    let (stream, offset) = (input.read(4)? as usize, input.read(OFFSET_BITS)?);
+                    Bunch::Piece { stream, offset, bytes: read_counted_bytes(input)? }
+                }
+                4 => Bunch::Unreliable(read_counted_bytes(input)?),
+                5 => Bunch::Summary(Summary { spawns_waiting: input.read_bool()?, lag: input.read_golomb(0)? }),
+                _ => return Err(DatagramError::Malformed("unknown kind of bunch")),
+            }));
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn update(&mut self, gap: usize) -> Decoded<Option<Bunch>> {
+        self.cursor += gap + 1;
+        if self.cursor > MAX_CHANNELS {
+            return Err(DatagramError::Malformed("a channel number is too high"));
+        }
+        Ok(Some(Bunch::Update { channel: self.cursor as u32 - 1, age: self.age }))
+    }
+}

@@ -1,0 +1,126 @@
+//! What travels in the reliable streams. An unreliable call has the same form.
+
+use super::bunch::{Close, read_channel, write_channel};
+use crate::bits::{BitReader, BitWriter, Decoded};
+use crate::error::{DatagramError, Result};
+use crate::ids::{ActorId, LevelId};
+use crate::schema::Schema;
+use crate::schema::call::{Call, CallKind, CallType, Payload};
+
+/// The most that a call's kind, tick, type and actor add to its payload, in bytes.
+pub(crate) const CALL_FRAME_BYTES: usize = 24;
+
+/// Every message starts with its kind and a server tick.
+#[derive(Debug)]
+pub(crate) enum Message {
+    Call {
+        actor: Option<ActorId>,
+        payload: Payload,
+    },
+    /// The body of a bind follows.
+    Bind {
+        channel: u32,
+    },
+    Close(Close),
+    Login(Vec<u8>),
+    Accept,
+    BeginPlay,
+    /// `round` counts the connection's resets.
+    Reset {
+        round: u64,
+        map: u64,
+    },
+    /// The client has dropped the world from before this reset, and has its map.
+    Ready {
+        round: u64,
+    },
+    Level {
+        level: LevelId,
+        loaded: bool,
+    },
+}
+
+fn begin(kind: u64, tick: u64, out: &mut BitWriter) {
+    out.write_golomb(kind, 0);
+    out.write_sized(tick);
+}
+
+/// A call, checked and ready to send.
+pub(crate) fn encode_call<C: Call>(of: &CallType, actor: Option<ActorId>, tick: u64, call: &C) -> Result<Vec<u8>> {
+    let mut out = BitWriter::default();
+    begin(0, tick, &mut out);
+    out.write_golomb(of.index as u64, 2);
+    actor.inspect(|id| out.write_sized(id.0));
+    of.encode(call, &mut out)?;
+    Ok(out.bytes().to_vec())
+}
+
+impl Message {
+    pub(crate) fn encode(&self, tick: u64, out: &mut BitWriter) {
+        match self {
+            Self::Call { .. } => unreachable!("a call is encoded from its type"),
+            Self::Bind { channel } => {
+                begin(1, tick, out);
+                write_channel(*channel, out);
+            }
+            Self::Close(close) => {
+                begin(2, tick, out);
+                close.encode(out);
+            }
+            Self::Login(payload) => {
+                begin(3, tick, out);
+                out.write_golomb(payload.len() as u64, 5);
+                out.write_bytes(payload);
+            }
+            Self::Accept => begin(4, tick, out),
+            Self::BeginPlay => begin(5, tick, out),
+            Self::Reset { round, map } => {
+                begin(6, tick, out);
+                out.write_sized(*round);
+                out.write_wide(*map, 64);
+            }
+            Self::Ready { round } => {
+                begin(7, tick, out);
+                out.write_sized(*round);
+            }
+            Self::Level { level, loaded } => {
+                begin(8, tick, out);
+                out.write(u64::from(level.0) << 1 | u64::from(*loaded), 33);
+            }
+        }
+    }
+
+    pub(crate) fn to_bytes(&self, tick: u64) -> Vec<u8> {
+        let mut out = BitWriter::default();
+        self.encode(tick, &mut out);
+        out.bytes().to_vec()
+    }
+
+    pub(crate) fn decode(schema: &Schema, input: &mut BitReader) -> Decoded<(u64, Self)> {
+        let (kind, tick) = (input.read_golomb(0)?, input.read_sized()?);
+        let message = match kind {
+            0 => {
+                let call = schema.call_table().get(input.read_golomb(2)? as usize);
+                let call = call.ok_or(DatagramError::Malformed("no such call"))?.clone();
+                let actor =
+                    if call.settings.kind == CallKind::Message { None } else { Some(ActorId(input.read_sized()?)) };
+                let mut words = Vec::new();
+                call.payload.decode(input, &mut words)?;
+                Self::Call { actor, payload: Payload { call, words } }
+            }
+            1 => Self::Bind { channel: read_channel(input)? },
+            2 => Self::Close(Close::decode(input)?),
+            3 => {
+                let len = input.read_at_most(5, input.remaining() / 8, "a length runs past the end")?;
+                Self::Login(input.read_bytes(len)?)
+            }
+            4 => Self::Accept,
+            5 => Self::BeginPlay,
+            6 => Self::Reset { round: input.read_sized()?, map: input.read_wide(64)? },
+            7 => Self::Ready { round: input.read_sized()? },
+            8 => Self::Level { loaded: input.read_bool()?, level: LevelId(input.read(32)? as u32) },
+            _ => return Err(DatagramError::Malformed("unknown kind of message")),
+        };
+        Ok((tick, message))
+    }
+}

@@ -1,0 +1,22 @@
+//! The bits on the wire. docs/wire-format.md describes them, with the reasons.
+
+pub(crate) mod bunch;
+pub(crate) mod handshake;
+pub(crate) mod message;
+pub(crate) mod packet;
+pub(crate) mod update;
+
+/// The version of the wire protocol. Two sides that differ refuse each other, and say so.
+pub const PROTOCOL_VERSION: u16 = 1;
+
+/// The optional features that this build knows. There are none yet.
+pub(crate) const FEATURES: u64 = 0;
+
+/// The sizes that a connection's datagram limit may have.
+pub(crate) const DATAGRAM_SIZES: std::ops::RangeInclusive<usize> = 256..=16_384;
+
+/// The number whose low `bits` are `short`, and which is nearest to `near`.
+#[inline]
+pub(crate) fn expand(short: u64, bits: u32, near: u64) -> u64 {
+    near.wrapping_add_signed(crate::bits::sign_extend(short.wrapping_sub(near), bits))
+}
