@@ -3,6 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod link;
+mod meter;
+mod rig;
 pub mod scenes;
 
 pub use link::{Bursts, Link, LinkConfig, LinkConfigError, LinkCounters, RateLimit};
+pub use meter::BudgetMeter;
+pub use rig::{Peer, Rig};
