@@ -4,9 +4,11 @@
 
 mod link;
 mod meter;
+mod oracle;
 mod rig;
 pub mod scenes;
 
 pub use link::{Bursts, Link, LinkConfig, LinkConfigError, LinkCounters, RateLimit};
 pub use meter::BudgetMeter;
+pub use oracle::{ModelActor, ModelConnection, ModelViewer, Oracle};
 pub use rig::{Peer, Rig};
