@@ -3,7 +3,7 @@
 use super::Server;
 use crate::connection::Phase;
 use crate::connection::calls::QueuedCall;
-use crate::error::{Error, Result};
+use crate::error::{DisconnectReason, Error, Result};
 use crate::ids::{Actor, ConnectionId};
 use crate::schema::CALL_STREAM;
 use crate::schema::call::{Call, CallKind, CallType};
@@ -38,6 +38,21 @@ impl Server {
         of.expect(&[CallKind::Message])?;
         let queued = self.queued(&of, encode_call(&of, None, self.world.tick, &message)?);
         self.post(connection, queued)
+    }
+
+    /// Sends a message to every client that was accepted. As with a multicast, a full queue ends that connection, and
+    /// the message reaches the others.
+    pub fn broadcast<C: Call>(&mut self, message: C) -> Result<()> {
+        let of = self.world.schema().call_type::<C>()?.clone();
+        of.expect(&[CallKind::Message])?;
+        let bytes = encode_call(&of, None, self.world.tick, &message)?;
+        for connection in self.connections().collect::<Vec<_>>() {
+            let queued = self.queued(&of, bytes.clone());
+            if let Err(full) = self.post(connection, queued) {
+                self.end_and_tell(connection, DisconnectReason::Limit(full.to_string()))?;
+            }
+        }
+        Ok(())
     }
 
     /// The bytes that a client has not yet acked in the stream that `C` travels in.
