@@ -1,0 +1,48 @@
+//! Plays a match between bots on a simulated link, and checks its outcome: `cargo run -p arena [SEED]`.
+
+mod outcome;
+mod simulation;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use arena::protocol::Player;
+use repgraph_sim::LinkConfig;
+
+use self::simulation::Simulation;
+
+const NAMES: [&str; 6] = ["red", "green", "blue", "amber", "teal", "violet"];
+/// Each way.
+const ROUGH_LINK: LinkConfig = LinkConfig::lossy(0.1)
+    .with_delay(Duration::from_millis(50))
+    .with_jitter(Duration::from_millis(20))
+    .with_duplicates(0.02);
+
+fn main() -> Result<()> {
+    let seed = std::env::args().nth(1).map_or(Ok(1), |seed| seed.parse()).context("the seed must be a whole number")?;
+    let simulation = play(seed, ROUGH_LINK)?;
+    println!("player  kills  deaths  hurts  corrections");
+    for seat in &simulation.seats {
+        let mut players = seat.game.world.query::<&Player>();
+        let player = players.iter().find(|player| player.name == seat.name).context("a player has no score")?;
+        let (Player { name, kills, deaths }, tally) = (player, seat.game.tally);
+        println!("{name:6} {kills:6} {deaths:7} {:6} {:12}", tally.hurts, tally.corrections);
+    }
+    outcome::check(&simulation)?;
+    println!("{:?}\nEvery client agrees with the server.", simulation.game.tally);
+    Ok(())
+}
+
+/// A minute of play, which the last player joins late, and then a rest for everything to arrive.
+fn play(seed: u64, link: LinkConfig) -> Result<Simulation> {
+    let mut simulation = Simulation::new(seed, link)?;
+    let [early @ .., late] = NAMES;
+    early.into_iter().try_for_each(|name| simulation.join(name))?;
+    simulation.run(Duration::from_secs(15))?;
+    simulation.join(late)?;
+    simulation.run(Duration::from_secs(45))?;
+    simulation.rest()?;
+    Ok(simulation)
+}

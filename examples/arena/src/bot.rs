@@ -1,0 +1,46 @@
+//! Stands in for a person at the keyboard. It knows only what its client draws.
+
+use hecs::Query;
+use repgraph::Vec2;
+
+use crate::client::{Controls, GameClient};
+use crate::prediction::Prediction;
+use crate::protocol::{Pawn, Pickup, Step};
+use crate::rules::{Position, WEAPON_RANGE, anywhere};
+
+const LINES: [&str; 4] = ["hello", "nice shot", "that gem was mine", "behind you"];
+
+/// Runs for the nearest item, shoots at the nearest enemy, and talks now and then.
+pub struct Bot {
+    random: fastrand::Rng,
+    /// Where it goes when it sees nothing better.
+    waypoint: Vec2,
+}
+
+impl Bot {
+    /// The same seed makes the same choices.
+    pub fn new(seed: u64) -> Self {
+        Self { random: fastrand::Rng::with_seed(seed), waypoint: Vec2::ZERO }
+    }
+
+    /// What to do in this frame.
+    pub fn play(&mut self, game: &GameClient) -> Controls {
+        let Some(here) = game.position() else { return Controls::default() };
+        if self.random.u32(..60) == 0 {
+            self.waypoint = anywhere(&mut self.random);
+        }
+        let way = nearest::<&Pickup>(game, here).filter(|way| way.length() > 0.3).unwrap_or(self.waypoint - here);
+        let enemy = nearest::<&Pawn>(game, here).filter(|way| way.length() < WEAPON_RANGE);
+        Controls {
+            step: Step(way.to_array().map(|axis| if axis.abs() < 0.2 { 0 } else { axis.signum() as i8 })),
+            fire: enemy.filter(|_| self.random.u32(..8) == 0).map(Vec2::to_angle),
+            say: (self.random.u32(..200) == 0).then(|| LINES[self.random.usize(..LINES.len())].into()),
+        }
+    }
+}
+
+/// The way to the nearest entity that matches `Q`, other than its own pawn.
+fn nearest<Q: Query>(game: &GameClient, here: Vec2) -> Option<Vec2> {
+    let mut others = game.world.query::<&Position>().with::<Q>().without::<&Prediction>();
+    others.iter().map(|there| there.0 - here).min_by(|a, b| a.length().total_cmp(&b.length()))
+}

@@ -1,0 +1,20 @@
+//! A small but whole game: players log in, walk, shoot, pick up items, chat, die and respawn.
+//!
+//! Both sides keep their own entities in hecs, and neither knows how datagrams travel. On each frame, [`TICK`] apart:
+//!
+//! 1. give the `Server` or `Client` the datagrams that came;
+//! 2. pass each of its events to [`GameServer::handle`] or [`GameClient::handle`];
+//! 3. call [`GameServer::step`] and then `Server::tick`, or [`GameClient::step`];
+//! 4. send its datagrams.
+
+mod bot;
+mod client;
+mod prediction;
+pub mod protocol;
+mod rules;
+mod server;
+
+pub use bot::Bot;
+pub use client::{ClientTally, Controls, GameClient};
+pub use rules::{Position, TICK};
+pub use server::{GameServer, ServerTally};
