@@ -1,9 +1,11 @@
 //! The "drift" world: actors scattered over a square, of which some walk in curves.
 
+mod game;
 mod interest;
 
 use std::f32::consts::TAU;
 
+pub use game::{Drift, Prop, Walker};
 pub use interest::Interest;
 
 /// Cull distance in metres, the same for every actor.

@@ -1,3 +1,96 @@
-//! Seeded worlds, shared by tests and benchmarks.
+//! Seeded worlds, shared by tests, benchmarks and demos. Each is a [`Game`] that any host can run.
 
+mod check;
 pub mod drift;
+
+use repgraph::{ActorId, Client, ConnectionId, Map, Result, Schema, Server};
+
+pub use self::check::Mismatch;
+
+/// A seeded world that plays itself, and knows what each player's client should show.
+///
+/// A host makes a server with the [`schema`](Self::schema) and the [`map`](Self::map), calls
+/// [`populate`](Self::populate) once, and [`seat`](Self::seat) for each client that it accepts. Then, 30 times a
+/// second: [`step`](Self::step), [`write`](Self::write), [`Server::move_viewer`] to each seated player's
+/// [`viewpoint`](Self::viewpoint), and [`Server::tick`].
+///
+/// ```
+/// use repgraph_sim::Rig;
+/// use repgraph_sim::scenes::Game;
+/// use repgraph_sim::scenes::drift::{Drift, Scene};
+///
+/// let mut game = Drift::new(Scene { connections: 1, actors: 200, movers: 50, side: 500.0 }, 1)?;
+/// let mut rig = Rig::with_config(game.schema(), |config| config.map = game.map());
+/// game.populate(&mut rig.server)?;
+/// let player = rig.join();
+/// let connection = rig.connection(player);
+/// game.seat(&mut rig.server, player, connection)?;
+/// for _ in 0..30 {
+///     game.step();
+///     game.write(&mut rig.server)?;
+///     let view = game.viewpoint(player);
+///     rig.server.move_viewer(connection, view.eye, view.forward)?;
+///     rig.tick();
+/// }
+/// rig.settle();
+/// assert_eq!(game.check(player, rig.client(player)), Ok(()));
+/// # Ok::<(), repgraph::Error>(())
+/// ```
+pub trait Game: Send + Sync {
+    /// Its classes.
+    fn schema(&self) -> Schema;
+
+    /// The actors that the server and the clients load themselves.
+    fn map(&self) -> Option<Map> {
+        None
+    }
+
+    /// How many players it has. Each plays on whether or not a client is seated as it.
+    fn players(&self) -> usize;
+
+    /// Spawns the world as it is before the first step.
+    fn populate(&mut self, server: &mut Server) -> Result<()>;
+
+    /// Gives a connection a player's viewer, and whatever that player owns.
+    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()>;
+
+    /// Plays a thirtieth of a second. It is the game's own work, and touches no server.
+    fn step(&mut self);
+
+    /// Tells the server what the last step changed. Call it once after each step.
+    fn write(&mut self, server: &mut Server) -> Result<()>;
+
+    /// Where a player looks from now.
+    fn viewpoint(&self, player: usize) -> Viewpoint;
+
+    /// Where an actor is, if it is one that changes in every step.
+    fn mover_position(&self, id: ActorId) -> Option<[f32; 3]>;
+
+    /// How many updates the last step owes to all players together, if the game can count them. Call it after every
+    /// step, or never.
+    fn count_updates(&mut self) -> Option<usize> {
+        None
+    }
+
+    /// Compares a client with what the player should see now, worked out by brute force with none of the engine's code.
+    fn check(&self, player: usize, client: &Client) -> std::result::Result<(), Mismatch>;
+}
+
+/// Where a player's camera is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Viewpoint {
+    /// Its position.
+    pub eye: [f32; 3],
+    /// Its direction.
+    pub forward: [f32; 3],
+}
+
+impl Viewpoint {
+    fn of(actor: &drift::Actor) -> Self {
+        Self { eye: actor.position, forward: [actor.yaw.cos(), actor.yaw.sin(), 0.0] }
+    }
+
+    fn viewer(self) -> repgraph::Viewer {
+        repgraph::Viewer::at(self.eye).facing(self.forward)
+    }
+}

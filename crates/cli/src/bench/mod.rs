@@ -1,0 +1,65 @@
+//! `repgraph bench`: times the server on a scene, with real clients off the clock.
+
+mod args;
+mod intervals;
+mod measure;
+mod peer;
+mod report;
+mod scene;
+mod session;
+mod table;
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+pub(crate) use self::args::Args;
+use self::args::Plan;
+use self::measure::Measurement;
+use self::report::Report;
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let workload = args.scene.workload()?;
+    if cfg!(debug_assertions) && !args.json {
+        eprintln!("This is a debug build. For times that mean something, build with --release.");
+    }
+    let (mut reports, mut faults) = (Vec::new(), Vec::new());
+    for plan in args.plans(&workload) {
+        let progress = progress_bar(&workload.name, &plan, args.json)?;
+        let found = Measurement::take(workload.game(plan.seed)?, &plan, &progress)?;
+        reports.push(Report::new(&workload, &plan, &found));
+        faults.extend(faults_of(&plan, &found));
+    }
+    if let [graph, naive] = &mut reports[..] {
+        graph.compare_with(naive);
+    }
+    print(&reports, args.json)?;
+    ensure!(faults.is_empty(), "the run failed its checks:\n{}", faults.join("\n"));
+    Ok(())
+}
+
+/// It is drawn between ticks, by this thread, and only on a terminal. A log gets a line for each run.
+fn progress_bar(scene: &str, plan: &Plan, is_json: bool) -> Result<ProgressBar> {
+    let title = format!("{scene}, {} driver", plan.driver.name());
+    let bar = ProgressBar::new((plan.warmup + plan.ticks) as u64);
+    if bar.is_hidden() && !is_json {
+        eprintln!("Running {title}");
+    }
+    let style = ProgressStyle::with_template("{prefix} {bar:30} {pos}/{len} {msg}")?;
+    Ok(bar.with_style(style).with_prefix(title).with_finish(ProgressFinish::AndClear))
+}
+
+fn faults_of(plan: &Plan, found: &Measurement) -> Vec<String> {
+    let wrong = found.wrong_clients.iter().map(|(player, fault)| format!("client {player} is wrong: {fault}"));
+    let over = (found.over_budget > 0).then(|| format!("{} connections passed their budget", found.over_budget));
+    wrong.chain(over).map(|fault| format!("  {} driver: {fault}", plan.driver.name())).collect()
+}
+
+fn print(reports: &[Report], is_json: bool) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    if !is_json {
+        return Ok(table::print(&mut out, reports)?);
+    }
+    reports.iter().try_for_each(|report| Ok(writeln!(out, "{}", serde_json::to_string(report)?)?))
+}

@@ -1,0 +1,67 @@
+//! The reports, for a person to read.
+
+use std::io::{Result, Write};
+
+use indicatif::HumanCount;
+
+use super::report::{Budget, MAX_NS_PER_PAIR, Report};
+
+type Cell = fn(&Report) -> String;
+
+const ROWS: [(&str, Cell); 17] = [
+    ("", |it| it.driver.name().into()),
+    ("Time a tick, median", |it| ms(it.total_ms.median)),
+    ("  taking in datagrams", |it| ms(it.phases_ms.receive)),
+    ("  writes", |it| ms(it.phases_ms.write)),
+    ("  moving viewers", |it| ms(it.phases_ms.viewers)),
+    ("  the tick", |it| ms(it.phases_ms.tick)),
+    ("  draining the queue", |it| ms(it.phases_ms.drain)),
+    ("Time a tick, p99", |it| ms(it.total_ms.p99)),
+    ("Ticks timed", |it| it.ticks.to_string()),
+    ("Actors on each client", |it| format!("{:.1}", it.relevant_per_conn)),
+    ("Updates a tick", |it| whole(it.updates_per_tick)),
+    ("Bytes a second to each client", |it| whole(it.bytes_per_conn_s)),
+    ("Bytes an update", |it| format!("{:.2}", it.bytes_per_update)),
+    ("Server heap", |it| format!("{:.1} MB", it.server_heap_mb)),
+    ("Allocations a tick", |it| format!("{:.1}", it.allocations_per_tick)),
+    ("Checked clients that are exact", |it| format!("{} of {}", it.replica_exact, it.replica_checks)),
+    ("Digest", |it| it.digest.clone()),
+];
+
+pub(super) fn print(out: &mut impl Write, reports: &[Report]) -> Result<()> {
+    let Some(first @ Report { scene, threads, simd, .. }) = reports.first() else { return Ok(()) };
+    let [connections, actors] = [first.connections, first.actors].map(|count| HumanCount(count as u64));
+    let plural = if *threads == 1 { "" } else { "s" };
+    writeln!(out, "{scene}: {connections} connections, {actors} actors, {threads} thread{plural}, {simd}\n")?;
+    for (label, cell) in ROWS {
+        let cells: String = reports.iter().map(|report| format!("{:>18}", cell(report))).collect();
+        writeln!(out, "{label:<30}{cells}")?;
+    }
+    if let Some(ns) = reports.iter().find_map(|report| report.ns_per_pair) {
+        writeln!(out, "\nThe naive driver takes {ns:.2} ns for each pair of a connection and an actor.")?;
+        if let Some(speedup) = first.speedup {
+            let cap =
+                if ns > MAX_NS_PER_PAIR { format!(", figured at {MAX_NS_PER_PAIR} ns a pair") } else { "".into() };
+            writeln!(out, "Speed-up of the graph: {speedup:.1} times{cap}.")?;
+        }
+    }
+    first.budget.iter().try_for_each(|budget| print_budget(out, budget))
+}
+
+fn print_budget(out: &mut impl Write, budget: &Budget) -> Result<()> {
+    let (rate, over) = (HumanCount(budget.budget.into()), budget.connections_over_budget);
+    writeln!(out, "\nConnections over their budget of {rate} bytes a second: {over}\n")?;
+    writeln!(out, "{:<30}{:>18}{:>18}", "Update interval of a mover", "mean", "longest")?;
+    for band in &budget.update_intervals {
+        writeln!(out, "{:<30}{:>15} ms{:>15} ms", format!("  from {} m", band.from_m), band.mean_ms, band.longest_ms)?;
+    }
+    writeln!(out, "Longest wait on a checked client: {} ms", budget.longest_wait_ms)
+}
+
+fn ms(value: f64) -> String {
+    format!("{value:.3} ms")
+}
+
+fn whole(value: f64) -> String {
+    HumanCount(value.round() as u64).to_string()
+}

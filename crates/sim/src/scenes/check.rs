@@ -1,0 +1,70 @@
+//! What the scenes share to compare a client with the truth.
+
+use std::f32::consts::TAU;
+use std::fmt::Debug;
+
+use repgraph::{ActorId, Client, Replicate};
+
+/// How a client differs from what its player should see.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Mismatch {
+    /// It lacks an actor.
+    #[error("actor {0} is missing")]
+    Missing(ActorId),
+    /// It holds an actor that is gone, or not relevant.
+    #[error("actor {0} should not be there")]
+    Extra(ActorId),
+    /// It shows an actor in another state.
+    #[error("actor {id} shows {shown}, and should show {expected}")]
+    Wrong {
+        /// The actor.
+        id: ActorId,
+        /// What the client has.
+        shown: String,
+        /// What the game has.
+        expected: String,
+    },
+}
+
+/// Goes through the actors that a client should hold, and then finds any others.
+pub(super) struct Audit<'a> {
+    client: &'a Client,
+    expected: Vec<ActorId>,
+}
+
+impl<'a> Audit<'a> {
+    pub(super) fn new(client: &'a Client) -> Self {
+        Self { client, expected: Vec::new() }
+    }
+
+    pub(super) fn expect<C: Replicate + Debug>(
+        &mut self,
+        id: ActorId,
+        expected: &C,
+        is_same: impl FnOnce(&C, &C) -> bool,
+    ) -> Result<(), Mismatch> {
+        self.expected.push(id);
+        match self.client.actor(id).ok_or(Mismatch::Missing(id))?.read::<C>() {
+            Some(shown) if is_same(&shown, expected) => Ok(()),
+            shown => Err(Mismatch::Wrong { id, shown: format!("{shown:?}"), expected: format!("{expected:?}") }),
+        }
+    }
+
+    /// Fails if the client has one of these actors, and it was not expected.
+    pub(super) fn expect_no_other(mut self, mut held: impl Iterator<Item = ActorId>) -> Result<(), Mismatch> {
+        self.expected.sort_unstable();
+        held.find(|id| self.expected.binary_search(id).is_err()).map_or(Ok(()), |id| Err(Mismatch::Extra(id)))
+    }
+}
+
+/// Positions travel to the centimetre. Far from the origin, an `f32` is coarser than that.
+pub(super) fn is_same_place(a: [f32; 3], b: [f32; 3]) -> bool {
+    a.iter().zip(b).all(|(a, b)| (a - b).abs() <= 0.015_f32.max(b.abs() * f32::EPSILON))
+}
+
+/// Yaw travels to 1/256 of a turn.
+pub(super) fn is_same_yaw(a: f32, b: f32) -> bool {
+    let turn = (a - b).rem_euclid(TAU);
+    turn.min(TAU - turn) <= TAU / 250.0
+}

@@ -1,0 +1,134 @@
+//! The drift world on a server.
+
+use repgraph::{ActorId, Client, ConnectionId, Replicate, Result, Schema, Server};
+
+use super::{Actor, Interest, RADIUS, Scene, World};
+use crate::scenes::check::{Audit, is_same_place, is_same_yaw};
+use crate::scenes::{Game, Mismatch, Viewpoint};
+
+/// An actor that walks.
+#[derive(Replicate, Clone, Copy, Debug, PartialEq)]
+#[net(cull_distance = RADIUS, linger = 0, routing = moving)]
+pub struct Walker {
+    /// In metres.
+    #[net(position, precision = 0.01)]
+    pub position: [f32; 3],
+    /// In radians.
+    #[net(angle, bits = 8)]
+    pub yaw: f32,
+    /// Starts at 100.
+    pub health: u8,
+}
+
+/// An actor that stands still, and stays awake.
+#[derive(Replicate, Clone, Copy, Debug, PartialEq)]
+#[net(cull_distance = RADIUS, linger = 0, routing = static)]
+pub struct Prop {
+    /// In metres.
+    #[net(position, precision = 0.01)]
+    pub position: [f32; 3],
+    /// In radians.
+    #[net(angle, bits = 8)]
+    pub yaw: f32,
+    /// Starts at 100.
+    pub health: u8,
+}
+
+/// A drift [`World`] as a [`Game`].
+pub struct Drift {
+    world: World,
+    schema: Schema,
+    /// Made when it is first needed, since most hosts count no updates.
+    interest: Option<Interest>,
+    handles: Vec<repgraph::Actor>,
+    /// Automatic ids count up, so the actors' ids follow from the first.
+    first_id: u64,
+}
+
+impl Drift {
+    /// Scatters the actors.
+    pub fn new(scene: Scene, seed: u64) -> Result<Self> {
+        let schema = Schema::builder().class::<Walker>().class::<Prop>().build()?;
+        Ok(Self { world: World::new(scene, seed), schema, interest: None, handles: Vec::new(), first_id: 0 })
+    }
+
+    /// The game's own copy of every actor.
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The server's handle to each actor, once it is populated.
+    pub fn handles(&self) -> &[repgraph::Actor] {
+        &self.handles
+    }
+}
+
+impl Game for Drift {
+    fn schema(&self) -> Schema {
+        self.schema.clone()
+    }
+
+    fn players(&self) -> usize {
+        self.world.scene.connections
+    }
+
+    fn populate(&mut self, server: &mut Server) -> Result<()> {
+        let spawn = |(index, &Actor { position, yaw, health })| match index < self.world.scene.movers {
+            true => server.spawn(Walker { position, yaw, health }),
+            false => server.spawn(Prop { position, yaw, health }),
+        };
+        self.handles = self.world.actors.iter().enumerate().map(spawn).collect::<Result<_>>()?;
+        self.first_id = self.handles.first().map_or(Ok(ActorId(0)), |&first| server.id(first))?.0;
+        Ok(())
+    }
+
+    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
+        server.set_viewers(connection, &[self.viewpoint(player).viewer()])
+    }
+
+    fn step(&mut self) {
+        self.world.step();
+    }
+
+    fn write(&mut self, server: &mut Server) -> Result<()> {
+        let World { scene, actors, hurt, .. } = &self.world;
+        let movers = || self.handles.iter().copied().zip(&actors[..scene.movers]);
+        server.set_positions(movers().map(|(handle, actor)| (handle, actor.position)))?;
+        server.set_many(Walker::YAW, movers().map(|(handle, actor)| (handle, actor.yaw)))?;
+        hurt.iter().map(|&index| index as usize).try_for_each(|index| match index < scene.movers {
+            true => server.set(self.handles[index], Walker::HEALTH, actors[index].health),
+            false => server.set(self.handles[index], Prop::HEALTH, actors[index].health),
+        })
+    }
+
+    fn viewpoint(&self, player: usize) -> Viewpoint {
+        Viewpoint::of(&self.world.actors[player])
+    }
+
+    fn mover_position(&self, id: ActorId) -> Option<[f32; 3]> {
+        let index = usize::try_from(id.0.checked_sub(self.first_id)?).ok()?;
+        Some(self.world.actors[..self.world.scene.movers].get(index)?.position)
+    }
+
+    fn count_updates(&mut self) -> Option<usize> {
+        let interest = self.interest.get_or_insert_with(|| Interest::new(&self.world));
+        interest.update(&self.world);
+        Some(interest.count_updates(&self.world))
+    }
+
+    fn check(&self, player: usize, client: &Client) -> std::result::Result<(), Mismatch> {
+        let mut audit = Audit::new(client);
+        for index in (0..self.world.scene.actors).filter(|&index| self.world.is_relevant(player, index)) {
+            let (id, Actor { position, yaw, health }) =
+                (ActorId(self.first_id + index as u64), self.world.actors[index]);
+            let is_right = |at, facing, left| is_same_place(at, position) && is_same_yaw(facing, yaw) && left == health;
+            if index < self.world.scene.movers {
+                audit
+                    .expect(id, &Walker { position, yaw, health }, |it, _| is_right(it.position, it.yaw, it.health))?;
+            } else {
+                audit.expect(id, &Prop { position, yaw, health }, |it, _| is_right(it.position, it.yaw, it.health))?;
+            }
+        }
+        audit.expect_no_other(client.actors().map(|actor| actor.id()))
+    }
+}
