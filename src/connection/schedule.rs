@@ -15,6 +15,7 @@ use crate::actors::{World, flag};
 use crate::bits::{ones, width};
 use crate::ids::Time;
 use crate::link::Link;
+use crate::schema::CALL_STREAM;
 use crate::wire::bunch::{AGE_BITS, KIND_BITS, MAX_CHANNEL_BITS, Summary, channel_code};
 
 /// Unspent budget carries over to the next tick, so this margin for a wrong guess at the frames costs no throughput.
@@ -170,7 +171,11 @@ impl Holdings {
             let waits = if has_bit(spawns, lane) {
                 self.is_overtaking(world, row)
             } else {
-                let [calls, bulk] = self.detail(row).pins;
+                let [mut calls, bulk] = self.detail(row).pins;
+                // A ghost's close removes the actor that it stands for.
+                if world.rows[row as usize].is(flag::GHOST) {
+                    calls += world.origin_of(row).map_or(0, |origin| self.detail(origin).pins[CALL_STREAM]);
+                }
                 if calls > 0 && bulk == 0 {
                     self.stream_close(serving, link, channel_of(index, lane));
                 }

@@ -146,9 +146,10 @@ impl Holdings {
         let awake =
             slot.channel().filter(|&channel| !has_bit(self.channels.at(channel).0.closing, channel as usize % 64));
         let fresh = awake.is_some_and(|channel| has_bit(self.channels.at(channel).0.fresh, channel as usize % 64));
+        let known_at = awake.map(|channel| self.channels.at(channel)).map(|(block, lane)| block.baseline(lane));
         if record.is(flag::ROOTED) {
             self.edit_detail(row, |detail| (detail.told, detail.unknown) = (None, 0));
-        } else if !fresh && self.may_keep(serving, row) {
+        } else if !fresh && self.may_keep(serving, row, known_at.unwrap_or(serving.tick - 1)) {
             let exact = awake.is_none_or(|channel| !self.is_behind(channel, world));
             self.keep(serving, row, slot, exact);
         } else {
@@ -159,15 +160,16 @@ impl Holdings {
         }
     }
 
-    /// One that has moved is not kept: the client would show it where it no longer is.
-    fn may_keep(&self, serving: &Serving, row: u32) -> bool {
+    /// One that has moved since the tick that the client is known to have is not kept: the client would show it where
+    /// it no longer is.
+    fn may_keep(&self, serving: &Serving, row: u32, known_at: u64) -> bool {
         let (view, world) = (&serving.view, serving.view.world);
         let class = world.class_of(row);
         class.settings.keep
             && serving.limits.max_kept_actors > 0
             && !world.is_dead(row)
             && view.wants_asleep(row)
-            && class.position.is_some_and(|field| !has_bit(world.changed_since(row, serving.tick - 1), field))
+            && class.position.is_some_and(|field| !has_bit(world.changed_since(row, known_at), field))
             && self.told(row, class).parent == 0
             && is_merely_far(view, row)
             && !self.has_namesake(row, world)
@@ -206,7 +208,7 @@ impl Holdings {
             .map(|channel| self.channels.at(channel))
             .is_some_and(|(block, lane)| block.reasons[lane].is_none());
         let must_go = if slot.is(state::KEPT) {
-            !self.may_keep(serving, row)
+            !self.may_keep(serving, row, serving.tick - 1)
         } else {
             falling_asleep && !serving.view.world.rows[row as usize].is(flag::ROOTED)
         };

@@ -94,6 +94,11 @@ impl Grid {
         Self::default()
     }
 
+    /// How many of its actors are filed as moving. Those cost time in every tick in which any of them moves.
+    pub fn moving_len(&self) -> usize {
+        self.spaces.values().flat_map(|space| &space.moving).map(|(_, layer)| layer.members.len()).sum()
+    }
+
     /// Files an actor where it now belongs. One that is not `offered` is only found by range queries.
     pub(in crate::graph) fn file(&mut self, actor: Actor, world: &World, offered: bool) {
         let (row, entry) = (actor.row, entry_of(world, actor.row));
