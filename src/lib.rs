@@ -1,11 +1,13 @@
 //! Replicates a game world from one server to thousands of clients.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![warn(missing_debug_implementations)]
 
 // A module imports only from those above it. `client` imports only from those down to `link`.
 mod ids;
 
 mod error;
+
+mod prefetch;
 
 mod bits;
 

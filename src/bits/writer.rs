@@ -54,6 +54,24 @@ impl BitWriter {
         }
     }
 
+    /// Writes what `next` gives for as long as any write is sure to end within `limit` bits. It keeps its place in
+    /// registers, which a call to [`write`](Self::write) for each cannot.
+    #[inline(always)]
+    pub(crate) fn write_run(&mut self, limit: usize, mut next: impl FnMut() -> Option<(u64, u32)>) {
+        let (mut len, mut tail) = (self.len, self.tail);
+        let last_start = limit.saturating_sub(MAX_STEP as usize);
+        while len < last_start
+            && let Some(place) = self.buffer.get_mut(len / 8..len / 8 + 8)
+            && let Some((value, count)) = next()
+        {
+            let offset = len as u32 % 8;
+            let word = tail | value << offset;
+            place.copy_from_slice(&word.to_le_bytes());
+            (len, tail) = (len + count as usize, word >> ((offset + count) & 56));
+        }
+        (self.len, self.tail) = (len, tail);
+    }
+
     #[cold]
     fn grow_and_store(&mut self, at: usize, word: u64) {
         self.buffer.resize((at + 8).next_power_of_two().max(64), 0);

@@ -1,6 +1,7 @@
 //! A connection's channels: bit arrays beside a few small columns, in blocks of 64.
 
 use crate::bits::ones;
+use crate::prefetch::prefetch;
 use crate::wire::bunch::RemoveReason;
 
 pub(crate) const LANES: usize = 64;
@@ -104,6 +105,12 @@ impl Block {
         if self.at_base >> lane & 1 != 0 { self.base_tick } else { self.baselines[lane] }
     }
 
+    /// The public channels that differences can be taken for from one tick, and that tick.
+    #[inline]
+    pub(crate) fn in_step(&self) -> (u64, u64) {
+        (self.at_base & !(self.whole | self.private), self.base_tick)
+    }
+
     /// Sets a baseline that did not come from the ack of a datagram.
     pub(crate) fn assume_baseline(&mut self, lane: usize, tick: u64) {
         self.baselines[lane] = tick;
@@ -196,6 +203,12 @@ impl Channels {
     #[inline]
     pub(crate) fn at_mut(&mut self, channel: u32) -> (&mut Block, usize) {
         (&mut self.blocks[channel as usize / LANES], channel as usize % LANES)
+    }
+
+    /// The first blocks' bits and rows. Further on, the hardware sees the stride.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.blocks.iter().take(4).for_each(|block| prefetch(block, std::mem::offset_of!(Block, forced)));
     }
 
     /// The lowest free channel in a block of that kind. The first block is always hot: its gap is the shortest.

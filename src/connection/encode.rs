@@ -8,7 +8,7 @@ use crate::wire::bunch::{MAX_AGE, WHOLE};
 use crate::wire::update::{Bind, Facts, write_update};
 
 /// The most bits that a code holds in itself.
-const MAX_INLINE_BITS: usize = 48;
+pub(super) const MAX_INLINE_BITS: usize = 48;
 /// A megabyte: enough for a battle's every actor at every age, and no more than a core's own cache.
 const MAX_ENTRIES: usize = 1 << 16;
 const MIN_ENTRIES: usize = 1 << 8;
@@ -53,6 +53,8 @@ pub(crate) struct Encoder {
     arena: BitWriter,
     scratch: BitWriter,
     misses: usize,
+    /// How many updates were sent at each age, in runs that share it.
+    pub(super) demand: [u32; MAX_AGE as usize + 1],
 }
 
 impl Encoder {

@@ -8,6 +8,7 @@ pub(crate) mod holdings;
 pub(crate) mod inbound;
 mod pack;
 pub(crate) mod priority;
+pub(crate) mod ready_made;
 mod reconcile;
 mod schedule;
 mod transitions;
@@ -21,6 +22,7 @@ use self::encode::Encoder;
 use self::holdings::Holdings;
 use self::inbound::Inbound;
 use self::priority::PriorityWeights;
+use self::ready_made::ReadyMade;
 use crate::bits::BitWriter;
 use crate::error::DisconnectReason;
 use crate::graph::View;
@@ -62,6 +64,7 @@ pub(crate) struct Serving<'a> {
     pub(crate) view: View<'a>,
     pub(crate) driver: &'a dyn AnyDriver,
     pub(crate) multicasts: &'a Multicasts,
+    pub(crate) ready_made: &'a ReadyMade,
     pub(crate) limits: &'a Limits,
     pub(crate) tick: u64,
     pub(crate) now: Time,
@@ -183,6 +186,14 @@ impl Connection {
                 reset_at: 0,
             }),
         }
+    }
+
+    /// Fetches what a steady tick reaches through this one's pointers.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.link.sent.prefetch();
+        self.interest.prefetch();
+        self.holdings.channels.prefetch();
     }
 
     /// One tick. It may put up to `max_datagrams` through `emit`.

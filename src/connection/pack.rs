@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::channels::{Block, LANES, channel_of, has_bit};
 use super::encode::{Encoder, age_of};
 use super::holdings::Holdings;
+use super::ready_made::unpack;
 use super::schedule::{Estimate, MAX_FRAME_BITS};
 use super::{Scratch, Serving};
 use crate::actors::World;
@@ -154,7 +155,7 @@ impl Holdings {
                     packer.out.len(),
                     Run { cursor: packer.cursor, age: packer.age, left, limit: packer.out.len() + packer.room() },
                 );
-                run.copy(&self.channels.blocks[index], index, world, &mut scratch.encoder, packer.out);
+                run.copy(&self.channels.blocks[index], index, serving, &mut scratch.encoder, packer.out);
                 (packer.cursor, packer.age) = (run.cursor, run.age);
                 bits += packer.out.len() - before;
                 self.note_sent(packer, index, left & !run.left);
@@ -238,19 +239,26 @@ struct Run {
 impl Run {
     /// Copies short, shared updates into the open datagram, until one is not, or the datagram is full.
     #[inline(never)]
-    fn copy(&mut self, block: &Block, index: usize, world: &World, encoder: &mut Encoder, out: &mut BitWriter) {
+    fn copy(&mut self, block: &Block, index: usize, serving: &Serving, encoder: &mut Encoder, out: &mut BitWriter) {
+        let (world, (in_step, base_tick)) = (serving.view.world, block.in_step());
+        let step_age = age_of(base_tick, false, world.tick);
+        let (ready_made, before) = (serving.ready_made.at(step_age), self.left);
         while self.left != 0 {
-            let lane = self.left.trailing_zeros() as usize % LANES;
-            if has_bit(block.private, lane) {
-                return;
+            if self.age == step_age {
+                self.copy_ready_made(&block.rows, index, in_step, ready_made, out);
             }
-            let (channel, baseline) = (channel_of(index, lane), block.baseline(lane));
+            let lane = self.left.trailing_zeros() as usize;
+            if lane == LANES || has_bit(block.private, lane) {
+                break;
+            }
+            let (channel, row, baseline) = (channel_of(index, lane), block.rows[lane], block.baseline(lane));
             let age = age_of(baseline, has_bit(block.whole, lane), world.tick);
-            let code = encoder.public_update(world, block.rows[lane], baseline, age);
+            let code =
+                serving.ready_made.get(row, age).or_else(|| encoder.public_update(world, row, baseline, age).inline());
             let (gap, gap_len) = gap_code(channel - self.cursor);
-            let Some((bits, len)) = code.inline().filter(|(_, len)| gap_len + len <= MAX_STEP) else { return };
+            let Some((bits, len)) = code.filter(|(_, len)| gap_len + len <= MAX_STEP) else { break };
             if out.len() + AGE_BITS + (gap_len + len) as usize > self.limit {
-                return;
+                break;
             }
             if age != self.age {
                 bunch::write_age(age, out);
@@ -259,5 +267,24 @@ impl Run {
             (self.cursor, self.age) = (channel + 1, age);
             self.left &= self.left - 1;
         }
+        encoder.demand[step_age as usize] += (before & !self.left & in_step).count_ones();
+    }
+
+    /// The hottest loop: one load, one shift and one store for each update.
+    #[inline(always)]
+    fn copy_ready_made(&mut self, rows: &[u32; LANES], index: usize, in_step: u64, codes: &[u64], out: &mut BitWriter) {
+        let out_of_step = self.left & !in_step;
+        let (mut run, mut cursor) = (self.left & (out_of_step.wrapping_sub(1) & !out_of_step), self.cursor);
+        let before = run;
+        out.write_run(self.limit.saturating_sub(AGE_BITS), || {
+            let lane = run.trailing_zeros() as usize;
+            let (bits, len) = unpack(*codes.get(*rows.get(lane)? as usize)?)?;
+            let (gap, gap_len) = gap_code(channel_of(index, lane) - cursor);
+            (gap_len + len <= MAX_STEP).then(|| {
+                (cursor, run) = (channel_of(index, lane) + 1, run & (run - 1));
+                (gap | bits << gap_len, gap_len + len)
+            })
+        });
+        (self.left, self.cursor) = (self.left & !(before & !run), cursor);
     }
 }

@@ -9,6 +9,7 @@ use super::view::{Rule, View};
 use crate::actors::World;
 use crate::actors::list::{ActorList, Edit};
 use crate::ids::Actor;
+use crate::prefetch::prefetch;
 use crate::spatial::kernel::Hits;
 
 #[derive(Clone, Copy, Debug)]
@@ -168,6 +169,13 @@ impl Interest {
                 .inspect(|gone| gathering.left.extend(gone.rows().map(|row| (row, gone.source.hold()))));
         }
         self.compare_single_offers(gathering);
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch(self.rows.as_slice(), 256);
+        prefetch(self.lists.as_slice(), 256);
+        self.surroundings.first().inspect(|near| near.prefetch());
     }
 
     /// A new driver starts with new state.

@@ -7,6 +7,7 @@ use super::interest::{Gathering, Source, bring_forward, search};
 use super::offers::Offers;
 use super::view::Rule;
 use crate::actors::World;
+use crate::prefetch::prefetch;
 use crate::spatial::kernel::{Probe, SimdLevel, distance_squared};
 use crate::spatial::paged::PagedLayer;
 
@@ -84,6 +85,11 @@ impl Offers<'_> {
 impl Surroundings {
     pub(super) fn rows(&self) -> impl Iterator<Item = u32> + Clone {
         self.core.iter().copied().chain(self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row))
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(self.shell.as_slice(), 256);
     }
 
     /// The probes that find the core and the shell, and the core alone. Their scale covers the rounding of a cull

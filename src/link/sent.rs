@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::LinkStats;
 use crate::ids::{Time, nanos};
+use crate::prefetch::prefetch;
 use crate::wire::packet::{Ack, WINDOW};
 
 /// The first probe goes on the next tick at 30 Hz, so that a lost last update is repaired in one round trip.
@@ -54,6 +55,12 @@ impl Sent {
             acked: 0,
             lost: 0,
         }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.entries.front().inspect(|oldest| prefetch(*oldest, 64));
+        self.entries.back().inspect(|newest| prefetch(*newest, 64));
     }
 
     pub(crate) fn stats(&self) -> LinkStats {

@@ -30,6 +30,7 @@ pub struct Class {
     pub(crate) all: u64,
     pub(crate) notify_always: u64,
     pub(crate) references: u64,
+    pub(crate) on_heap: u64,
     by_condition: [u64; 9],
 }
 
@@ -102,6 +103,7 @@ impl Class {
             all: 0,
             notify_always: 0,
             references: 0,
+            on_heap: 0,
             by_condition: [0; 9],
         };
         let built = class.settings.check().and_then(|()| class.add_part(descriptor, false, 0));
@@ -155,6 +157,7 @@ impl Class {
             Storage::Lanes(self.defaults.lanes.len() - lanes..self.defaults.lanes.len())
         } else {
             self.defaults.heap.push(Stored::new(&kind, &zero));
+            self.on_heap |= bit;
             Storage::Heap(self.defaults.heap.len() - 1)
         };
         self.all |= bit;

@@ -21,6 +21,7 @@ use self::tick::Worker;
 use crate::actors::World;
 use crate::connection::Limits;
 use crate::connection::calls::Multicasts;
+use crate::connection::ready_made::ReadyMade;
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::graph::node::AnyDriver;
@@ -46,6 +47,7 @@ pub struct Server {
     unreleased: usize,
     events: VecDeque<ServerEvent>,
     multicasts: Multicasts,
+    ready_made: ReadyMade,
     next_order: u64,
     is_playing: bool,
     outbound: Outbound,
@@ -81,6 +83,7 @@ impl Server {
             unreleased: 0,
             events: VecDeque::new(),
             multicasts,
+            ready_made: ReadyMade::default(),
             next_order: 1,
             is_playing: false,
             outbound: Outbound::new(config.outbound_shards),

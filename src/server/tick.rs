@@ -11,6 +11,7 @@ use super::Server;
 use super::connections::Tally;
 use crate::actors::{Filing, World};
 use crate::connection::calls::Multicasts;
+use crate::connection::ready_made::ReadyMade;
 use crate::connection::{Connection, Limits, Outcome, Phase, Serving, Workspace};
 use crate::error::DisconnectReason;
 use crate::graph::View;
@@ -18,11 +19,14 @@ use crate::graph::node::AnyDriver;
 use crate::graph::view::Filter;
 use crate::ids::{ConnectionId, Time};
 use crate::outbound::{Outbound, Outbox};
+use crate::prefetch::prefetch;
 use crate::spatial::Cells;
 use crate::wire::handshake::Step;
 
 /// How many neighbouring connections a worker takes at a time.
 const CHUNK: usize = 32;
+/// How many connections ahead their memory is asked for.
+const LOOKAHEAD: usize = 2;
 /// How often connections are put back in the order of their cells, in ticks.
 const SORT_PERIOD: u64 = 64;
 
@@ -40,6 +44,7 @@ pub(super) struct Frame<'a> {
     pub(super) driver: &'a dyn AnyDriver,
     pub(super) filters: &'a [Option<Filter>],
     pub(super) multicasts: &'a Multicasts,
+    pub(super) ready_made: &'a ReadyMade,
     pub(super) limits: &'a Limits,
     pub(super) context: &'a (dyn Any + Sync),
     pub(super) now: Time,
@@ -54,6 +59,7 @@ macro_rules! frame {
             driver: &*$server.driver,
             filters: &$server.filters,
             multicasts: &$server.multicasts,
+            ready_made: &$server.ready_made,
             limits: &$server.limits,
             context: $context,
             now: $now,
@@ -66,10 +72,20 @@ pub(super) use frame;
 impl<'a> Frame<'a> {
     #[inline]
     pub(super) fn serving(&self, connection: &Connection) -> Serving<'a> {
-        let Self { world, driver, filters, multicasts, limits, context, now, tick_length } = *self;
+        let Self { world, driver, filters, multicasts, ready_made, limits, context, now, tick_length } = *self;
         let view =
             View { world, sight: &world.sights[connection.id.index()], connection: connection.id, filters, context };
-        Serving { view, driver, multicasts, limits, tick: world.tick, now, tick_length, paused: connection.paused }
+        Serving {
+            view,
+            driver,
+            multicasts,
+            ready_made,
+            limits,
+            tick: world.tick,
+            now,
+            tick_length,
+            paused: connection.paused,
+        }
     }
 }
 
@@ -116,6 +132,8 @@ impl Server {
         });
         self.driver.prepare_any(&self.world, context);
         self.multicasts.index();
+        let encoders = self.workers.iter_mut().map(|worker| &mut unlocked(worker).workspace.scratch.encoder);
+        self.ready_made.prepare(&self.world, encoders);
         if self.world.tick.is_multiple_of(SORT_PERIOD) || self.connections.order.len() > self.connections.sorted * 5 / 4
         {
             self.sort_connections();
@@ -224,8 +242,13 @@ impl Worker {
         tallies: &[Tally],
         cap: usize,
     ) {
-        for job in jobs {
-            let Some(connection) = job else { continue };
+        for next in 0..jobs.len() {
+            jobs.get(next + 2 * LOOKAHEAD).inspect(|job| prefetch::<Option<Connection>>(job, usize::MAX));
+            if let Some(Some(connection)) = jobs.get(next + LOOKAHEAD) {
+                connection.prefetch();
+                prefetch(&frame.world.sights[connection.id.index()], usize::MAX);
+            }
+            let Some(connection) = &mut jobs[next] else { continue };
             let (id, shard, mut emitted) = (connection.id, usize::from(connection.shard), connection.emitted);
             let room = cap.saturating_sub(emitted.wrapping_sub(tallies[id.index()].drained) as usize);
             let outcome = connection.serve(&frame.serving(connection), &mut self.workspace, room, &mut |datagram| {

@@ -110,9 +110,27 @@ pub(crate) fn write_age(age: u32, out: &mut BitWriter) {
 /// The frame of an update that skips `gap` channels.
 #[inline(always)]
 pub(crate) fn gap_code(gap: u32) -> (u64, u32) {
-    let (code, len) = golomb(gap.saturating_sub(1).into(), 0);
-    if gap == 0 { (1, 1) } else { (code << 2 | 0b10, len + 2) }
+    match SHORT_GAPS.get(gap as usize) {
+        Some(&(code, len)) => (code.into(), len.into()),
+        None => long_gap_code(gap),
+    }
 }
+
+const fn long_gap_code(gap: u32) -> (u64, u32) {
+    let (code, len) = golomb(gap as u64 - 1, 0);
+    (code << 2 | 0b10, len + 2)
+}
+
+/// A table, because whether a gap is zero is a branch that cannot be predicted.
+const SHORT_GAPS: [(u16, u16); 64] = {
+    let (mut codes, mut gap) = ([(1, 1); 64], 1);
+    while gap < 64 {
+        let (code, len) = long_gap_code(gap);
+        codes[gap as usize] = (code as u16, len as u16);
+        gap += 1;
+    }
+    codes
+};
 
 #[inline]
 pub(crate) fn channel_code(channel: u32) -> (u64, u32) {

@@ -1,0 +1,86 @@
+//! The updates of this tick's changed actors, encoded ahead for the ages that most connections are at.
+//!
+//! Encoding on demand walks the tables in the order of the cells, and misses the cache at every step. Encoding ahead
+//! walks them in the order that the game wrote them, which is several times faster when most updates will be wanted.
+
+use super::encode::{Encoder, MAX_INLINE_BITS};
+use crate::actors::World;
+use crate::bits::{BitWriter, low_bits};
+use crate::wire::bunch::{MAX_AGE, WHOLE};
+use crate::wire::update::write_update;
+
+const AGES: usize = MAX_AGE as usize + 1;
+/// The most ages that are encoded ahead.
+const MAX_TABLES: usize = 8;
+/// An age is encoded ahead if it was wanted at least once for this many changed actors.
+const WORTHWHILE: usize = 3;
+
+#[derive(Default)]
+pub(crate) struct ReadyMade {
+    /// By row: an update's bits above its length, or zero.
+    tables: [Vec<u64>; MAX_TABLES],
+    /// For each age, one more than the place of its table, or zero.
+    table_of: [u8; AGES],
+    /// The rows that have entries.
+    rows: Vec<u32>,
+    scratch: BitWriter,
+}
+
+#[inline(always)]
+pub(super) fn unpack(entry: u64) -> Option<(u64, u32)> {
+    (entry != 0).then_some((entry >> 8, u32::from(entry as u8)))
+}
+
+impl ReadyMade {
+    #[inline(always)]
+    pub(super) fn at(&self, age: u32) -> &[u64] {
+        self.tables.get(usize::from(self.table_of[age as usize % AGES]).wrapping_sub(1)).map_or(&[], Vec::as_slice)
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, row: u32, age: u32) -> Option<(u64, u32)> {
+        unpack(*self.at(age).get(row as usize)?)
+    }
+
+    /// The last tick's demand picks the ages. The bits are the same either way.
+    pub(crate) fn prepare<'a>(&mut self, world: &World, encoders: impl Iterator<Item = &'a mut Encoder>) {
+        let mut demand: [(usize, usize); AGES] = std::array::from_fn(|age| (0, age));
+        for encoder in encoders {
+            demand
+                .iter_mut()
+                .zip(std::mem::take(&mut encoder.demand))
+                .for_each(|(total, count)| total.0 += count as usize);
+        }
+        demand[WHOLE as usize].0 = 0;
+        demand.sort_unstable_by(|a, b| b.cmp(a));
+        let in_use = self.table_of.iter().filter(|&&table| table != 0).count();
+        for table in &mut self.tables[..in_use] {
+            self.rows.iter().for_each(|&row| table[row as usize] = 0);
+        }
+        let changed = &world.changes.simple.rows;
+        let ages = demand.iter().take_while(|(count, _)| *count > 0 && count * WORTHWHILE >= changed.len());
+        self.table_of = [0; AGES];
+        for ((&(_, age), table), place) in ages.zip(&mut self.tables).zip(1..) {
+            self.table_of[age] = place;
+            if table.len() < world.rows.len() {
+                *table = vec![0; world.rows.len() + world.rows.len() / 8];
+            }
+            encode_all(world, changed, world.tick - age as u64, table, &mut self.scratch);
+        }
+        self.rows.clone_from(changed);
+    }
+}
+
+fn encode_all(world: &World, rows: &[u32], baseline: u64, table: &mut [u64], out: &mut BitWriter) {
+    for &row in rows {
+        let (state, fields) = (world.state(row), world.changed_since(row, baseline) & world.public_fields(row));
+        // A value on the heap is seldom short, and may be very long.
+        if fields & state.class.on_heap == 0 {
+            out.clear();
+            write_update(&state, fields, baseline, Some(world.lanes_at(row, baseline)), out);
+            if out.len() <= MAX_INLINE_BITS {
+                table[row as usize] = (out.peek(0) & low_bits(out.len() as u32)) << 8 | out.len() as u64;
+            }
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Asks the processor to fetch memory that will soon be read.
+//!
+//! A game runs between two ticks, so each connection's state is cold when it is served, and is reached through
+//! pointers that no hardware prefetcher follows. docs/performance.md has what this gains.
+
+const LINE: usize = 64;
+
+#[inline(always)]
+fn prefetch_line(address: *const u8) {
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+    #[allow(unsafe_code, reason = "the library's one exception")]
+    // SAFETY: the intrinsic asks only that SSE is there, which the `cfg` above checks. A prefetch is a hint: it reads
+    // nothing that the program can see, and cannot fault at any address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
+
+/// Fetches the lines of a value, up to `max_bytes` of it.
+#[inline(always)]
+pub(crate) fn prefetch<T: ?Sized>(value: &T, max_bytes: usize) {
+    let (start, len) = (std::ptr::from_ref(value).cast::<u8>(), size_of_val(value).min(max_bytes));
+    let skew = start.addr() % LINE;
+    let mut offset = 0;
+    while offset < len + skew {
+        prefetch_line(start.wrapping_add(offset));
+        offset += LINE;
+    }
+}
