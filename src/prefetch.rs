@@ -21,10 +21,10 @@ fn prefetch_line(address: *const u8) {
 #[inline(always)]
 pub(crate) fn prefetch<T: ?Sized>(value: &T, max_bytes: usize) {
     let (start, len) = (std::ptr::from_ref(value).cast::<u8>(), size_of_val(value).min(max_bytes));
-    let skew = start.addr() % LINE;
-    let mut offset = 0;
-    while offset < len + skew {
-        prefetch_line(start.wrapping_add(offset));
-        offset += LINE;
+    // As many as the most that it could take, when that is few: a count that varies is a branch that is mispredicted.
+    let len = if max_bytes <= 2 * LINE { max_bytes } else { len };
+    let ends_in_another_line = align_of_val(value) < LINE && len > align_of_val(value);
+    for line in 0..len.div_ceil(LINE) + usize::from(ends_in_another_line) {
+        prefetch_line(start.wrapping_add(line * LINE));
     }
 }

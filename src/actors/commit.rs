@@ -153,6 +153,7 @@ impl World {
                 changes.simple.insert(row);
             }
         }
+        changes.simple.bits.cover(self.rows.len());
         self.changes = changes;
         self.cool_a_share();
     }

@@ -4,7 +4,7 @@ use super::table::copy_lanes;
 use super::{NONE, World, flag};
 use crate::bits::ones;
 use crate::error::{Error, Result};
-use crate::ids::Actor;
+use crate::ids::{Actor, ClassId};
 use crate::schema::class::{Class, Storage};
 use crate::schema::descriptor::{Condition, Property, Replicate};
 use crate::schema::kind::Shape;
@@ -93,7 +93,14 @@ impl World {
 
     fn apply_batch(&mut self, batch: &[Pending], words: &[u32]) {
         let mut start = 0;
-        for &Pending { row, end, field, point } in batch {
+        let mut rest = batch;
+        while let Some(&Pending { row, end, field, point }) = rest.first() {
+            let stored = self.store_run(rest, &words[start..]);
+            if stored > 0 {
+                (start, rest) = (rest[stored - 1].end as usize, &rest[stored..]);
+                continue;
+            }
+            rest = &rest[1..];
             let (words, point) = (&words[start..end as usize], (!point[0].is_nan()).then_some(point));
             start = end as usize;
             if self.rows[row as usize].is(flag::STAGED) {
@@ -105,6 +112,53 @@ impl World {
                 self.store(row, field as usize, words, point);
             }
         }
+    }
+
+    /// Stores writes for as long as they are of one short field of one class, to actors that are hot and need no
+    /// special care, which is most of a bulk write. Returns how many it stored.
+    fn store_run(&mut self, batch: &[Pending], words: &[u32]) -> usize {
+        let class = self.rows[batch[0].row as usize].class;
+        match self.classes[class.index()].fields[batch[0].field as usize].storage.clone() {
+            Storage::Lanes(lanes) if lanes.len() == 1 => self.store_lanes::<1>(class, lanes.start, batch, words),
+            Storage::Lanes(lanes) if lanes.len() == 2 => self.store_lanes::<2>(class, lanes.start, batch, words),
+            Storage::Lanes(lanes) if lanes.len() == 3 => self.store_lanes::<3>(class, lanes.start, batch, words),
+            Storage::Lanes(lanes) if lanes.len() == 4 => self.store_lanes::<4>(class, lanes.start, batch, words),
+            _ => 0,
+        }
+    }
+
+    fn store_lanes<const N: usize>(
+        &mut self,
+        class: ClassId,
+        first_lane: usize,
+        batch: &[Pending],
+        words: &[u32],
+    ) -> usize {
+        let (table, changes) = (&mut self.tables[class.index()], &mut self.changes);
+        let (rows, places, lane_count, tick) =
+            (self.rows.as_slice(), self.places.as_mut_slice(), table.lane_count, self.tick);
+        let mut stored = 0;
+        for (&Pending { row, field, point, .. }, new) in batch.iter().zip(words.as_chunks::<N>().0) {
+            let record = rows[row as usize];
+            if record.class != class || record.hot == NONE || record.is(flag::STAGED | flag::ROOTED | flag::LINKED) {
+                break;
+            }
+            let Some(old) = table.lanes[record.index as usize * lane_count + first_lane..].first_chunk_mut::<N>()
+            else {
+                break;
+            };
+            if old.iter().zip(new).fold(0, |difference, (old, new)| difference | (old ^ new)) != 0 {
+                *old = *new;
+                table.stamp(record.stamps, field as usize, tick);
+                changes.written.insert(row);
+            }
+            if N > 1 && !point[0].is_nan() && places[row as usize].position != point {
+                places[row as usize].position = point;
+                changes.moved.insert(row);
+            }
+            stored += 1;
+        }
+        stored
     }
 
     #[cold]

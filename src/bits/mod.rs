@@ -65,12 +65,22 @@ pub(crate) struct BitSet(Vec<u64>);
 impl BitSet {
     #[inline]
     pub(crate) fn contains(&self, index: u32) -> bool {
-        self.bit(index) != 0
+        self.0.get(index as usize / 64).is_some_and(|word| word >> (index % 64) & 1 != 0)
     }
 
+    /// Makes room for `len` bits, in a count of words that is a power of two.
+    pub(crate) fn cover(&mut self, len: usize) {
+        self.0.resize(self.0.len().max(len.div_ceil(64)).next_power_of_two(), 0);
+    }
+
+    /// A bit for each of up to 64 indices, which the set [covers](Self::cover). A mask stands in for the bounds check,
+    /// so there is no branch.
     #[inline]
-    pub(crate) fn bit(&self, index: u32) -> u64 {
-        self.0.get(index as usize / 64).map_or(0, |word| word >> (index % 64) & 1)
+    pub(crate) fn test_all(&self, indices: &[[u32; 8]]) -> u64 {
+        let Some(last) = self.0.len().checked_sub(1) else { return 0 };
+        let words = &self.0[..=last];
+        let test = |hits: u64, &index: &u32| hits * 2 + (words[(index as usize / 64) & last] >> (index % 64) & 1);
+        indices.iter().rev().fold(0, |hits, group| hits << 8 | group.iter().rev().fold(0, test))
     }
 
     /// Returns whether the bit was clear.

@@ -1,5 +1,6 @@
 //! Encodes each actor's bits once for each baseline, for all the connections of a worker to copy.
 
+use super::Serving;
 use super::channels::has_bit;
 use super::holdings::Holdings;
 use crate::actors::{World, flag};
@@ -137,12 +138,13 @@ impl Encoder {
 
     /// The body of a channel's update, and its age.
     #[inline]
-    pub(crate) fn update_of(&mut self, holdings: &Holdings, world: &World, channel: u32) -> (Code, u32) {
-        let (block, lane) = holdings.channels.at(channel);
+    pub(crate) fn update_of(&mut self, holdings: &Holdings, serving: &Serving, channel: u32) -> (Code, u32) {
+        let (world, (block, lane)) = (serving.view.world, holdings.channels.at(channel));
         let (row, baseline) = (block.rows[lane], block.baseline(lane));
         let age = age_of(baseline, has_bit(block.whole, lane), world.tick);
         if !has_bit(block.private, lane) {
-            return (self.public_update(world, row, baseline, age), age);
+            let ready_made = serving.ready_made.get(row, age).map(|(bits, len)| Code(bits << 8 | u64::from(len)));
+            return (ready_made.unwrap_or_else(|| self.public_update(world, row, baseline, age)), age);
         }
         (self.update(world, row, holdings.told(row, world.class_of(row)).audience.live, baseline, age, false), age)
     }

@@ -14,6 +14,7 @@ use crate::bits::{BitWriter, MAX_STEP, ones};
 use crate::link::packer::Packer;
 use crate::link::sent::Carried;
 use crate::link::stream::STREAM_WINDOW;
+use crate::prefetch::prefetch;
 use crate::schema::BULK_STREAM;
 use crate::wire::bunch::{self, AGE_BITS, KIND_BITS, Kind, Summary, channel_code, gap_code};
 
@@ -146,7 +147,7 @@ impl Holdings {
     /// Returns the bits that they took, or `None` when it runs out of room.
     #[inline]
     fn pack_updates(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) -> Option<usize> {
-        let (world, mut bits) = (serving.view.world, 0);
+        let mut bits = 0;
         for index in 0..self.channels.blocks.len() {
             let block = &self.channels.blocks[index];
             let mut left = if block.send == 0 { continue } else { block.send & !(block.binding | block.closing) };
@@ -162,7 +163,7 @@ impl Holdings {
                 left = run.left;
                 if left != 0 {
                     bits +=
-                        self.pack_update(world, packer, scratch, channel_of(index, left.trailing_zeros() as usize))?;
+                        self.pack_update(serving, packer, scratch, channel_of(index, left.trailing_zeros() as usize))?;
                     left &= left - 1;
                 }
             }
@@ -173,12 +174,12 @@ impl Holdings {
     /// An update that is private, long, or the first of a datagram.
     fn pack_update(
         &mut self,
-        world: &World,
+        serving: &Serving,
         packer: &mut Packer,
         scratch: &mut Scratch,
         channel: u32,
     ) -> Option<usize> {
-        let (code, age) = scratch.encoder.update_of(self, world, channel);
+        let (code, age) = scratch.encoder.update_of(self, serving, channel);
         if code.len() + MAX_FRAME_BITS > packer.link.bunch_room() {
             scratch.rows.push(channel);
             return Some(0);
@@ -243,6 +244,7 @@ impl Run {
         let (world, (in_step, base_tick)) = (serving.view.world, block.in_step());
         let step_age = age_of(base_tick, false, world.tick);
         let (ready_made, before) = (serving.ready_made.at(step_age), self.left);
+        ones(self.left).filter_map(|lane| ready_made.get(block.rows[lane] as usize)).for_each(|code| prefetch(code, 8));
         while self.left != 0 {
             if self.age == step_age {
                 self.copy_ready_made(&block.rows, index, in_step, ready_made, out);

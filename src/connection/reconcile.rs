@@ -1,11 +1,11 @@
 //! Turns who came and went into which actors the client should hold, and marks the ones that changed.
 
-use super::channels::{LANES, channel_of, has_bit};
+use super::channels::{channel_of, has_bit};
 use super::holdings::{Holdings, Slot, state};
 use super::{Scratch, Serving};
 use crate::actors::links::Relation;
 use crate::actors::{RowSet, flag};
-use crate::bits::{BitSet, ones};
+use crate::bits::{ones, width};
 use crate::graph::interest::Gathering;
 use crate::graph::{Rule, View};
 use crate::ids::Time;
@@ -234,7 +234,8 @@ impl Holdings {
             }
         } else {
             for (index, block) in self.channels.blocks.iter_mut().enumerate() {
-                let hits = test_rows(&changed.bits, &block.rows, block.open) & block.open & !block.closing;
+                let in_use = &block.rows.as_chunks().0[..width(block.open).div_ceil(8) as usize];
+                let hits = changed.bits.test_all(in_use) & block.open & !block.closing;
                 block.dirty |= hits & !block.private;
                 private.extend(ones(hits & block.private).map(|lane| channel_of(index, lane)));
             }
@@ -254,13 +255,4 @@ pub(super) fn is_merely_far(view: &View, row: u32) -> bool {
     view.world.rows[row as usize].is(flag::PRESENT)
         && view.barred(row).is_none()
         && view.unbarred_rule(row) == Rule::OutOfRange
-}
-
-/// A bit for each lane whose row is in the set. It stops after the last group of eight with anything open.
-#[inline]
-fn test_rows(set: &BitSet, rows: &[u32; LANES], open: u64) -> u64 {
-    let groups = rows.as_chunks::<8>().0.iter().take(crate::bits::width(open).div_ceil(8) as usize);
-    groups.enumerate().fold(0, |hits, (group, rows)| {
-        hits | rows.iter().enumerate().fold(0, |hits, (lane, &row)| hits | set.bit(row) << lane) << (group * 8)
-    })
 }

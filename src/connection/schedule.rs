@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use super::Serving;
 use super::calls::Carries;
 use super::channels::{Block, LANES, channel_of, has_bit};
-use super::encode::{Encoder, age_of};
+use super::encode::Encoder;
 use super::holdings::Holdings;
 use super::priority::{Positions, weigh};
 use crate::actors::links::Relation;
@@ -199,9 +199,7 @@ impl Holdings {
         let (bits, is_update) = if has_bit(block.closing | block.binding, lane) {
             (self.cost_of_phase(serving, encoder, channel), false)
         } else {
-            let age = age_of(block.baseline(lane), has_bit(block.whole | block.private, lane), serving.tick);
-            let ready_made = serving.ready_made.get(block.rows[lane], age).map(|(_, len)| len as usize);
-            (ready_made.unwrap_or_else(|| encoder.update_of(self, serving.view.world, channel).0.len()), true)
+            (encoder.update_of(self, serving, channel).0.len(), true)
         };
         if bits + MAX_FRAME_BITS > bunch_room { (0, false) } else { (bits, is_update) }
     }

@@ -173,8 +173,8 @@ impl Interest {
 
     #[inline]
     pub(crate) fn prefetch(&self) {
-        prefetch(self.rows.as_slice(), 256);
-        prefetch(self.lists.as_slice(), 256);
+        prefetch(self.rows.as_slice(), 128);
+        self.lists.first().inspect(|list| prefetch(*list, 128));
         self.surroundings.first().inspect(|near| near.prefetch());
     }
 

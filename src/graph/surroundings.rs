@@ -89,7 +89,7 @@ impl Surroundings {
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        prefetch(self.shell.as_slice(), 256);
+        prefetch(self.shell.as_slice(), 128);
     }
 
     /// The probes that find the core and the shell, and the core alone. Their scale covers the rounding of a cull
@@ -123,11 +123,17 @@ impl Surroundings {
         (self.anchor, self.strayed) = (eye, 0.0);
         let [outer, inner] = self.probes();
         scenery.layer.cull(scenery.level, outer, &mut [(outer, &mut all), (inner, &mut core)]);
+        prefetch(self.core.as_slice(), 1024);
         // The shell's insiders join the old core, so that the shell can be built anew in place.
         self.core.extend(self.shell.drain(..).filter(|actor| actor.inside).map(|actor| actor.row));
         let mut cores = core.rows().iter().peekable();
         self.shell.reserve(all.rows().len() / 4 + 8);
-        for &row in all.rows().iter().filter(|row| cores.next_if_eq(row).is_none()) {
+        all.retain(|row| cores.next_if_eq(&&row).is_none());
+        for &row in all.rows() {
+            prefetch(&world.places[row as usize], 4);
+            prefetch(&world.sites[row as usize], 4);
+        }
+        for &row in all.rows() {
             let (position, cull) = (world.places[row as usize].position, world.sites[row as usize].cull_distance);
             let squared = distance_squared(position, eye);
             let slack = ((squared.sqrt() - cull).abs() - cull * 1e-5).max(0.0) * SAFETY;
@@ -143,8 +149,9 @@ impl Surroundings {
         let insiders = self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row);
         gathering.compare(self.core.iter().copied(), core.rows().iter().copied().chain(insiders), self.source.hold());
         self.core.clear();
-        if self.core.capacity() < all.rows().len() {
-            self.core = Vec::with_capacity(all.rows().len() * 5 / 4 + 16);
+        let count = core.rows().len() + self.shell.len();
+        if self.core.capacity() < count {
+            self.core = Vec::with_capacity(count * 5 / 4 + 32);
         }
         self.core.extend_from_slice(core.rows());
         gathering.spare = [all, core];

@@ -52,10 +52,12 @@ enum Coding {
     Float,
 }
 
-/// Halves go away from zero. `f64::round` is a library call where the baseline is SSE2.
+/// To the nearest whole number, for magnitudes under 2^51. Adding 1.5 × 2^52 leaves that number in the low bits, where
+/// `f64::round` is a library call on a baseline of SSE2.
 #[inline]
 pub(crate) fn round(value: f64) -> i64 {
-    (value + 0.5_f64.copysign(value)) as i64
+    const SHIFT: f64 = (3_u64 << 51) as f64;
+    (value + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i64
 }
 
 impl Number {

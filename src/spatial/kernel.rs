@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use fearless_simd::{Level, dispatch, prelude::*};
 use wide::f32x8;
 
+use crate::prefetch::prefetch;
+
 /// The widest vector, so that a load or a store at the end of a column stays inside it.
 const PADDING: usize = 16;
 
@@ -69,6 +71,13 @@ impl Columns {
         self.rows[at] = entry.row;
     }
 
+    /// The kernel's stores depend on its loads, so on its own it would wait for one row of cells at a time.
+    #[inline]
+    pub(crate) fn prefetch(&self, span: Range<usize>) {
+        [&self.x, &self.y, &self.z, &self.cull].into_iter().for_each(|column| prefetch(&column[span.clone()], 64));
+        prefetch(&self.rows[span], 64);
+    }
+
     pub(crate) fn get(&self, at: usize) -> Entry {
         Entry { position: [self.x[at], self.y[at], self.z[at]], cull_distance: self.cull[at], row: self.rows[at] }
     }
@@ -130,6 +139,13 @@ impl Hits {
         self.reserve(1);
         self.buffer[self.len] = row;
         self.len += 1;
+    }
+
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(u32) -> bool) {
+        for at in 0..std::mem::take(&mut self.len) {
+            self.buffer[self.len] = self.buffer[at];
+            self.len += usize::from(keep(self.buffer[at]));
+        }
     }
 
     #[inline]

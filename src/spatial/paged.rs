@@ -134,6 +134,7 @@ impl PagedLayer {
                 let start = |cell: u32| page.starts[first + cell as usize] as usize;
                 if cells == 0 { 0..0 } else { start(cells.trailing_zeros())..start(SIDE - cells.leading_zeros()) }
             });
+            spans.iter().filter(|span| !span.is_empty()).for_each(|span| page.columns.prefetch(span.clone()));
             probes.iter_mut().for_each(|(probe, hits)| cull(level, &page.columns, &spans, *probe, hits));
         });
     }
