@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::scene::{SceneArgs, Workload};
 
-/// Past this many pairs of a connection and an actor, a naive tick takes seconds, so it runs only when asked for.
+/// From this many pairs of a connection and an actor, a naive tick takes seconds, so it runs only when asked for.
 const MAX_NAIVE_PAIRS: usize = 1_000_000_000;
 const WARMUP: usize = 30;
 const TICKS: usize = 100;
@@ -20,7 +20,7 @@ const TICKS: usize = 100;
 pub(crate) struct Args {
     #[command(flatten)]
     pub(super) scene: SceneArgs,
-    /// What finds the relevant actors [default: both, or graph past a billion pairs of connection and actor]
+    /// What finds the relevant actors [default: both, or graph from a billion pairs of connection and actor]
     #[arg(long)]
     driver: Option<Drivers>,
     /// The server's threads
@@ -107,7 +107,7 @@ impl Args {
         let drivers: &[Driver] = match self.driver {
             Some(Drivers::Graph) => &[Driver::Graph],
             Some(Drivers::Naive) => &[Driver::Naive],
-            None if workload.pairs() > MAX_NAIVE_PAIRS => &[Driver::Graph],
+            None if workload.pairs() >= MAX_NAIVE_PAIRS => &[Driver::Graph],
             Some(Drivers::Both) | None => &[Driver::Graph, Driver::Naive],
         };
         drivers.iter().map(|&driver| self.plan(driver, workload.pairs())).collect()

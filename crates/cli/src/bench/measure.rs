@@ -20,7 +20,7 @@ const CHECKED_CLIENTS: usize = 16;
 #[derive(Default)]
 pub(super) struct Measurement {
     pub(super) costs: Vec<Cost>,
-    /// The actors that the clients held.
+    /// The actors that the clients held, without those of the map.
     pub(super) held: usize,
     /// The spawns and changes that the clients decoded.
     pub(super) decoded_updates: usize,
@@ -81,7 +81,7 @@ impl Measurement {
     fn record(&mut self, peers: &[Peer], cost: Cost, owed: Option<usize>) {
         let decoded = peers.iter().map(|peer| peer.updates).sum();
         self.costs.push(cost);
-        self.held += peers.iter().map(|peer| peer.client.len()).sum::<usize>();
+        self.held += peers.iter().map(|peer| peer.held).sum::<usize>();
         self.decoded_updates += decoded;
         self.owed_updates += owed.unwrap_or(decoded);
     }

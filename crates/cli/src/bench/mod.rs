@@ -28,8 +28,16 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     for plan in args.plans(&workload) {
         let progress = progress_bar(&workload.name, &plan, args.json)?;
         let found = Measurement::take(workload.game(plan.seed)?, &plan, &progress)?;
-        reports.push(Report::new(&workload, &plan, &found));
+        let mut report = Report::new(&workload, &plan, &found);
         faults.extend(faults_of(&plan, &found));
+        if let Some(control) = workload.control(&plan)? {
+            progress.reset();
+            progress.set_prefix("without the trees that do not change");
+            let control = Measurement::take(control, &plan, &progress)?;
+            report.charge_to_dormant(&found, &control);
+            faults.extend(faults_of(&plan, &control));
+        }
+        reports.push(report);
     }
     if let [graph, naive] = &mut reports[..] {
         graph.compare_with(naive);

@@ -21,6 +21,8 @@ pub(super) struct Peer {
     pub(super) digest: u64,
     /// The spawns and changes that it decoded in the last frame.
     pub(super) updates: usize,
+    /// The actors that it was sent and still holds: all but those of its map.
+    pub(super) held: usize,
     /// Kept for the checked clients of a run with a budget.
     pub(super) intervals: Option<Intervals>,
     pub(super) passed_budget: bool,
@@ -41,6 +43,7 @@ impl Peer {
             down: Link::new(plan.link, !seed)?,
             digest: 0,
             updates: 0,
+            held: 0,
             intervals: None,
             passed_budget: false,
             meter: BudgetMeter::default(),
@@ -80,6 +83,11 @@ impl Peer {
     fn take_events(&mut self, game: &dyn Game) {
         while let Some(event) = self.client.poll_event() {
             self.updates += usize::from(matches!(event, ClientEvent::Spawned(_) | ClientEvent::Changed(..)));
+            match &event {
+                ClientEvent::Spawned(notice) if !game.is_on_map(notice.id) => self.held += 1,
+                ClientEvent::Removed(notice, ..) if !game.is_on_map(notice.id) => self.held -= 1,
+                _ => {}
+            }
             if let Some(intervals) = &mut self.intervals {
                 intervals.observe(&event, game, self.player);
             }

@@ -43,6 +43,9 @@ pub(super) struct Report {
     /// How many times faster the graph is, when both drivers ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) speedup: Option<f64>,
+    /// What a forest's trees that never changed cost: its bytes, less those of the same run without them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) unchanged_dormant_bytes_per_conn_s: Option<f64>,
     #[serde(flatten)]
     pub(super) budget: Option<Budget>,
 }
@@ -73,7 +76,7 @@ pub(super) struct Budget {
 
 impl Report {
     pub(super) fn new(workload: &Workload, plan: &Plan, found: &Measurement) -> Self {
-        let (ticks, connections, costs) = (plan.ticks as f64, workload.sizes.connections, &found.costs);
+        let (ticks, connections, costs) = (plan.ticks as f64, workload.connections(), &found.costs);
         let totals = sorted_ms(costs.iter().map(|cost| cost.phases.iter().sum()));
         let median = totals[totals.len() / 2];
         let [receive, write, viewers, tick, drain] = std::array::from_fn(|phase| {
@@ -105,6 +108,7 @@ impl Report {
             ns_per_pair: (plan.driver == Driver::Naive)
                 .then(|| round(median * 1e6 * plan.threads as f64 / workload.pairs() as f64, 3)),
             speedup: None,
+            unchanged_dormant_bytes_per_conn_s: None,
             budget: plan.budget.map(|budget| Budget {
                 budget,
                 connections_over_budget: found.over_budget,
@@ -112,6 +116,11 @@ impl Report {
                 longest_wait_ms: found.intervals.iter().map(|band| band.longest_ms).fold(0.0, f64::max),
             }),
         }
+    }
+
+    pub(super) fn charge_to_dormant(&mut self, found: &Measurement, control: &Measurement) {
+        let extra = (found.bytes() as f64 - control.bytes() as f64) / (self.ticks * self.connections) as f64;
+        self.unchanged_dormant_bytes_per_conn_s = Some(round(extra * f64::from(TICK_HZ), 2));
     }
 
     pub(super) fn compare_with(&mut self, naive: &Self) {
@@ -126,6 +135,6 @@ fn sorted_ms(times: impl Iterator<Item = Duration>) -> Vec<f64> {
     times
 }
 
-pub(super) fn round(value: f64, decimals: i32) -> f64 {
+fn round(value: f64, decimals: i32) -> f64 {
     (value * 10_f64.powi(decimals)).round() / 10_f64.powi(decimals)
 }

@@ -5,8 +5,10 @@ use clap::ValueEnum;
 use clap::error::ErrorKind;
 use repgraph_sim::scenes::Game;
 use repgraph_sim::scenes::drift::{self, Drift};
+use repgraph_sim::scenes::forest::{self, Forest};
+use repgraph_sim::scenes::royale::{self, Royale};
 
-use super::args::count;
+use super::args::{Plan, count};
 
 /// The server's default limit.
 const MAX_ACTORS: u64 = 1 << 24;
@@ -28,6 +30,12 @@ pub(super) struct SceneArgs {
     /// The side of the square world
     #[arg(long, value_name = "METRES", value_parser = side)]
     side: Option<f32>,
+    /// In forest, spawn the trees, so that clients must be sent them
+    #[arg(long)]
+    spawned: bool,
+    /// In forest, add this many dormant actors where nobody goes
+    #[arg(long, value_name = "N", value_parser = count(0, MAX_ACTORS))]
+    far_actors: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -44,50 +52,117 @@ enum Name {
     Crowd,
     /// 2,000 players who all see each other
     Battle,
+    /// A battle royale: 100 players in teams, 49,000 buildings and items on the map
+    Royale,
+    /// 1,000 players who fell trees, among a million dormant ones
+    Forest,
 }
 
 /// A scene with its sizes.
 #[derive(Clone, Debug)]
 pub(super) struct Workload {
     pub(super) name: String,
-    pub(super) sizes: drift::Scene,
+    sizes: Sizes,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Sizes {
+    Drift(drift::Scene),
+    Royale { connections: usize },
+    Forest(forest::Scene),
 }
 
 impl SceneArgs {
     pub(super) fn workload(&self) -> Result<Workload, clap::Error> {
         let name = format!("{:?}", self.scene).to_lowercase();
-        let usual = drift::Scene::named(&name).expect("a drift scene");
-        let actors = self.actors.unwrap_or(usual.actors);
-        let sizes = drift::Scene {
-            connections: self.connections.unwrap_or(usual.connections),
-            actors,
-            movers: self.movers.unwrap_or(usual.movers),
-            side: self.side.unwrap_or(usual.side),
+        if self.scene != Name::Forest {
+            refuse(&name, [("--spawned", self.spawned), ("--far-actors", self.far_actors.is_some())])?;
+        }
+        let sizes = match drift::Scene::named(&name) {
+            Some(usual) => Sizes::Drift(self.resize(usual)?),
+            None if self.scene == Name::Forest => Sizes::Forest(self.forest()?),
+            None => self.royale()?,
         };
-        for (flag, value) in [("--connections", sizes.connections), ("--movers", sizes.movers)] {
+        Ok(Workload { name, sizes })
+    }
+
+    fn resize(&self, usual: drift::Scene) -> Result<drift::Scene, clap::Error> {
+        let actors = self.actors.unwrap_or(usual.actors);
+        let (connections, movers) =
+            (self.connections.unwrap_or(usual.connections), self.movers.unwrap_or(usual.movers));
+        for (flag, value) in [("--connections", connections), ("--movers", movers)] {
             if value > actors {
                 return Err(misuse(format!(
                     "{flag} is {value}, more than --actors ({actors}); lower it or add actors"
                 )));
             }
         }
-        Ok(Workload { name, sizes })
+        Ok(drift::Scene { connections, actors, movers, side: self.side.unwrap_or(usual.side) })
+    }
+
+    fn forest(&self) -> Result<forest::Scene, clap::Error> {
+        let usual = forest::Scene::default();
+        let players = self.connections.unwrap_or(usual.walkers.connections);
+        let sizes = self.resize(drift::Scene { actors: players + usual.trees, movers: players, ..usual.walkers })?;
+        let (walkers, far_trees) = (sizes.movers.max(players), self.far_actors.unwrap_or(0));
+        if (sizes.actors + far_trees) as u64 > MAX_ACTORS {
+            return Err(misuse(format!("--actors and --far-actors may come to {MAX_ACTORS} at most")));
+        }
+        let (walkers, trees) = (drift::Scene { actors: walkers, ..sizes }, sizes.actors - walkers);
+        Ok(forest::Scene { walkers, trees, far_trees, is_spawned: self.spawned })
+    }
+
+    fn royale(&self) -> Result<Sizes, clap::Error> {
+        let (actors, movers, side) = (self.actors.is_some(), self.movers.is_some(), self.side.is_some());
+        refuse("royale", [("--actors", actors), ("--movers", movers), ("--side", side)])?;
+        match self.connections.unwrap_or(royale::PLAYERS) {
+            connections @ ..=royale::PLAYERS => Ok(Sizes::Royale { connections }),
+            many => Err(misuse(format!("--connections is {many}, and royale has {} players", royale::PLAYERS))),
+        }
     }
 }
 
 impl Workload {
-    pub(super) fn actors(&self) -> usize {
-        self.sizes.actors
+    pub(super) fn connections(&self) -> usize {
+        match self.sizes {
+            Sizes::Drift(scene) => scene.connections,
+            Sizes::Royale { connections } => connections,
+            Sizes::Forest(scene) => scene.walkers.connections,
+        }
     }
 
-    /// What a naive driver must test in each tick.
+    pub(super) fn actors(&self) -> usize {
+        match self.sizes {
+            Sizes::Drift(scene) => scene.actors,
+            Sizes::Royale { .. } => royale::ACTORS,
+            Sizes::Forest(scene) => scene.walkers.actors + scene.trees + scene.far_trees,
+        }
+    }
+
+    /// Every connection with every actor.
     pub(super) fn pairs(&self) -> usize {
-        self.sizes.connections * self.actors()
+        self.connections() * self.actors()
     }
 
     pub(super) fn game(&self, seed: u64) -> Result<Box<dyn Game>> {
-        Ok(Box::new(Drift::new(self.sizes, seed)?))
+        Ok(match self.sizes {
+            Sizes::Drift(scene) => Box::new(Drift::new(scene, seed)?),
+            Sizes::Royale { connections } => Box::new(Royale::new(connections, seed)?),
+            Sizes::Forest(scene) => Box::new(Forest::new(scene, seed)?),
+        })
     }
+
+    /// For a forest, the same game without the trees that this run never changes.
+    pub(super) fn control(&self, plan: &Plan) -> Result<Option<Box<dyn Game>>> {
+        let Sizes::Forest(scene) = self.sizes else { return Ok(None) };
+        Ok(Some(Box::new(Forest::without_idle_trees(scene, plan.seed, plan.warmup + plan.ticks)?)))
+    }
+}
+
+/// Fails on the first of these flags that was given.
+fn refuse<const N: usize>(scene: &str, flags: [(&str, bool); N]) -> Result<(), clap::Error> {
+    let given = flags.into_iter().find(|&(_, is_given)| is_given);
+    given.map_or(Ok(()), |(flag, _)| Err(misuse(format!("{flag} does not apply to the scene {scene}"))))
 }
 
 fn misuse(message: String) -> clap::Error {

@@ -18,7 +18,7 @@ const ROWS: [(&str, Cell); 17] = [
     ("  draining the queue", |it| ms(it.phases_ms.drain)),
     ("Time a tick, p99", |it| ms(it.total_ms.p99)),
     ("Ticks timed", |it| it.ticks.to_string()),
-    ("Actors on each client", |it| format!("{:.1}", it.relevant_per_conn)),
+    ("Spawned actors on each client", |it| format!("{:.1}", it.relevant_per_conn)),
     ("Updates a tick", |it| whole(it.updates_per_tick)),
     ("Bytes a second to each client", |it| whole(it.bytes_per_conn_s)),
     ("Bytes an update", |it| format!("{:.2}", it.bytes_per_update)),
@@ -44,6 +44,9 @@ pub(super) fn print(out: &mut impl Write, reports: &[Report]) -> Result<()> {
                 if ns > MAX_NS_PER_PAIR { format!(", figured at {MAX_NS_PER_PAIR} ns a pair") } else { "".into() };
             writeln!(out, "Speed-up of the graph: {speedup:.1} times{cap}.")?;
         }
+    }
+    if let Some(bytes) = first.unchanged_dormant_bytes_per_conn_s {
+        writeln!(out, "\nBytes a second to each client for the trees that do not change: {bytes}")?;
     }
     first.budget.iter().try_for_each(|budget| print_budget(out, budget))
 }

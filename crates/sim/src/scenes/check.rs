@@ -15,6 +15,14 @@ pub enum Mismatch {
     /// It holds an actor that is gone, or not relevant.
     #[error("actor {0} should not be there")]
     Extra(ActorId),
+    /// It has the right actors nearby, and the wrong number in all.
+    #[error("it holds {held} actors, and should hold {expected}")]
+    Count {
+        /// How many the client has.
+        held: usize,
+        /// How many it should have.
+        expected: usize,
+    },
     /// It shows an actor in another state.
     #[error("actor {id} shows {shown}, and should show {expected}")]
     Wrong {
@@ -51,6 +59,14 @@ impl<'a> Audit<'a> {
         }
     }
 
+    pub(super) fn expect_held(&self, id: ActorId) -> Result<(), Mismatch> {
+        if self.client.contains(id) { Ok(()) } else { Err(Mismatch::Missing(id)) }
+    }
+
+    pub(super) fn expect_gone(&self, id: ActorId) -> Result<(), Mismatch> {
+        if self.client.contains(id) { Err(Mismatch::Extra(id)) } else { Ok(()) }
+    }
+
     /// Fails if the client has one of these actors, and it was not expected.
     pub(super) fn expect_no_other(mut self, mut held: impl Iterator<Item = ActorId>) -> Result<(), Mismatch> {
         self.expected.sort_unstable();
@@ -67,4 +83,14 @@ pub(super) fn is_same_place(a: [f32; 3], b: [f32; 3]) -> bool {
 pub(super) fn is_same_yaw(a: f32, b: f32) -> bool {
     let turn = (a - b).rem_euclid(TAU);
     turn.min(TAU - turn) <= TAU / 250.0
+}
+
+/// The definition of being in range.
+pub(super) fn is_within(distance: f32, eye: [f32; 3], position: [f32; 3]) -> bool {
+    distance_squared(eye, position) <= distance * distance
+}
+
+pub(super) fn distance_squared(a: [f32; 3], b: [f32; 3]) -> f32 {
+    let (dx, dy, dz) = (b[0] - a[0], b[1] - a[1], b[2] - a[2]);
+    dx * dx + dy * dy + dz * dz
 }

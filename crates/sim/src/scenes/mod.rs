@@ -2,6 +2,8 @@
 
 mod check;
 pub mod drift;
+pub mod forest;
+pub mod royale;
 
 use repgraph::{ActorId, Client, ConnectionId, Map, Result, Schema, Server};
 
@@ -45,10 +47,15 @@ pub trait Game: Send + Sync {
         None
     }
 
+    /// Whether the map has an actor with this id.
+    fn is_on_map(&self, _id: ActorId) -> bool {
+        false
+    }
+
     /// How many players it has. Each plays on whether or not a client is seated as it.
     fn players(&self) -> usize;
 
-    /// Spawns the world as it is before the first step.
+    /// Spawns the world as it is before the first step, on a server that has spawned nothing.
     fn populate(&mut self, server: &mut Server) -> Result<()>;
 
     /// Gives a connection a player's viewer, and whatever that player owns.
@@ -86,8 +93,8 @@ pub struct Viewpoint {
 }
 
 impl Viewpoint {
-    fn of(actor: &drift::Actor) -> Self {
-        Self { eye: actor.position, forward: [actor.yaw.cos(), actor.yaw.sin(), 0.0] }
+    fn level(eye: [f32; 3], yaw: f32) -> Self {
+        Self { eye, forward: [yaw.cos(), yaw.sin(), 0.0] }
     }
 
     fn viewer(self) -> repgraph::Viewer {

@@ -34,22 +34,20 @@ pub struct Prop {
     pub health: u8,
 }
 
-/// A drift [`World`] as a [`Game`].
+/// A drift [`World`] as a [`Game`]. Its actors' ids count up from 1.
 pub struct Drift {
     world: World,
     schema: Schema,
     /// Made when it is first needed, since most hosts count no updates.
     interest: Option<Interest>,
     handles: Vec<repgraph::Actor>,
-    /// Automatic ids count up, so the actors' ids follow from the first.
-    first_id: u64,
 }
 
 impl Drift {
     /// Scatters the actors.
     pub fn new(scene: Scene, seed: u64) -> Result<Self> {
         let schema = Schema::builder().class::<Walker>().class::<Prop>().build()?;
-        Ok(Self { world: World::new(scene, seed), schema, interest: None, handles: Vec::new(), first_id: 0 })
+        Ok(Self { world: World::new(scene, seed), schema, interest: None, handles: Vec::new() })
     }
 
     /// The game's own copy of every actor.
@@ -60,6 +58,20 @@ impl Drift {
     /// The server's handle to each actor, once it is populated.
     pub fn handles(&self) -> &[repgraph::Actor] {
         &self.handles
+    }
+
+    pub(in crate::scenes) fn audit(&self, player: usize, audit: &mut Audit) -> std::result::Result<(), Mismatch> {
+        for index in (0..self.world.scene.actors).filter(|&index| self.world.is_relevant(player, index)) {
+            let (id, Actor { position, yaw, health }) = (id_of(index), self.world.actors[index]);
+            let is_right = |at, facing, left| is_same_place(at, position) && is_same_yaw(facing, yaw) && left == health;
+            if index < self.world.scene.movers {
+                audit
+                    .expect(id, &Walker { position, yaw, health }, |it, _| is_right(it.position, it.yaw, it.health))?;
+            } else {
+                audit.expect(id, &Prop { position, yaw, health }, |it, _| is_right(it.position, it.yaw, it.health))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -74,11 +86,10 @@ impl Game for Drift {
 
     fn populate(&mut self, server: &mut Server) -> Result<()> {
         let spawn = |(index, &Actor { position, yaw, health })| match index < self.world.scene.movers {
-            true => server.spawn(Walker { position, yaw, health }),
-            false => server.spawn(Prop { position, yaw, health }),
+            true => server.spawn_with_id(id_of(index), Walker { position, yaw, health }),
+            false => server.spawn_with_id(id_of(index), Prop { position, yaw, health }),
         };
         self.handles = self.world.actors.iter().enumerate().map(spawn).collect::<Result<_>>()?;
-        self.first_id = self.handles.first().map_or(Ok(ActorId(0)), |&first| server.id(first))?.0;
         Ok(())
     }
 
@@ -102,11 +113,12 @@ impl Game for Drift {
     }
 
     fn viewpoint(&self, player: usize) -> Viewpoint {
-        Viewpoint::of(&self.world.actors[player])
+        let Actor { position, yaw, .. } = self.world.actors[player];
+        Viewpoint::level(position, yaw)
     }
 
     fn mover_position(&self, id: ActorId) -> Option<[f32; 3]> {
-        let index = usize::try_from(id.0.checked_sub(self.first_id)?).ok()?;
+        let index = usize::try_from(id.0.checked_sub(1)?).ok()?;
         Some(self.world.actors[..self.world.scene.movers].get(index)?.position)
     }
 
@@ -118,17 +130,11 @@ impl Game for Drift {
 
     fn check(&self, player: usize, client: &Client) -> std::result::Result<(), Mismatch> {
         let mut audit = Audit::new(client);
-        for index in (0..self.world.scene.actors).filter(|&index| self.world.is_relevant(player, index)) {
-            let (id, Actor { position, yaw, health }) =
-                (ActorId(self.first_id + index as u64), self.world.actors[index]);
-            let is_right = |at, facing, left| is_same_place(at, position) && is_same_yaw(facing, yaw) && left == health;
-            if index < self.world.scene.movers {
-                audit
-                    .expect(id, &Walker { position, yaw, health }, |it, _| is_right(it.position, it.yaw, it.health))?;
-            } else {
-                audit.expect(id, &Prop { position, yaw, health }, |it, _| is_right(it.position, it.yaw, it.health))?;
-            }
-        }
+        self.audit(player, &mut audit)?;
         audit.expect_no_other(client.actors().map(|actor| actor.id()))
     }
+}
+
+fn id_of(index: usize) -> ActorId {
+    ActorId(index as u64 + 1)
 }
