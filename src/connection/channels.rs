@@ -111,6 +111,12 @@ impl Block {
         (self.at_base & !(self.whole | self.private), self.base_tick)
     }
 
+    /// Under a tight budget most channels have a baseline of their own.
+    #[inline]
+    pub(crate) fn prefetch_baselines(&self) {
+        prefetch(&self.baselines, usize::MAX);
+    }
+
     /// Sets a baseline that did not come from the ack of a datagram.
     pub(crate) fn assume_baseline(&mut self, lane: usize, tick: u64) {
         self.baselines[lane] = tick;
@@ -205,10 +211,10 @@ impl Channels {
         (&mut self.blocks[channel as usize / LANES], channel as usize % LANES)
     }
 
-    /// The first blocks' bits and rows. Further on, the hardware sees the stride.
+    /// The blocks' bits and rows, of as many blocks as leave the cache room for the rest.
     #[inline]
     pub(crate) fn prefetch(&self) {
-        self.blocks.iter().take(4).for_each(|block| prefetch(block, std::mem::offset_of!(Block, forced)));
+        self.blocks.iter().take(64).for_each(|block| prefetch(block, std::mem::offset_of!(Block, forced)));
     }
 
     /// The lowest free channel in a block of that kind. The first block is always hot: its gap is the shortest.

@@ -15,11 +15,13 @@ use crate::actors::{World, flag};
 use crate::bits::{ones, width};
 use crate::ids::Time;
 use crate::link::Link;
+use crate::prefetch::prefetch;
 use crate::schema::CALL_STREAM;
 use crate::wire::bunch::{AGE_BITS, KIND_BITS, MAX_CHANNEL_BITS, Summary, channel_code};
 
 /// Unspent budget carries over to the next tick, so this margin for a wrong guess at the frames costs no throughput.
 const RESERVE_BITS: usize = 256;
+const RECOUNT_PERIOD: u64 = 4;
 /// The longest frame of any bunch with state.
 pub(super) const MAX_FRAME_BITS: usize = AGE_BITS + MAX_CHANNEL_BITS;
 
@@ -49,6 +51,8 @@ pub(crate) struct Schedule {
     /// What an update's frame, and its whole bunch, took on average when the budget was last tight. In bits.
     frame_bits: f32,
     typical_bits: f32,
+    /// The lag of the last summary.
+    lag: u64,
     /// The most ticks that a change has waited to be sent.
     pub(crate) longest_wait: u32,
 }
@@ -242,12 +246,15 @@ impl Holdings {
         let (view, world) = (&serving.view, serving.view.world);
         let gains = arena.alloc_slice_fill_copy(self.channels.blocks.len(), [0.0_f32; LANES]);
         let (mut at, mut priorities): (Positions, _) = ([[0.0; LANES]; 3], [0.0; LANES]);
-        for (block, gains) in self.channels.blocks.iter().zip(&mut *gains).filter(|(block, _)| block.send != 0) {
-            let count = width(block.send) as usize;
-            for lane in ones(block.send) {
-                let place = &world.places[block.rows[lane] as usize];
+        let places = world.places.as_slice();
+        for (index, block) in self.channels.blocks.iter().enumerate().filter(|(_, block)| block.send != 0) {
+            let (count, gains) = (width(block.send) as usize, &mut gains[index]);
+            block.prefetch_baselines();
+            self.schedule.waits.get(index).inspect(|waits| prefetch(*waits, usize::MAX));
+            each_lane(block.send, |lane| {
+                let place = &places[block.rows[lane] as usize];
                 ([at[0][lane], at[1][lane], at[2][lane]], priorities[lane]) = (place.position, place.priority);
-            }
+            });
             view.viewers()
                 .iter()
                 .for_each(|viewer| weigh(world.simd, &serving.limits.weights, viewer, &at, count, gains));
@@ -271,13 +278,15 @@ impl Holdings {
         for (index, block) in self.channels.blocks.iter_mut().enumerate().filter(|(_, block)| block.send != 0) {
             let (send, gains) = (block.send, &gains[index * LANES..][..LANES]);
             let waits = self.schedule.start_waiting(index, block, send, serving.tick);
-            for lane in ones(send) {
-                waits.scores[lane] += gains[lane];
-                // A close is tiny, and frees a channel.
-                let score = if has_bit(block.closing, lane) { f32::INFINITY } else { waits.scores[lane] };
-                keys[count] = key_of(score, channel_of(index, lane));
-                count += 1;
+            each_lane(send, |lane| waits.scores[lane] += gains[lane]);
+            // A close is tiny, and frees a channel.
+            ones(send & block.closing).for_each(|lane| waits.scores[lane] = f32::INFINITY);
+            let key = |lane: usize| key_of(waits.scores[lane], channel_of(index, lane));
+            match keys[count..].first_chunk_mut::<LANES>().filter(|_| send == u64::MAX) {
+                Some(keys) => *keys = std::array::from_fn(key),
+                None => keys[count..].iter_mut().zip(ones(send)).for_each(|(place, lane)| *place = key(lane)),
             }
+            count += send.count_ones() as usize;
         }
         if self.rare.as_ref().is_some_and(|rare| !rare.family.is_empty()) {
             keys.iter_mut().for_each(|key| *key = self.key_behind_parent(serving, *key));
@@ -363,7 +372,7 @@ impl Holdings {
         let ((block, lane), waits) =
             (self.channels.at_mut(channel), &mut self.schedule.waits[channel as usize / LANES]);
         block.send |= 1 << lane;
-        waits.sent_scores[lane] = waits.scores[lane];
+        waits.sent_scores[lane] = if has_bit(block.closing, lane) { 0.0 } else { waits.scores[lane] };
         self.schedule.longest_wait = self.schedule.longest_wait.max((tick as u32).wrapping_sub(waits.since[lane]));
     }
 
@@ -371,6 +380,8 @@ impl Holdings {
     #[inline]
     pub(super) fn sum_up(&mut self, tick: u64) -> Summary {
         let mut summary = Summary::default();
+        // Nothing ages by more than a tick in a tick, so a busy connection need not count every time.
+        let recount = !self.schedule.saturated || tick.is_multiple_of(RECOUNT_PERIOD);
         for (index, block) in self.channels.blocks.iter_mut().enumerate() {
             let left = block.dirty | block.lost;
             block.waiting &= left;
@@ -378,11 +389,15 @@ impl Holdings {
                 continue;
             }
             let waits = self.schedule.start_waiting(index, block, left, tick);
-            let waited = ones(left).map(|lane| (tick as u32).wrapping_sub(waits.since[lane])).max().unwrap_or(0);
+            let waited = if recount {
+                ones(left).map(|lane| (tick as u32).wrapping_sub(waits.since[lane])).max().unwrap_or(0).into()
+            } else {
+                self.schedule.lag
+            };
             // A client that holds an actor which is bound anew may have missed changes of any age.
             let repairs = ones(block.lost | left & block.binding & block.told & block.whole)
                 .map(|lane| tick - block.baseline(lane));
-            summary.lag = repairs.fold(summary.lag.max(u64::from(waited) + 1), u64::max);
+            summary.lag = repairs.fold(summary.lag.max(waited + 1), u64::max);
             summary.spawns_waiting |= left & block.binding & !block.bound != 0;
         }
         if let Some(rare) = &self.rare {
@@ -395,8 +410,15 @@ impl Holdings {
                 summary.spawns_waiting |= has_bit(block.binding & !block.bound, lane);
             }
         }
+        self.schedule.lag = summary.lag;
         summary
     }
+}
+
+/// A full block is a plain loop, which the compiler turns into vectors.
+#[inline(always)]
+fn each_lane(mask: u64, visit: impl FnMut(usize)) {
+    if mask == u64::MAX { (0..LANES).for_each(visit) } else { ones(mask).for_each(visit) }
 }
 
 #[inline]
