@@ -8,27 +8,35 @@ mod report;
 mod scene;
 mod session;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::io::Write;
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use repgraph_sim::scenes::Game;
 
 pub(crate) use self::args::Args;
 use self::args::Plan;
 use self::measure::Measurement;
 use self::report::Report;
+use self::scene::Workload;
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let workload = args.scene.workload()?;
     if cfg!(debug_assertions) && !args.json {
         eprintln!("This is a debug build. For times that mean something, build with --release.");
     }
+    run_plans(args, &workload, |seed| workload.game(seed))
+}
+
+fn run_plans(args: &Args, workload: &Workload, game: impl Fn(u64) -> Result<Box<dyn Game>>) -> Result<()> {
     let (mut reports, mut faults) = (Vec::new(), Vec::new());
-    for plan in args.plans(&workload) {
+    for plan in args.plans(workload) {
         let progress = progress_bar(&workload.name, &plan, args.json)?;
-        let found = Measurement::take(workload.game(plan.seed)?, &plan, &progress)?;
-        let mut report = Report::new(&workload, &plan, &found);
+        let found = Measurement::take(game(plan.seed)?, &plan, &progress)?;
+        let mut report = Report::new(workload, &plan, &found);
         faults.extend(faults_of(&plan, &found));
         if let Some(control) = workload.control(&plan)? {
             progress.reset();

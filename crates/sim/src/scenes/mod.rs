@@ -4,6 +4,8 @@ mod check;
 pub mod drift;
 pub mod forest;
 pub mod royale;
+#[cfg(test)]
+mod tests;
 
 use repgraph::{ActorId, Client, ConnectionId, Map, Result, Schema, Server};
 
