@@ -38,6 +38,8 @@ pub(crate) struct Changes {
     pub(crate) moved: RowSet,
     pub(crate) refiled: RowSet,
     pub(crate) forced: RowSet,
+    /// The game made a call on them.
+    pub(crate) called: RowSet,
     pub(super) dying: Vec<u32>,
     /// Something that others may be attached to moved.
     pub(super) carriers_moved: bool,
@@ -176,8 +178,8 @@ impl World {
     /// Ends the tick.
     pub(crate) fn advance(&mut self) {
         let changes = &mut self.changes;
-        let Changes { written, moved, refiled, forced, simple, odd, .. } = changes;
-        [written, moved, refiled, forced, simple, odd].into_iter().for_each(RowSet::clear);
+        let Changes { written, moved, refiled, forced, called, simple, odd, .. } = changes;
+        [written, moved, refiled, forced, called, simple, odd].into_iter().for_each(RowSet::clear);
         changes.born.clear();
         changes.born.shrink_to(4096);
         changes.buried_next.append(&mut changes.dying);

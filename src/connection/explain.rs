@@ -107,11 +107,10 @@ impl Connection {
                 _ => Rule::Parent,
             };
         }
-        let mut ancestors =
-            std::iter::successors(extra.link(Relation::Parent), |&row| view.world.extra(row).link(Relation::Parent));
+        let parent = extra.link(Relation::Parent);
         match own_rule {
             Rule::LevelNotLoaded | Rule::Filtered | Rule::OwnerOnly => own_rule,
-            _ if ancestors.any(|parent| self.holdings.is_excluded(view, parent)) => Rule::ParentExcluded,
+            _ if parent.is_some_and(|parent| self.holdings.is_excluded(view, parent)) => Rule::ParentExcluded,
             _ if own_rule.offers() => Rule::NotOffered,
             _ => own_rule,
         }

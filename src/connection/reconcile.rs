@@ -1,10 +1,12 @@
 //! Turns who came and went into which actors the client should hold, and marks the ones that changed.
 
+use smallvec::SmallVec;
+
 use super::channels::{channel_of, has_bit};
 use super::holdings::{Holdings, Slot, state};
 use super::{Scratch, Serving};
 use crate::actors::links::Relation;
-use crate::actors::{RowSet, flag};
+use crate::actors::{RowSet, World, flag};
 use crate::bits::{ones, width};
 use crate::graph::interest::Gathering;
 use crate::graph::{Rule, View};
@@ -137,24 +139,42 @@ impl Holdings {
             self.rare().filtered.insert(row);
         }
         // Whether an offered parent is excluded depends on the offer, so any change to a linked actor's offers counts.
-        if is_seed {
+        let changed = if is_seed {
             self.rare().seeds.insert(row) || left != 0
         } else {
             self.rare.as_mut().is_some_and(|rare| rare.seeds.remove(&row))
-        }
+        };
+        changed || record.is(flag::LINKED) && view.world.is_dead(row)
     }
 
-    /// Whether a rule that beats being brought along excludes the actor.
+    /// Whether a rule that beats being brought along excludes the actor, one of its parents, or an owner whose
+    /// relevancy one of those has.
     pub(crate) fn is_excluded(&self, view: &View, row: u32) -> bool {
         let world = view.world;
-        let may_be_secret = world.rows[row as usize].is(flag::HIDDEN) || {
-            let settings = &world.class_of(row).settings;
-            settings.owner_only || settings.use_owner_relevancy
-        };
-        view.barred(row).is_some()
-            || may_be_secret
-                && self.slot(row).offers == 0
-                && matches!(view.unbarred_rule(row), Rule::OwnerOnly | Rule::Hidden)
+        // Each owner is listed once, since the ways up can part and meet again.
+        let (mut owners, mut done) = (SmallVec::<[u32; 8]>::from_slice(&[row]), 0);
+        while let Some(&first) = owners.get(done) {
+            done += 1;
+            for row in std::iter::successors(Some(first), |&row| world.extra(row).link(Relation::Parent)) {
+                if row != first && owners.contains(&row) {
+                    break;
+                } else if view.barred(row).is_some() {
+                    return true;
+                }
+                let settings = &world.class_of(row).settings;
+                let may_be_secret =
+                    world.rows[row as usize].is(flag::HIDDEN) || settings.owner_only || settings.use_owner_relevancy;
+                match (may_be_secret && self.slot(row).offers == 0).then(|| view.unbarred_rule(row)) {
+                    Some(Rule::OwnerOnly | Rule::Hidden) => return true,
+                    Some(Rule::AsOwner) => {
+                        let owner = world.extra(row).link(Relation::Leader).filter(|owner| !owners.contains(owner));
+                        owners.extend(owner);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        false
     }
 
     /// Grows the seeds into everything that they bring along: their parents, and whatever follows any of those. Adds
@@ -164,10 +184,7 @@ impl Holdings {
         let Some(mut rare) = self.rare.take() else { return };
         let former = rows.len();
         rows.extend(rare.family.drain());
-        let admits = |row: u32| {
-            std::iter::successors(Some(row), |&row| world.extra(row).link(Relation::Parent))
-                .all(|row| !self.is_excluded(view, row))
-        };
+        let admits = |row: u32| !self.is_excluded(view, row);
         open.clear();
         open.extend(rare.seeds.iter().filter(|&&row| admits(row)));
         while let Some(row) = open.pop() {
@@ -185,7 +202,7 @@ impl Holdings {
                     .chain(extra.sources(Relation::Leader))
                     .filter(|&&follower| !rare.family.contains(&follower) && admits(follower)),
             );
-            open.extend(extra.link(Relation::Parent));
+            open.extend(extra.link(Relation::Parent).filter(|_| !world.is_dead(row) || has_last_word(world, row)));
         }
         let mut index = 0;
         rows.retain(|row| {
@@ -248,6 +265,13 @@ impl Holdings {
             }
         }
     }
+}
+
+/// Whether an actor that died in this tick may yet have to be spawned, for a call or for its last state.
+fn has_last_word(world: &World, row: u32) -> bool {
+    world.changes.called.contains(row)
+        || world.rows[row as usize].is(flag::TORN_OFF)
+        || world.class_of(row).settings.final_state
 }
 
 /// Whether the only thing against an actor is its distance.

@@ -19,7 +19,7 @@ use crate::schema::descriptor::Replicate;
 ///
 /// Together they give every rule of relevancy. Routing a class to a node of your choice puts that node in the place
 /// of the grid and the always-relevant list for that class. Its actors are still hidden when they are hidden, follow
-/// their parents, and reach their owners.
+/// their parents, reach their owners, and can be made always relevant one by one.
 ///
 /// ```
 /// use repgraph::graph::{Graph, RateLimiter};
@@ -121,7 +121,9 @@ impl Node for Graph {
         let Some(record) = world.known_row(actor).map(|row| world.rows[row as usize]) else { return };
         let always = record.is(flag::ALWAYS);
         let gathered = !record.is(flag::PRISTINE) && (always || goes_by_place(world, actor.row));
-        let route = self.routes.get(record.class.index()).copied().flatten().filter(|_| gathered);
+        // A node that a class is routed to does not get to withhold one actor that the game made always relevant.
+        let is_routed = gathered && (!always || world.class_of(actor.row).settings.always_relevant);
+        let route = self.routes.get(record.class.index()).copied().flatten().filter(|_| is_routed);
         self.grid.file(actor, world, gathered && !always && route.is_none());
         if gathered && always && route.is_none() {
             self.always.add(actor, world)

@@ -83,6 +83,34 @@ impl Gathering {
         }
     }
 
+    /// Brings a copy of a list up to date. An actor that came and went again was never offered, so it is not reported:
+    /// its going would count as a loss that rules out lingering.
+    #[inline]
+    fn replay(&mut self, edits: impl Iterator<Item = Edit>, copy: &mut Vec<Actor>, world: &World, hold: Hold) {
+        let first = self.entered.len();
+        for edit in edits {
+            match edit {
+                Edit::Push(actor) => {
+                    copy.push(actor);
+                    if let Some(row) = world.known_row(actor) {
+                        self.marks[row as usize] = 1;
+                        self.entered.push((row, hold));
+                    }
+                }
+                Edit::SwapRemove(place) => {
+                    let row = world.known_row(copy.swap_remove(place as usize));
+                    let gone = row.filter(|&row| std::mem::take(&mut self.marks[row as usize]) == 0);
+                    self.left.extend(gone.map(|row| (row, hold)));
+                }
+            }
+        }
+        for at in (first..self.entered.len()).rev() {
+            if std::mem::take(&mut self.marks[self.entered[at].0 as usize]) == 0 {
+                self.entered.swap_remove(at);
+            }
+        }
+    }
+
     /// Reports the difference between two sets of rows, each without duplicates.
     pub(super) fn compare(
         &mut self,
@@ -236,17 +264,7 @@ impl Interest {
         });
         let Some(seen) = bring_forward(&mut self.lists, &mut self.lists_seen, at) else { return };
         match list.edits_since(seen.version) {
-            Some(edits) => edits.for_each(|edit| match edit {
-                Edit::Push(actor) => {
-                    seen.actors.push(actor);
-                    gathering.entered.extend(world.known_row(actor).map(|row| (row, hold)));
-                }
-                Edit::SwapRemove(place) => {
-                    gathering
-                        .left
-                        .extend(world.known_row(seen.actors.swap_remove(place as usize)).map(|row| (row, hold)));
-                }
-            }),
+            Some(edits) => gathering.replay(edits, &mut seen.actors, world, hold),
             None => {
                 gathering.compare(present(&seen.actors, world), present(list.as_slice(), world), hold);
                 list.as_slice().clone_into(&mut seen.actors);

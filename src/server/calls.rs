@@ -28,6 +28,7 @@ impl Server {
         } else {
             self.post(self.world.owning_connection(actor).ok_or(Error::NotOwned(id))?, queued)?;
         }
+        self.world.changes.called.insert(row);
         self.world.flush(row);
         Ok(())
     }
