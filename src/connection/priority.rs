@@ -2,8 +2,10 @@
 
 use wide::f32x4;
 
-use super::channels::LANES;
+use super::Serving;
+use super::channels::{Block, LANES};
 use crate::actors::sight::Viewer;
+use crate::bits::ones;
 use crate::error::{Error, Result};
 use crate::schema::descriptor::check_positive;
 use crate::spatial::kernel::SimdLevel;
@@ -99,6 +101,23 @@ pub(crate) fn weigh(
         weight = (in_cone & squared.simd_lt(splat(in_view.0))).select(splat(in_view.1), weight);
         *best = weight.fast_max(f32x4::from_array(*best)).to_array();
     }
+}
+
+/// Gives each channel that is due its best weight, for viewers that are in different spaces. One space's coordinates
+/// mean nothing in another, so only the viewers in an actor's own space count.
+#[cold]
+pub(super) fn weigh_by_space(serving: &Serving, block: &Block, at: &Positions, best: &mut [f32; LANES]) {
+    let world = serving.view.world;
+    let mut unweighed = block.send;
+    for viewer in serving.view.viewers() {
+        let mut weights = [0.0; LANES];
+        weigh(world.simd, &serving.limits.weights, viewer, at, LANES, &mut weights);
+        for lane in ones(block.send).filter(|&lane| world.space_of(block.rows[lane]) == viewer.space) {
+            best[lane] = best[lane].max(weights[lane]);
+            unweighed &= !(1 << lane);
+        }
+    }
+    ones(unweighed).for_each(|lane| best[lane] = 1.0);
 }
 
 #[cfg(test)]

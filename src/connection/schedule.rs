@@ -9,7 +9,7 @@ use super::calls::Carries;
 use super::channels::{Block, LANES, channel_of, has_bit};
 use super::encode::Encoder;
 use super::holdings::Holdings;
-use super::priority::{Positions, weigh};
+use super::priority::{Positions, weigh, weigh_by_space};
 use crate::actors::links::Relation;
 use crate::actors::{World, flag};
 use crate::bits::{ones, width};
@@ -247,6 +247,7 @@ impl Holdings {
         let gains = arena.alloc_slice_fill_copy(self.channels.blocks.len(), [0.0_f32; LANES]);
         let (mut at, mut priorities): (Positions, _) = ([[0.0; LANES]; 3], [0.0; LANES]);
         let places = world.places.as_slice();
+        let is_split = view.viewers().windows(2).any(|pair| pair[0].space != pair[1].space);
         for (index, block) in self.channels.blocks.iter().enumerate().filter(|(_, block)| block.send != 0) {
             let (count, gains) = (width(block.send) as usize, &mut gains[index]);
             block.prefetch_baselines();
@@ -255,9 +256,13 @@ impl Holdings {
                 let place = &places[block.rows[lane] as usize];
                 ([at[0][lane], at[1][lane], at[2][lane]], priorities[lane]) = (place.position, place.priority);
             });
-            view.viewers()
-                .iter()
-                .for_each(|viewer| weigh(world.simd, &serving.limits.weights, viewer, &at, count, gains));
+            if is_split {
+                weigh_by_space(serving, block, &at, gains);
+            } else {
+                view.viewers()
+                    .iter()
+                    .for_each(|viewer| weigh(world.simd, &serving.limits.weights, viewer, &at, count, gains));
+            }
             gains.iter_mut().zip(priorities).for_each(|(gain, priority)| *gain *= priority);
         }
         let gains = gains.as_flattened_mut();

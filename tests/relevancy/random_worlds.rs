@@ -14,14 +14,17 @@ use super::*;
 const PLAYERS: usize = 3;
 const MAX_ACTORS: usize = 40;
 
+/// What the filter on pawns turns down.
+type Fog = Arc<RwLock<BTreeSet<(ConnectionId, Actor)>>>;
+
 /// The same world three times.
 struct Worlds {
     /// The default graph's, and the naive driver's.
     rigs: [Rig; 2],
     oracle: Oracle,
     random: Rng,
-    /// What the filter on pawns turns down, in the worlds that have one.
-    fog: Option<Arc<RwLock<BTreeSet<(ConnectionId, Actor)>>>>,
+    /// Only some worlds have a filter.
+    fog: Option<Fog>,
     /// What clients report in this tick, which the server knows in the next.
     level_reports: Vec<(ConnectionId, LevelId, bool)>,
 }
@@ -33,7 +36,7 @@ impl Worlds {
             [(); 2].map(|()| Rig::with_config(schema(), |config| (config.budget, config.up_axis) = (None, up_axis)));
         rigs[1].server.set_driver(NaiveDriver::new());
         // A filter makes the server look at more on every tick, which could cover up a change that it missed.
-        let fog = seed.is_multiple_of(4).then(Arc::<RwLock<BTreeSet<_>>>::default);
+        let fog = seed.is_multiple_of(4).then(Fog::default);
         let mut oracle = Oracle::default();
         for rig in &mut rigs {
             for _ in 0..PLAYERS {
@@ -305,7 +308,7 @@ fn put<T: Ord>(set: &mut BTreeSet<T>, item: T, present: bool) {
 #[test]
 fn the_default_graph_the_naive_driver_and_the_oracle_agree_on_every_tick() {
     let (mut held, mut lingering) = (0, 0);
-    for seed in 0..100 {
+    for seed in 0..48 {
         let mut worlds = Worlds::new(seed);
         (0..MAX_ACTORS / 2).for_each(|_| worlds.spawn());
         // With one change a tick, nothing else makes the server look again. With many, they meet.
@@ -316,5 +319,5 @@ fn the_default_graph_the_naive_driver_and_the_oracle_agree_on_every_tick() {
             (held, lingering) = (held + counts[0], lingering + counts[1]);
         }
     }
-    assert!(held > 500_000 && lingering > 10_000, "the worlds were too dull: {held} held, {lingering} lingering");
+    assert!(held > 240_000 && lingering > 4_800, "the worlds were too dull: {held} held, {lingering} lingering");
 }

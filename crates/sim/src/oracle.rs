@@ -165,6 +165,9 @@ impl Oracle {
     }
 
     /// Ends an actor. Whatever it owned or carried lives on, unlinked.
+    ///
+    /// On the server, one that ends with a call, a final state or a tear-off keeps its parents relevant for one more
+    /// tick. The model does not.
     pub fn despawn(&mut self, actor: Actor) {
         self.actors.remove(&actor);
         for other in self.actors.values_mut() {
