@@ -43,8 +43,8 @@ pub enum Error {
     /// The link would make an actor its own owner or parent.
     #[error("that would make a cycle of owners, attachments and dependencies")]
     Cycle,
-    /// A client called on an actor that it does not own, or the server called the owner of an actor that has none.
-    #[error("actor {0} is not owned by a client at this end of the call")]
+    /// The server called the owner of an actor that no client owns.
+    #[error("actor {0} is not owned by a client, so a client call has nowhere to run")]
     NotOwned(ActorId),
     /// A limit was reached.
     #[error("{name} is limited to {limit}")]

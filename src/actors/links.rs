@@ -51,6 +51,8 @@ pub(crate) struct Extra {
     sources: [Vec<u32>; RELATIONS.len()],
     /// The top of its chain of owners.
     pub(crate) connection: Option<ConnectionId>,
+    /// The tick in which it came to that connection.
+    pub(crate) owned_since: u64,
     /// Whether that connection possesses it.
     pub(crate) possessed: bool,
     pub(crate) attached: bool,
@@ -205,6 +207,7 @@ impl World {
             former.inspect(|&former| self.note_owned(former, row, false));
             connection.inspect(|&connection| self.note_owned(connection, row, true));
             self.extra_mut(row).connection = connection;
+            self.extra_mut(row).owned_since = self.tick;
             self.restate(row);
         }
     }

@@ -119,10 +119,9 @@ impl Holdings {
             };
             let wanted = self.slot(row).is(state::WANTED);
             let (staying, leaving) = (wanted && !last, wanted && last || scratch.left.binary_search(&row).is_ok());
-            // One that leaves in this tick gets only the calls that were made while it was sure to be in sight.
-            if !staying
-                && !(leaving && call.settled && !(multicasts.first_order..=call.order).contains(&mailbox.narrowed_at))
-            {
+            // One that leaves in this tick gets only the multicasts that were made while it was sure to be in sight.
+            let was_in_sight = call.settled && !(multicasts.first_order..=call.order).contains(&mailbox.narrowed_at);
+            if !(staying || leaving && (was_in_sight || !call.is_multicast)) {
                 continue;
             }
             let room = link.outgoing.check_room(
@@ -279,7 +278,14 @@ impl Holdings {
         let world = serving.view.world;
         for &row in &scratch.dying {
             let torn_off = world.rows[row as usize].is(flag::TORN_OFF);
-            if self.slot(row).is(state::WANTED) && (torn_off || world.class_of(row).settings.final_state) {
+            // A successor with the same id may be in the stream already, and this state would then replace it.
+            let is_replaced = || {
+                world.find(world.ids[row as usize]).is_some_and(|it| it.row != row && self.detail(it.row).streamed != 0)
+            };
+            if self.slot(row).is(state::WANTED)
+                && (torn_off || world.class_of(row).settings.final_state)
+                && !is_replaced()
+            {
                 self.stream_state(serving, link, row, true, &mut scratch.bits);
             }
             let mut slot = self.slot(row);

@@ -13,8 +13,9 @@ pub(crate) struct Inbound {
     /// Calls that were dropped: on an actor that it does not own, or unreliable and over the rate.
     pub(crate) calls_dropped: u64,
     pub(crate) calls_received: u64,
-    /// Calls made, less those that time has paid for.
-    debt: f64,
+    /// Calls made, less those that time has paid for. The unreliable and the reliable are counted apart, so that a
+    /// surplus which would merely be dropped cannot end the connection.
+    debts: [f64; 2],
     paid: Time,
 }
 
@@ -25,17 +26,18 @@ impl Inbound {
             queued_bytes: 0,
             calls_dropped: 0,
             calls_received: 0,
-            debt: 0.0,
+            debts: [0.0; 2],
             paid: now,
         }
     }
 
     /// Whether one more call is within the rate.
-    pub(crate) fn admit_call(&mut self, per_second: u32, now: Time) -> bool {
-        self.debt = (self.debt - now.since(self.paid).as_secs_f64() * f64::from(per_second)).max(0.0);
-        self.paid = self.paid.max(now);
-        let within = self.debt + 1.0 <= BURST_SECONDS * f64::from(per_second);
-        self.debt += f64::from(u8::from(within));
+    pub(crate) fn admit_call(&mut self, reliable: bool, per_second: u32, now: Time) -> bool {
+        let earned = now.since(self.paid).as_secs_f64() * f64::from(per_second);
+        (self.debts, self.paid) = (self.debts.map(|debt| (debt - earned).max(0.0)), self.paid.max(now));
+        let debt = &mut self.debts[usize::from(reliable)];
+        let within = *debt + 1.0 <= BURST_SECONDS * f64::from(per_second);
+        *debt += f64::from(u8::from(within));
         within
     }
 }

@@ -133,9 +133,9 @@ pub(crate) struct Handshaking {
     pub(crate) challenges: Vec<Handshake>,
     /// Its last word, once it has ended.
     pub(crate) reply: Option<Step>,
-    /// How many resets it was told of, and the tick of the last.
+    /// How many resets it was told of, and the tick that it had when it last answered one.
     pub(crate) resets: u64,
-    pub(crate) reset_at: u64,
+    pub(crate) ready_at: u64,
 }
 
 pub(crate) struct Connection {
@@ -183,7 +183,7 @@ impl Connection {
                 challenges: Vec::new(),
                 reply: None,
                 resets: 0,
-                reset_at: 0,
+                ready_at: 0,
             }),
         }
     }
@@ -311,7 +311,7 @@ impl Connection {
         (self.interest, self.holdings) = Default::default();
         self.link.sent.forget_channels();
         self.handshaking.resets += 1;
-        (self.paused, self.handshaking.reset_at) = (true, serving.tick);
+        self.paused = true;
         self.link
             .queue()
             .push(CALL_STREAM, &Message::Reset { round: self.handshaking.resets, map }.to_bytes(serving.tick));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Link;
 use super::received::Received;
-use super::sent::Carried;
+use super::sent::{Carried, Sent};
 use crate::bits::BitWriter;
 use crate::ids::Time;
 use crate::wire::bunch::{self, Kind, MAX_SUMMARY_BITS, Summary, WHOLE};
@@ -160,7 +160,12 @@ impl<'a> Packer<'a> {
     #[inline]
     pub(crate) fn finish(mut self, keep_alive: Duration, summary: Option<Summary>) {
         let asked = self.header.wants_ack;
-        if !asked && self.link.sent.should_ask(self.now, keep_alive) && (self.limit != 0 || self.open_next(0)) {
+        // While an answer is overdue, each datagram that goes anyway asks again. Keep-alives alone are few enough for a
+        // bad link to lose them all, and so to time out a peer that is heard from on every tick.
+        let is_due = |sent: &Sent| {
+            sent.should_ask(self.now, keep_alive) || self.limit != 0 && sent.is_ignored(self.now, keep_alive)
+        };
+        if !asked && is_due(&self.link.sent) && (self.limit != 0 || self.open_next(0)) {
             self.ask_for_ack();
         }
         match summary.filter(|_| self.limit != 0) {

@@ -63,7 +63,8 @@ pub struct ServerConfig {
     pub max_reliable_queue: usize,
     /// The largest call or message from a client. 1 MiB by default, which is also the most.
     pub max_call_bytes: usize,
-    /// The most calls a second from a client, which may save up four seconds' worth. 2,000 by default.
+    /// The most calls a second from a client, which may save up four seconds' worth. Reliable and unreliable calls
+    /// are counted apart. 2,000 by default.
     pub max_calls_per_second: u32,
     /// The most memory that one client's unpolled calls may take. Then it must wait. 8 MiB by default.
     pub max_queued_call_bytes: usize,

@@ -89,6 +89,8 @@ impl Server {
         match step {
             // Nothing is tied to a hello, since it may be an old connection's.
             Step::Hello(_) if is_greeting => state.greet(nonce, &self.limits),
+            // It was ended before it joined, perhaps before any hello said whom to tell.
+            Step::Hello(_) if peer.link.session == 0 => state.nonce = nonce,
             Step::Hello(_) if nonce == state.nonce => {}
             _ if !is_ours => return Err(DatagramError::Foreign.into()),
             Step::Join(client) if is_greeting => {
@@ -200,7 +202,7 @@ impl Server {
         let (rate, max_login) = (self.config.max_calls_per_second, self.config.max_login_bytes);
         let peer = self.peer(connection);
         let (phase, is_control) = (peer.phase, stream == Some(CALL_STREAM));
-        if !peer.inbound.admit_call(rate, now) {
+        if !peer.inbound.admit_call(stream.is_some(), rate, now) {
             peer.inbound.calls_dropped += 1;
             return stream.map_or(Ok(()), |_| Err(Fault::Limit("max_calls_per_second", rate as usize)));
         }
@@ -216,7 +218,9 @@ impl Server {
             Message::Level { level, loaded } if is_control => self.note_level(connection, level, loaded)?,
             Message::Ready { round } if is_control => {
                 let peer = self.peer(connection);
-                peer.paused &= round != peer.handshaking.resets;
+                if round == peer.handshaking.resets {
+                    (peer.paused, peer.handshaking.ready_at) = (false, tick);
+                }
                 None
             }
             Message::Call { actor, payload } if phase == Phase::Joined => {
@@ -225,7 +229,7 @@ impl Server {
                 if !in_its_stream || !matches!(settings.kind, CallKind::Server | CallKind::Message) {
                     return Err(forbidden("a client may not make that call"));
                 }
-                self.admit(connection, actor, tick, payload)
+                self.admit(connection, actor, tick, stream.is_some(), payload)
             }
             _ => return Err(forbidden("a client may not send that message now")),
         };
@@ -259,18 +263,22 @@ impl Server {
         connection: ConnectionId,
         id: Option<ActorId>,
         tick: u64,
+        is_ordered: bool,
         payload: Payload,
     ) -> Option<ServerEvent> {
         let owned = id
             .and_then(|id| self.world.find(id))
-            .filter(|&actor| self.world.owning_connection(actor) == Some(connection));
+            .filter(|&actor| self.world.owning_connection(actor) == Some(connection))
+            // An older call was made for an earlier ownership, or on an earlier actor with this id.
+            .filter(|actor| self.world.extra(actor.row).owned_since <= tick);
         let tick = Tick(tick.min(self.world.tick - 1));
         let peer = self.peer(connection);
         peer.inbound.calls_received += 1;
         if id.is_none() {
             return Some(ServerEvent::Message { connection, tick, payload });
         }
-        let actor = owned.filter(|_| !peer.paused && tick.0 >= peer.handshaking.reset_at);
+        // An unreliable call from before a reset can arrive after the client's answer to it.
+        let actor = owned.filter(|_| !peer.paused && (is_ordered || tick.0 > peer.handshaking.ready_at));
         peer.inbound.calls_dropped += u64::from(actor.is_none());
         Some(ServerEvent::Call { connection, actor: actor?, user_data: 0, tick, payload })
     }
