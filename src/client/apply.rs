@@ -47,12 +47,20 @@ impl Store {
             |held: &Held| Arc::ptr_eq(&held.class, class) && (!bind.replaces || held.channel == Some(channel));
         let same = former.filter(|&place| is_same(self.at(place)));
         // One that came in a stream may be older than what is held. Its edits would then not apply.
-        let is_stale = former.is_some_and(|place| self.at(place).tick >= tick);
+        // An actor may replace a namesake that came in the same tick.
+        let is_successor = bind.replaces && same.is_none();
+        let is_stale = former.is_some_and(|place| self.at(place).tick >= tick + u64::from(is_successor));
         let mut state = same.filter(|_| !is_stale).map_or(&class.defaults, |place| &self.at(place).state).clone();
         state.reset(class, class.all & !bind.facts.audience.visible);
         read_fields(class, bind.fields, None, input, &mut state, &mut self.words)?;
         if is_stale {
             return Ok(());
+        }
+        // A spawn is repeated until it is acked, each time with the newest values. The initial ones are the first's.
+        let mut kept = 0;
+        if let Some(held) = same.map(|place| self.at(place)).filter(|held| held.channel == Some(channel)) {
+            kept = bind.fields & class.given_once(held.facts.owned || bind.facts.owned);
+            state.copy_fields(&held.state, class, kept);
         }
         let parent = ActorId(bind.facts.parent);
         if parent.0 != 0 && (parent == bind.id || !self.contains(parent)) {
@@ -62,7 +70,7 @@ impl Store {
         let update = Update {
             state,
             facts: bind.facts,
-            fields: bind.fields,
+            fields: bind.fields & !kept,
             tick,
             needed_from: 0,
             bits: before - input.remaining(),
@@ -124,7 +132,7 @@ impl Store {
             let differs = match &field.storage {
                 _ if field.marks.is_some() => (hidden ^ old_hidden) >> index & 1 != 0,
                 Storage::Lanes(lanes) => lanes.clone().any(|lane| old.lanes[lane] != held.state.lanes[lane]),
-                Storage::Heap(value) => !old.heap[*value].holds_the_same(&held.state.heap[*value]),
+                Storage::Heap(value) => !old.heap[*value].holds_the_same(&held.state.heap[*value], &field.kind),
             };
             noticed |= u64::from(differs) << index;
         }

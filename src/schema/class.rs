@@ -205,6 +205,14 @@ impl Class {
         Audience { visible: visible & !withheld, live: live & !withheld }
     }
 
+    /// The fields that a client gets once for as long as it holds the actor. Those of an optional component come anew
+    /// with each insertion.
+    pub(crate) fn given_once(&self, to_owner: bool) -> u64 {
+        let shared = if to_owner { 0 } else { self.by_condition[Condition::InitialOrOwner as usize] };
+        let optional = self.parts.iter().filter(|part| part.optional).fold(0, |mask, part| mask | part.mask());
+        (self.by_condition[Condition::InitialOnly as usize] | shared) & !optional
+    }
+
     #[inline]
     pub(crate) fn part<C: 'static>(&self) -> Option<&Part> {
         self.parts.iter().find(|part| part.type_id == TypeId::of::<C>())

@@ -8,22 +8,16 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::alignment::{ORIGIN, SPACING, SPACING_BITS, align, fill_keys};
 use super::kind::{Kind, Shape, take_word};
 use super::value::Value;
 use crate::bits::{BitReader, BitWriter, Decoded, unzigzag, zigzag};
 use crate::error::DatagramError;
 
-/// Room for sixteen insertions at one spot before the list is numbered anew.
-const SPACING_BITS: u32 = 16;
-const SPACING: u64 = 1 << SPACING_BITS;
-/// The key before a new list's first. In the middle, so that the list can grow at both ends.
-const ORIGIN: u64 = 1 << 62;
 /// A client that is further behind than this many removals gets the whole collection.
 const MAX_LOGGED_REMOVALS: usize = 256;
 /// A longer key is not worth logging.
 const MAX_LOGGED_KEY_WORDS: usize = 64;
-/// How far ahead the list comparison looks for the place where old and new agree again.
-const LOOKAHEAD: usize = 32;
 
 type Key = SmallVec<[u32; 2]>;
 
@@ -141,56 +135,15 @@ impl Collection {
         self.removals.push_back((key, tick));
     }
 
-    /// A key for each new value: its old one where it has one, else one between its neighbours'.
-    fn number_list(&self, values: &[&[u32]]) -> Vec<u64> {
-        let mut keys = self.match_list(values);
-        let mut start = 0;
-        while start < keys.len() {
-            let end = keys[start..].iter().position(|&key| key != 0).map_or(keys.len(), |run| start + run);
-            let count = (end - start) as u64;
-            let (before, step) = match (start.checked_sub(1).map(|at| keys[at]), keys.get(end)) {
-                (Some(before), Some(after)) => (before, (after - before) / (count + 1)),
-                (None, Some(after)) => (after - (count + 1) * SPACING, SPACING),
-                (before, None) => (before.unwrap_or(ORIGIN), SPACING),
-            };
-            if step == 0 {
-                return (1..=values.len() as u64).map(|place| ORIGIN + place * SPACING).collect();
-            }
-            keys[start..end].iter_mut().zip(1..).for_each(|(key, place)| *key = before + place * step);
-            start = end + 1;
-        }
-        keys
+    fn values(&self) -> Vec<&[u32]> {
+        self.elements.iter().map(|element| &*element.value).collect()
     }
 
-    /// For each new value, the key of the old element that it carries on, or zero.
-    fn match_list(&self, values: &[&[u32]]) -> Vec<u64> {
-        let old = &self.elements;
-        let same = |at: usize, index: usize| *old[at].value == *values[index];
-        let mut keys = vec![0; values.len()];
-        let shorter = old.len().min(values.len());
-        let head = (0..shorter).take_while(|&at| same(at, at)).count();
-        let tail = (1..=shorter - head).take_while(|&back| same(old.len() - back, values.len() - back)).count();
-        let (old_end, new_end) = (old.len() - tail, values.len() - tail);
-        (0..tail).for_each(|step| keys[new_end + step] = order_of(&old[old_end + step].key));
-        // Two in a row, so that a list of few distinct values is not taken to have shifted.
-        let agree = |at: usize, index: usize| {
-            at < old_end
-                && index < new_end
-                && same(at, index)
-                && (at + 1 == old_end || index + 1 == new_end || same(at + 1, index + 1))
-        };
-        let (mut at, mut index) = (0, 0);
-        while at < old_end && index < new_end {
-            if !same(at, index) {
-                let skips = (1..=LOOKAHEAD).flat_map(|skip| [(skip, skip), (skip, 0), (0, skip)]);
-                match skips.into_iter().find(|(gone, added)| agree(at + gone, index + added)) {
-                    Some((gone, added)) if gone != added => (at, index) = (at + gone, index + added),
-                    _ => {}
-                }
-            }
-            keys[index] = order_of(&old[at].key);
-            (at, index) = (at + 1, index + 1);
-        }
+    /// A key for each new value: its old one where it has one, else one between its neighbours'.
+    fn number_list(&self, values: &[&[u32]]) -> Vec<u64> {
+        let key = |origin: Option<usize>| origin.map_or(0, |at| order_of(&self.elements[at].key));
+        let mut keys: Vec<u64> = align(&self.values(), values).into_iter().map(key).collect();
+        fill_keys(&mut keys);
         keys
     }
 
@@ -245,22 +198,31 @@ impl Collection {
         Ok(Self { elements, ..Self::default() })
     }
 
-    pub(crate) fn holds_the_same(&self, other: &Self) -> bool {
+    pub(crate) fn holds_the_same(&self, other: &Self, kind: &Kind) -> bool {
+        let is_list = parts(kind).0.is_none();
         self.len() == other.len()
-            && self.elements.iter().zip(&other.elements).all(|(a, b)| a.key == b.key && a.value == b.value)
+            && self.elements.iter().zip(&other.elements).all(|(a, b)| (is_list || a.key == b.key) && a.value == b.value)
     }
 
     pub(crate) fn changes_to<T: Elements>(&self, new: &Self, kind: &Kind) -> Vec<ElementChange<T::Key, T::Item>> {
-        let value = |element: &Element| T::Item::read(parts(kind).1, &mut &*element.value);
-        let (mut old, mut changes) = (self.elements.iter().peekable(), Vec::new());
+        let (key_kind, value_kind, _) = parts(kind);
+        let value = |element: &Element| T::Item::read(value_kind, &mut &*element.value);
+        // A list goes by its values, since an element whose neighbours crowd it gets a new key.
+        let find = |element: &Element| self.elements.binary_search_by(|old| old.key.cmp(&element.key)).ok();
+        let origins = match key_kind {
+            Some(_) => new.elements.iter().map(find).collect(),
+            None => align(&self.values(), &new.values()),
+        };
+        let (mut next_old, mut changes) = (0, Vec::new());
         for index in 0..=new.len() {
             let key = |element: &Element| T::key(kind, index, &element.key);
-            let element = new.elements.get(index);
-            while let Some(gone) = old.next_if(|old| element.is_none_or(|element| old.key < element.key)) {
-                changes.push(ElementChange::Removed { key: key(gone), old: value(gone) });
+            let origin = origins.get(index).copied().unwrap_or(Some(self.len()));
+            if let Some(at) = origin {
+                let gone = &self.elements[std::mem::replace(&mut next_old, at + 1)..at];
+                changes.extend(gone.iter().map(|gone| ElementChange::Removed { key: key(gone), old: value(gone) }));
             }
-            let Some(element) = element else { break };
-            match old.next_if(|old| old.key == element.key) {
+            let Some(element) = new.elements.get(index) else { break };
+            match origin.map(|at| &self.elements[at]) {
                 Some(old) if old.value == element.value => {}
                 Some(old) => {
                     changes.push(ElementChange::Changed { key: key(old), old: value(old), new: value(element) })

@@ -3,6 +3,7 @@
 //! Every value is flattened to 32-bit words on its way in, already quantized. The engine stores, compares and encodes
 //! words by their run-time [`Kind`], and never sees a Rust type.
 
+mod alignment;
 pub(crate) mod call;
 pub(crate) mod class;
 pub(crate) mod collection;

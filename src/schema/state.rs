@@ -45,10 +45,10 @@ impl Stored {
         }
     }
 
-    pub(crate) fn holds_the_same(&self, other: &Self) -> bool {
+    pub(crate) fn holds_the_same(&self, other: &Self, kind: &Kind) -> bool {
         match (self, other) {
             (Self::Whole(a), Self::Whole(b)) => a == b,
-            (Self::Collection(a), Self::Collection(b)) => a.holds_the_same(b),
+            (Self::Collection(a), Self::Collection(b)) => a.holds_the_same(b, kind),
             _ => false,
         }
     }
@@ -95,12 +95,14 @@ impl State {
 
     /// Puts the fields of `mask` back to their defaults.
     pub(crate) fn reset(&mut self, class: &Class, mask: u64) {
+        self.copy_fields(&class.defaults, class, mask);
+    }
+
+    pub(crate) fn copy_fields(&mut self, from: &Self, class: &Class, mask: u64) {
         for (_, field) in class.fields_in(mask) {
             match &field.storage {
-                Storage::Lanes(lanes) => {
-                    self.lanes[lanes.clone()].copy_from_slice(&class.defaults.lanes[lanes.clone()])
-                }
-                Storage::Heap(index) => self.heap[*index] = class.defaults.heap[*index].clone(),
+                Storage::Lanes(lanes) => self.lanes[lanes.clone()].copy_from_slice(&from.lanes[lanes.clone()]),
+                Storage::Heap(index) => self.heap[*index] = from.heap[*index].clone(),
             }
         }
     }
