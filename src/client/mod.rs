@@ -117,6 +117,11 @@ impl Client {
         self.state == ClientState::Connected
     }
 
+    /// Its settings.
+    pub fn config(&self) -> &ClientConfig {
+        &self.config
+    }
+
     /// The schema that it was made with.
     pub fn schema(&self) -> &Schema {
         &self.store.schema

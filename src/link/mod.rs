@@ -1,6 +1,7 @@
 //! One end of a connection, the same on both sides: what was sent, what arrived, and what may be sent now.
 
 pub(crate) mod budget;
+mod congestion;
 pub(crate) mod packer;
 mod ranges;
 pub(crate) mod received;
@@ -11,6 +12,7 @@ pub(crate) mod streams;
 use std::time::Duration;
 
 use self::budget::Budget;
+use self::congestion::Congestion;
 use self::sent::{Carried, Sent};
 use self::streams::Outgoing;
 use crate::error::{Error, Result};
@@ -85,6 +87,19 @@ impl Link {
                 outgoing.resolve(stream.into(), start..start + u64::from(len), arrived)
             }
         });
+        if let Some(congestion) = &self.sent.congestion {
+            self.budget.rate = Some(congestion.rate());
+        }
+    }
+
+    /// Sets the game's budget. If it `adapts`, the rate stays under what the link was found to carry.
+    pub(crate) fn set_budget(&mut self, budget: Option<u32>, adapts: bool) {
+        self.sent.congestion = budget.filter(|_| adapts).map(|budget| {
+            let mut congestion = self.sent.congestion.take().unwrap_or_else(|| Box::new(Congestion::new(budget)));
+            congestion.budget = budget;
+            congestion
+        });
+        self.budget.rate = self.sent.congestion.as_ref().map(|congestion| congestion.rate()).or(budget);
     }
 
     /// The most bits that one bunch may take, frame and all.

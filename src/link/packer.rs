@@ -108,6 +108,7 @@ impl<'a> Packer<'a> {
     fn close(&mut self) {
         if std::mem::take(&mut self.limit) != 0 {
             self.header.seal(self.link.direction, self.link.session, self.out.bytes_mut());
+            self.link.sent.weigh(self.out.bytes().len());
             self.link.sent.next += 1;
             self.send();
         }

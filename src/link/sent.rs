@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::LinkStats;
+use super::congestion::Congestion;
 use crate::ids::{Time, nanos};
 use crate::prefetch::prefetch;
 use crate::wire::packet::{Ack, WINDOW};
@@ -23,7 +24,7 @@ pub(crate) enum Carried {
 /// A datagram's entry is followed by those of what it carried, in one queue, for one run of cache lines.
 #[derive(Clone, Copy)]
 enum Entry {
-    Datagram { sequence: u64, tick: u64, time: Time, rest_of_batch: u32 },
+    Datagram { sequence: u64, tick: u64, time: Time, rest_of_batch: u32, bytes: u16 },
     Carried(Carried),
 }
 
@@ -39,6 +40,7 @@ pub(crate) struct Sent {
     datagrams: u64,
     acked: u64,
     lost: u64,
+    pub(super) congestion: Option<Box<Congestion>>,
 }
 
 impl Sent {
@@ -54,6 +56,7 @@ impl Sent {
             datagrams: 0,
             acked: 0,
             lost: 0,
+            congestion: None,
         }
     }
 
@@ -114,11 +117,23 @@ impl Sent {
         self.datagrams += 1;
     }
 
+    /// Notes the size of the datagram that is being closed, by which congestion control measures the link.
+    #[inline]
+    pub(crate) fn weigh(&mut self, size: usize) {
+        if self.congestion.is_some()
+            && let Some(Entry::Datagram { sequence, bytes, .. }) =
+                self.entries.iter_mut().rfind(|entry| matches!(entry, Entry::Datagram { .. }))
+            && *sequence == self.next
+        {
+            *bytes = size as u16;
+        }
+    }
+
     /// Notes that the datagram being built asks for an ack. Past the window it is a probe, and needs no record.
     #[inline]
     pub(crate) fn record(&mut self, tick: u64, time: Time) {
         if self.span() < WINDOW {
-            self.entries.push_back(Entry::Datagram { sequence: self.next, tick, time, rest_of_batch: 0 });
+            self.entries.push_back(Entry::Datagram { sequence: self.next, tick, time, rest_of_batch: 0, bytes: 0 });
         }
         self.last_asked = time;
         self.last_batch_carried = false;
@@ -151,10 +166,16 @@ impl Sent {
 
     #[inline]
     pub(crate) fn resolve(&mut self, ack: &Ack, heard: Time, mut settle: impl FnMut(Carried, u64, bool)) {
-        while let Some(&Entry::Datagram { sequence, tick, time, rest_of_batch }) = self.entries.front() {
+        while let Some(&Entry::Datagram { sequence, tick, time, rest_of_batch, bytes }) = self.entries.front() {
             let arrived = ack.contains(sequence);
             if !arrived && ack.largest <= sequence + u64::from(rest_of_batch) {
                 return;
+            }
+            if let Some(congestion) = &mut self.congestion {
+                congestion.on_fate(time, bytes, arrived);
+                if sequence == ack.largest {
+                    congestion.on_round_trip(time, bytes, heard);
+                }
             }
             if sequence == ack.largest {
                 let sample = heard.nanos_since(time).min(u64::MAX / 8);

@@ -20,6 +20,8 @@ use crate::wire::bunch::MAX_CHANNELS;
 pub struct ServerConfig {
     /// Bytes a second to each connection, headers included. 64,000 by default. `None` is no limit.
     pub budget: Option<u32>,
+    /// Whether a budget is lowered while its link is slower than it. On by default. No budget means no control.
+    pub congestion_control: bool,
     /// The most bytes in a datagram, from 256 to 16,384. 1,200 by default.
     pub datagram_size: usize,
     /// How often an idle connection sends something. 0.5 s by default.
@@ -76,6 +78,7 @@ impl Default for ServerConfig {
     fn default() -> Self {
         Self {
             budget: Some(64_000),
+            congestion_control: true,
             datagram_size: 1200,
             keep_alive: Duration::from_millis(500),
             timeout: Duration::from_secs(10),

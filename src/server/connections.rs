@@ -82,7 +82,8 @@ impl Server {
             connections.slots.len() as u32 - 1
         });
         let id = ConnectionId { index, generation: connections.tallies[index as usize].generation };
-        let link = Link::new(Direction::ToClient, self.world.tick, config.datagram_size, config.budget, now);
+        let mut link = Link::new(Direction::ToClient, self.world.tick, config.datagram_size, config.budget, now);
+        link.set_budget(config.budget, config.congestion_control);
         let salt = mix(connections.opened, nanos(now.into()));
         connections.slots[id.index()] = Some(Connection::new(id, shard as u16, salt, link, now));
         connections.order.push(index);
@@ -164,7 +165,7 @@ impl Server {
     /// Sets a connection's bytes a second. `None` is no limit.
     pub fn set_budget(&mut self, connection: ConnectionId, bytes_per_second: Option<u32>) -> Result<()> {
         check_rate(bytes_per_second)?;
-        self.connections.open_mut(connection)?.link.budget.rate = bytes_per_second;
+        self.connections.open_mut(connection)?.link.set_budget(bytes_per_second, self.config.congestion_control);
         Ok(())
     }
 

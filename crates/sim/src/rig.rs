@@ -227,6 +227,8 @@ impl Rig {
             }
         }
         for (peer, budget) in self.peers.iter_mut().zip(budgets) {
+            // Congestion control moves the budget as the tick takes in its acks.
+            let budget = self.server.connection_stats(peer.connection).map_or(budget, |stats| stats.budget);
             let bytes = peer.last_sent.iter().map(Vec::len).sum();
             assert!(
                 peer.meter.record(bytes, self.tick_length, budget, peer.datagram_size),

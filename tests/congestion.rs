@@ -1,0 +1,161 @@
+//! A link that is slower than the budget lowers it, and a link that is only bad does not.
+
+use std::time::Duration;
+
+use repgraph::{Actor, Replicate, Schema, ServerConfig};
+use repgraph_sim::{LinkConfig, Rig};
+
+const HZ: usize = 30;
+const BUDGET: u32 = 64_000;
+
+#[derive(Replicate)]
+#[net(always_relevant)]
+struct Noise {
+    value: u64,
+}
+
+/// One client, with more to be sent than its budget. One actor matters most, and holds the time of its last write.
+struct Crowd {
+    rig: Rig,
+    clock: Actor,
+    others: Vec<Actor>,
+    random: fastrand::Rng,
+}
+
+/// What a stretch of time looked like.
+struct Stretch {
+    bytes_a_second: usize,
+    p99_age: Duration,
+}
+
+fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+fn ordinary_link() -> LinkConfig {
+    LinkConfig::lossy(0.02).with_delay(millis(50))
+}
+
+impl Crowd {
+    fn new(link: LinkConfig, seed: u64) -> Self {
+        Self::with_config(link, seed, |_| {})
+    }
+
+    fn with_config(link: LinkConfig, seed: u64, change: impl FnOnce(&mut ServerConfig)) -> Self {
+        let mut rig = Rig::with_config(Schema::builder().class::<Noise>().build().unwrap(), change);
+        (rig.link, rig.seed) = (link, seed);
+        rig.join();
+        let mut others: Vec<_> = (0..400).map(|_| rig.server.spawn(Noise { value: 0 }).unwrap()).collect();
+        let clock = others.pop().unwrap();
+        rig.server.set_priority(clock, 100.0).unwrap();
+        let mut crowd = Self { rig, clock, others, random: fastrand::Rng::with_seed(seed) };
+        crowd.run(2);
+        crowd
+    }
+
+    fn set_downlink(&mut self, link: LinkConfig) {
+        self.rig.peers[0].down.set_config(link).unwrap();
+    }
+
+    fn budget(&self) -> Option<u32> {
+        self.rig.server.connection_stats(self.rig.connection(0)).unwrap().budget
+    }
+
+    fn run(&mut self, seconds: usize) -> Stretch {
+        let (rig, mut bytes, mut ages) = (&mut self.rig, 0, Vec::new());
+        for _ in 0..seconds * HZ {
+            let written = rig.now.as_millis() as u64;
+            rig.server.set(self.clock, Noise::VALUE, written).unwrap();
+            rig.server.set_many(Noise::VALUE, self.others.iter().map(|&other| (other, self.random.u64(..)))).unwrap();
+            rig.tick();
+            bytes += rig.peers[0].last_sent.iter().map(Vec::len).sum::<usize>();
+            ages.push(written - rig.client(0).get(rig.id(self.clock), Noise::VALUE).unwrap_or(0));
+            rig.take_events(0);
+        }
+        ages.sort_unstable();
+        Stretch { bytes_a_second: bytes / seconds, p99_age: millis(ages[ages.len() * 99 / 100]) }
+    }
+}
+
+#[test]
+fn a_link_cut_to_a_quarter_is_fresh_within_three_seconds_whatever_its_queue() {
+    for (seed, queue_bytes) in [1_300, 4_000, 16_000, 1_000_000].into_iter().enumerate() {
+        let mut crowd = Crowd::new(ordinary_link(), seed as u64);
+        crowd.set_downlink(ordinary_link().with_rate_limit(16_000, queue_bytes));
+        crowd.run(3);
+        let Stretch { bytes_a_second, p99_age } = crowd.run(20);
+        assert!(p99_age < millis(250), "{p99_age:?} behind a queue of {queue_bytes}");
+        assert!((12_000..17_000).contains(&bytes_a_second), "{bytes_a_second} behind a queue of {queue_bytes}");
+    }
+}
+
+#[test]
+fn without_congestion_control_the_same_link_goes_stale() {
+    let mut crowd = Crowd::with_config(ordinary_link(), 1, |config| config.congestion_control = false);
+    crowd.set_downlink(ordinary_link().with_rate_limit(16_000, 16_000));
+    crowd.run(3);
+    assert!(crowd.run(5).p99_age > millis(900));
+    assert_eq!(crowd.budget(), Some(BUDGET));
+}
+
+#[test]
+fn the_budget_comes_back_when_the_link_does() {
+    let mut crowd = Crowd::new(ordinary_link(), 1);
+    crowd.set_downlink(ordinary_link().with_rate_limit(16_000, 16_000));
+    crowd.run(10);
+    assert!(crowd.budget() < Some(20_000));
+    crowd.set_downlink(ordinary_link());
+    crowd.run(10);
+    assert_eq!(crowd.budget(), Some(BUDGET));
+}
+
+#[test]
+fn loss_jitter_and_reordering_leave_the_budget_whole() {
+    for (seed, loss) in [0.0, 0.1, 0.3, 0.5].into_iter().enumerate() {
+        for (jitter, reordering) in [(0, 0.0), (40, 0.1), (150, 0.0)] {
+            let link = ordinary_link().with_loss(loss).with_jitter(millis(jitter));
+            let link = link.with_reordering(reordering, millis(80));
+            let sent = Crowd::new(link, seed as u64).run(20).bytes_a_second;
+            assert!(sent >= BUDGET as usize * 95 / 100, "{sent} bytes a second on {link:?}");
+        }
+    }
+}
+
+#[test]
+fn a_cut_that_does_not_lessen_heavy_loss_is_undone() {
+    let mut crowd = Crowd::new(ordinary_link(), 1);
+    crowd.set_downlink(ordinary_link().with_loss(0.75));
+    assert!(crowd.run(6).bytes_a_second < BUDGET as usize * 95 / 100, "such loss is worth a trial");
+    assert!(crowd.run(3).bytes_a_second >= BUDGET as usize * 95 / 100);
+}
+
+#[test]
+fn a_longer_route_is_not_taken_for_a_queue_for_long() {
+    let mut crowd = Crowd::new(ordinary_link(), 1);
+    crowd.run(3);
+    crowd.set_downlink(ordinary_link().with_delay(millis(300)));
+    crowd.run(3);
+    assert!(crowd.run(5).bytes_a_second >= BUDGET as usize * 95 / 100);
+}
+
+#[test]
+fn an_outage_is_not_taken_for_a_slow_link() {
+    let mut crowd = Crowd::new(ordinary_link(), 1);
+    crowd.set_downlink(LinkConfig::lossy(1.0));
+    crowd.run(2);
+    crowd.set_downlink(ordinary_link());
+    assert!(crowd.run(3).bytes_a_second >= BUDGET as usize * 95 / 100);
+}
+
+#[test]
+fn the_games_budget_is_a_ceiling_on_a_slow_link_too() {
+    let mut crowd = Crowd::new(ordinary_link(), 1);
+    let connection = crowd.rig.connection(0);
+    crowd.set_downlink(ordinary_link().with_rate_limit(16_000, 16_000));
+    crowd.run(5);
+    crowd.rig.server.set_budget(connection, Some(1_000_000)).unwrap();
+    assert!(crowd.budget() < Some(20_000));
+    crowd.rig.server.set_budget(connection, Some(5_000)).unwrap();
+    crowd.run(2);
+    assert_eq!(crowd.budget(), Some(5_000));
+}
