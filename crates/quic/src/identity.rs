@@ -1,0 +1,82 @@
+//! A server's certificate and key.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+
+use crate::io::settings::crypto_provider;
+use crate::{Error, Fingerprint, Result};
+
+/// The certificate chain and the private key with which a server proves who it is.
+#[derive(Clone)]
+pub struct Identity {
+    pub(crate) key: Arc<CertifiedKey>,
+    fingerprint: Fingerprint,
+}
+
+impl Identity {
+    /// Reads a certificate chain, with the server's own certificate first, and its unencrypted private key.
+    pub fn from_pem_files(certificate: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self> {
+        let (chain_path, key_path) = (certificate.as_ref(), key.as_ref());
+        let chain = read_certificates(chain_path)?;
+        let key = PrivateKeyDer::from_pem_file(key_path)
+            .map_err(|cause| pem_error("unencrypted private key", key_path, cause))?;
+        Self::new(chain, key).map_err(|cause| {
+            let (chain, key) = (chain_path.display(), key_path.display());
+            Error::Certificate(match cause {
+                rustls::Error::InconsistentKeys(_) => {
+                    format!("the private key in {key} does not belong to the first certificate in {chain}")
+                }
+                rustls::Error::InvalidCertificate(cause) => format!("the certificate in {chain} is not valid: {cause}"),
+                _ => format!("the private key in {key} is not a usable ECDSA (P-256, P-384), Ed25519 or RSA key"),
+            })
+        })
+    }
+
+    /// Makes a new self-signed certificate, for development. Clients pin its [`fingerprint`](Self::fingerprint).
+    pub fn generate() -> Result<Self> {
+        let generate = || -> Result<Self, Box<dyn std::error::Error>> {
+            let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+            let certificate = rcgen::CertificateParams::new(["localhost".to_owned()])?.self_signed(&key)?;
+            Ok(Self::new(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()))?)
+        };
+        generate().map_err(|cause| Error::Certificate(format!("cannot generate a certificate: {cause}")))
+    }
+
+    /// What a client passes to [`Trust::fingerprint`](crate::Trust::fingerprint).
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint
+    }
+
+    fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Self, rustls::Error> {
+        let key = CertifiedKey::from_der(chain, key, &crypto_provider())?;
+        Ok(Self { fingerprint: Fingerprint::of(key.end_entity_cert()?), key: Arc::new(key) })
+    }
+}
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Identity").field("fingerprint", &self.fingerprint).finish_non_exhaustive()
+    }
+}
+
+/// Every certificate in a PEM file, of which there must be at least one.
+pub(crate) fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .and_then(|chain: Vec<_>| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
+        .map_err(|cause| pem_error("certificate", path, cause))
+}
+
+fn pem_error(what: &'static str, path: &Path, cause: pem::Error) -> Error {
+    let cause = match cause {
+        pem::Error::Io(cause) => cause.to_string(),
+        pem::Error::NoItemsFound => format!("the file holds no {what} in PEM form"),
+        cause => format!("the PEM text is damaged ({cause})"),
+    };
+    Error::Pem { what, path: path.to_owned(), cause }
+}

@@ -1,0 +1,9 @@
+//! QUIC datagrams over UDP. Nothing here knows about the engine.
+
+pub(crate) mod admission;
+pub(crate) mod endpoint;
+pub(crate) mod outbox;
+pub(crate) mod routing;
+pub(crate) mod settings;
+pub(crate) mod socket;
+mod window;

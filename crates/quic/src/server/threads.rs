@@ -1,0 +1,69 @@
+//! Starts and stops a server's I/O threads.
+
+use std::io;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use mio::{Poll, Token};
+use repgraph::Drain;
+
+use super::QuicServerConfig;
+use super::mailbox::{Command, Mailbox};
+use super::worker::{Parts, Watched, Worker};
+use crate::io::admission::{Admission, Occupancy};
+use crate::io::endpoint::Endpoint;
+use crate::io::outbox::Outbox;
+use crate::io::settings;
+use crate::io::socket::Socket;
+
+/// How long a thread waits for room in a full socket. Meanwhile the engine's queue fills, and it skips connections.
+const PATIENCE: Duration = Duration::from_millis(20);
+
+/// The running threads. Dropping this stops them, and waits for them.
+pub(super) struct Threads {
+    pub(super) mailboxes: Vec<Arc<Mailbox>>,
+    pub(super) occupancy: Arc<Occupancy>,
+    handles: Vec<JoinHandle<()>>,
+}
+
+impl Threads {
+    pub(super) fn start(socket: &Arc<Socket>, drains: Vec<Drain>, config: &QuicServerConfig) -> io::Result<Self> {
+        let polls = drains.iter().map(|_| Poll::new()).collect::<io::Result<Vec<_>>>()?;
+        let mailbox = |poll: &Poll| Ok(Arc::new(Mailbox::new(mio::Waker::new(poll.registry(), Token(0))?)));
+        let mut threads = Self {
+            mailboxes: polls.iter().map(mailbox).collect::<io::Result<_>>()?,
+            occupancy: Arc::default(),
+            handles: Vec::new(),
+        };
+        let quic = settings::server(&config.identity);
+        for (shard, (poll, drain)) in polls.into_iter().zip(drains).enumerate() {
+            let reader = (shard == 0).then(|| Watched::new(socket, &poll)).transpose()?;
+            let parts = Parts {
+                poll,
+                reader,
+                endpoint: Endpoint::new(shard, Some(quic.clone()), Outbox::new(socket.clone(), PATIENCE)),
+                admission: Admission::new(config.limits.clone(), threads.occupancy.clone()),
+                drain,
+            };
+            let worker = Worker::new(shard, threads.mailboxes.clone(), parts);
+            threads.handles.push(thread::Builder::new().name(format!("repgraph-io-{shard}")).spawn(|| worker.run())?);
+        }
+        Ok(threads)
+    }
+
+    /// Closes every connection with this reason, after the datagrams that are queued for it.
+    pub(super) fn stop(&mut self, reason: &str) {
+        if !self.handles.is_empty() {
+            self.mailboxes.iter().for_each(|mailbox| mailbox.command(Command::Stop(reason.to_owned())));
+        }
+        // A thread that panicked has already said so.
+        self.handles.drain(..).for_each(|handle| _ = handle.join());
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.stop("the server stopped");
+    }
+}

@@ -1,0 +1,7 @@
+//! Servers and clients on real UDP sockets, all on loopback.
+
+mod admission;
+mod certificates;
+mod endings;
+mod rig;
+mod traffic;
