@@ -2,6 +2,7 @@
 
 mod bench;
 mod heap;
+mod net;
 
 use std::process::ExitCode;
 
@@ -19,11 +20,20 @@ struct Cli {
 enum Command {
     /// Times the server on a scene, with real clients that are checked against brute force
     Bench(bench::Args),
+    /// Hosts a scene over QUIC, for `bots` to join
+    Serve(net::serve::Args),
+    /// Joins real clients to a `serve`. They walk by calling the server
+    Bots(net::bots::Args),
+    /// Runs `serve` and `bots` on loopback, measures them, and checks every client against the server
+    Load(net::load::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Bench(args) => bench::run(&args),
+        Command::Serve(args) => net::serve::run(&args),
+        Command::Bots(args) => net::bots::run(&args),
+        Command::Load(args) => net::load::run(&args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {

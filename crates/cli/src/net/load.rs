@@ -1,0 +1,161 @@
+//! `repgraph load`: a server and its bots as two processes on loopback, measured and then checked.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use clap::value_parser;
+use repgraph_quic::relay::{Conditions, Relay};
+use serde_json::{Value, json};
+
+use super::bots::describe_report;
+use super::control::{Order, Process, say};
+use super::describe;
+use super::serve::Hosting;
+
+/// Lets the last bots to join receive their part of the world.
+const WARM_UP: Duration = Duration::from_secs(2);
+/// How long the server is given to adapt to a cut link before the measurement starts.
+const ADAPTATION: Duration = Duration::from_secs(3);
+/// How long the clients may take to catch up with a still world.
+const SETTLING: Duration = Duration::from_secs(20);
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// The relay is one plain thread, and must not be what is measured.
+const MAX_RELAYED: usize = 100;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    hosting: Hosting,
+    /// How long to measure, once all have joined
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
+    seconds: u32,
+    /// Threads for the bots
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_024))]
+    bot_threads: u32,
+    /// Add this round trip to the link
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u32).range(..=5_000))]
+    rtt_ms: u32,
+    /// Lose this share of packets, each way
+    #[arg(long, value_name = "0..1", default_value_t = 0.0, value_parser = parse_share)]
+    loss: f64,
+    /// Cut the link to the clients to this rate, 3 s before the measurement
+    #[arg(long, value_name = "BYTES_PER_SECOND", value_parser = value_parser!(u32).range(1..))]
+    link_rate: Option<u32>,
+    /// How much the cut link queues before it drops
+    #[arg(long, value_name = "N", default_value_t = 1_000, requires = "link_rate")]
+    link_queue_ms: u32,
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let count = args.hosting.scene()?.connections;
+    let is_relayed = args.rtt_ms > 0 || args.loss > 0.0 || args.link_rate.is_some();
+    if is_relayed && count > MAX_RELAYED {
+        bail!("--rtt-ms, --loss and --link-rate take at most {MAX_RELAYED} --connections");
+    }
+    let progress = |what: &str| _ = (!args.json).then(|| eprintln!("{what}"));
+
+    let mut server =
+        Process::start("serve", &[args.hosting.to_arguments(), vec!["--listen=127.0.0.1:0".into()]].concat())?;
+    let ready = server.answer()?;
+    let address = ready["address"].as_str().unwrap_or_default().parse()?;
+    let relay = is_relayed.then(|| Relay::start(address, args.hosting.seed)).transpose()?;
+    let link = Conditions::default().with_loss(args.loss).with_delay(Duration::from_millis(args.rtt_ms.into()) / 2);
+    relay.iter().for_each(|relay| relay.set_conditions(link, link));
+
+    progress(&format!("Joining {count} bots"));
+    let arguments = [
+        format!("--connect={}", relay.as_ref().map_or(address, Relay::address)),
+        format!("--fingerprint={}", ready["fingerprint"].as_str().unwrap_or_default()),
+        format!("--count={count}"),
+        format!("--threads={}", args.bot_threads),
+    ];
+    let mut bots = Process::start("bots", &arguments)?;
+    bots.answer()?;
+    sleep(WARM_UP);
+    if let Some((relay, rate)) = relay.as_ref().zip(args.link_rate) {
+        relay.set_conditions(link, link.with_rate(rate, Duration::from_millis(args.link_queue_ms.into())));
+        sleep(ADAPTATION);
+    }
+
+    progress(&format!("Measuring for {} s", args.seconds));
+    let mut report = measure(&mut server, &mut bots, args)?;
+    progress("Checking every client against the still world");
+    let (checks, exact) = check(&mut server, &mut bots)?;
+    (report["replica_checks"], report["replica_exact"]) = (checks.into(), exact.into());
+    say(if args.json { report.to_string() } else { describe_run(&report) })?;
+    if report["connections_held"] != count || checks != count || exact != checks {
+        bail!("of {count} clients, {} were held and {exact} exact", report["connections_held"]);
+    }
+    Ok(())
+}
+
+fn measure(server: &mut Process, bots: &mut Process, args: &Args) -> Result<Value> {
+    server.ask(Order::Measure)?;
+    bots.ask(Order::Measure)?;
+    sleep(Duration::from_secs(args.seconds.into()));
+    let (of_bots, of_server) = (bots.ask(Order::Report)?, server.ask(Order::Report)?);
+    let held = of_bots["connections_held"].as_u64().min(of_server["connections"].as_u64());
+    let run = json!({
+        "scene": args.hosting.scene, "hz": args.hosting.hz, "seconds": args.seconds, "idle": args.hosting.idle,
+        "connections_held": held,
+    });
+    Ok([of_server, of_bots, run]
+        .iter()
+        .filter_map(Value::as_object)
+        .flatten()
+        .map(|(name, value)| (name, value.clone()))
+        .collect())
+}
+
+/// Stills the world. Returns how many clients were compared with the server, and how many came to match it.
+fn check(server: &mut Process, bots: &mut Process) -> Result<(usize, usize)> {
+    server.ask(Order::Still)?;
+    let (expected, began) = (server.ask(Order::Check)?, Instant::now());
+    loop {
+        sleep(CHECK_INTERVAL);
+        let (checks, exact) = compare(&expected, &bots.ask(Order::Check)?);
+        if exact == checks || began.elapsed() > SETTLING {
+            return Ok((checks, exact));
+        }
+    }
+}
+
+fn compare(expected: &Value, held: &Value) -> (usize, usize) {
+    let pawns = || expected.as_object().into_iter().flatten();
+    (pawns().count(), pawns().filter(|&(pawn, digest)| held[pawn] == *digest).count())
+}
+
+fn describe_run(report: &Value) -> String {
+    [
+        format!("connections    {} of {} held", report["connections_held"], report["connections"]),
+        format!("replicas       {} of {} exact", report["replica_exact"], report["replica_checks"]),
+        format!("ticks          {}% late; {}", report["ticks_late_percent"], describe(&report["tick_ms"])),
+        format!("server's CPU   {}% of a core", report["server_cpu_percent"]),
+        format!(
+            "server memory  {} MB, {} kB a connection",
+            report["server_memory_mb"], report["server_kb_per_connection"]
+        ),
+        describe_report(report),
+    ]
+    .join("\n")
+}
+
+fn parse_share(text: &str) -> std::result::Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("it must be a number from 0 to 1")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_client_that_differs_or_is_missing_is_not_exact() {
+        let expected = json!({ "1": "a", "2": "b", "3": "c" });
+        assert_eq!(compare(&expected, &expected), (3, 3));
+        assert_eq!(compare(&expected, &json!({ "1": "a", "2": "x" })), (3, 1));
+    }
+}

@@ -1,0 +1,88 @@
+//! `serve`, `bots` and `load` as a user runs them, on loopback.
+
+use std::io::{BufRead, BufReader};
+use std::net::UdpSocket;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+
+/// A `repgraph serve` on a free port, with the `bots` command that it printed.
+struct Serving {
+    process: Child,
+    bots: String,
+}
+
+impl Serving {
+    fn start() -> Self {
+        let mut command = repgraph("serve crowd --listen 127.0.0.1:0 --seconds 120");
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let line = BufReader::new(process.stdout.take().unwrap()).lines().nth(1).unwrap().unwrap();
+        Self { process, bots: line.trim().trim_start_matches("repgraph ").replace("--count 100", "--count 3") }
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        self.process.kill().ok();
+        self.process.wait().ok();
+    }
+}
+
+fn repgraph(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_repgraph"));
+    command.args(arguments.split(' '));
+    command
+}
+
+fn json_of(arguments: &str) -> Value {
+    let output = repgraph(arguments).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[track_caller]
+fn assert_fails_saying(arguments: &str, cause: &str) {
+    let output = repgraph(arguments).output().unwrap();
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
+}
+
+#[test]
+fn load_holds_walking_bots_and_finds_them_exact() {
+    let report = json_of("load small --connections 12 --hz 10 --seconds 2 --io-threads 2 --bot-threads 2 --json");
+    for field in ["connections_held", "replica_checks", "replica_exact"] {
+        assert_eq!(report[field], 12, "{field}");
+    }
+    assert!(report["calls_per_second"].as_u64() > Some(0));
+    assert!(report["update_age_ms"]["median"].as_f64().unwrap() <= report["update_age_ms"]["p99"].as_f64().unwrap());
+    assert!(report["ticks_late_percent"].is_number() && report["server_cpu_percent"].is_number());
+}
+
+#[test]
+fn load_puts_the_link_that_it_is_given_between_the_two() {
+    let report = json_of("load crowd --connections 1 --seconds 2 --rtt-ms 200 --loss 0.02 --json");
+    assert!(report["update_age_ms"]["median"].as_f64() >= Some(100.0));
+    assert_eq!(report["replica_exact"], 1);
+}
+
+#[test]
+fn bots_join_with_the_command_that_serve_prints() {
+    let serving = Serving::start();
+    let report = json_of(&format!("{} --seconds 2 --json", serving.bots));
+    assert_eq!(report["connections_held"], 3);
+    assert!(report["bytes_down_per_client_second"].as_u64() > Some(0));
+}
+
+#[test]
+fn bots_with_the_wrong_fingerprint_say_so() {
+    let serving = Serving::start();
+    let (start, _) = serving.bots.split_once("--fingerprint").unwrap();
+    assert_fails_saying(&format!("{start}--fingerprint {} --count 1", "0".repeat(64)), "the server's fingerprint is");
+}
+
+#[test]
+fn serve_names_what_keeps_it_from_starting() {
+    let taken = UdpSocket::bind("127.0.0.1:0").unwrap();
+    assert_fails_saying(&format!("serve crowd --listen {}", taken.local_addr().unwrap()), "already in use");
+    assert_fails_saying("serve crowd --cert missing-cert.pem --key missing-key.pem", "missing-cert.pem");
+    assert_fails_saying("load crowd --budget 5", "budget is 5 bytes a second");
+}
