@@ -43,6 +43,7 @@ pub use repgraph_derive::{Call, Replicate, Value};
 pub use self::actors::World;
 pub use self::actors::links::Owner;
 pub use self::actors::sight::Viewer;
+pub use self::client::clock::ServerClock;
 pub use self::client::config::ClientConfig;
 pub use self::client::events::{Change, ClientEvent, Notice, Remains};
 pub use self::client::view::{Replica, Role};

@@ -94,7 +94,7 @@ impl Store {
 
     fn spawn(&mut self, mut held: Held, update: Update, replaced: Option<u32>) -> u32 {
         let (id, tick) = (held.id, update.tick);
-        (held.state, held.facts, held.tick, held.continuous_since) = (update.state, update.facts, tick, tick);
+        (held.state, held.facts, held.tick) = (update.state, update.facts, tick);
         self.join_parent(update.facts.parent);
         if let Some(replaced) = replaced {
             held.children = self.at(replaced).children;
@@ -122,9 +122,9 @@ impl Store {
     #[inline]
     fn advance(&mut self, place: u32, Update { state, facts, fields, tick, needed_from, bits }: Update) {
         let (horizon, keep_from) = (self.horizon, needed_from.min(tick.saturating_sub(self.history_ticks)));
-        let held = self.at_mut(place);
+        let (held, clock) = self.at_mut_with_clock(place);
         let (old_hidden, old_facts) = (held.hidden(), std::mem::replace(&mut held.facts, facts));
-        let old = held.advance(state, tick, horizon, keep_from);
+        let old = held.advance(state, tick, horizon, keep_from, clock);
         held.leaving = None;
         let (class, hidden) = (&held.class, held.hidden());
         let mut noticed = fields & class.notify_always;
@@ -160,9 +160,10 @@ impl Store {
     fn restate(&mut self, place: u32, old: &Facts, tick: u64) {
         let held = self.at_mut(place);
         let (new, reparented) = (held.facts, (old.parent, old.attached) != (held.facts.parent, held.facts.attached));
-        if reparented || old.teleports != new.teleports {
-            held.continuous_since = tick;
+        if old.teleports != new.teleports {
+            held.note_teleport();
         }
+        held.restart(if reparented { u64::MAX } else { new.audience.visible & !old.audience.visible });
         if (old.owned, old.possessed, old.owner) != (new.owned, new.possessed, new.owner) {
             self.announce(place, tick, ClientEvent::OwnerChanged);
         }

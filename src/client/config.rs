@@ -29,6 +29,9 @@ pub struct ClientConfig {
     /// How many ticks of each actor's states to keep for interpolation, besides those that the protocol needs. 31 by
     /// default, which is also the most.
     pub history_ticks: u32,
+    /// How far past an actor's newest state [`Client::sample`](crate::Client::sample) carries on its motion, when the
+    /// next seems to be lost. 0.2 s by default. Zero turns it off.
+    pub max_extrapolation: Duration,
     /// The most actors that it will hold, besides its map's. Past it the connection ends. 4,194,304 by default.
     pub max_actors: usize,
     /// The most unacked bytes in each reliable stream. 4 MiB by default.
@@ -48,6 +51,7 @@ impl Default for ClientConfig {
             timeout: Duration::from_secs(10),
             nonce: None,
             history_ticks: 31,
+            max_extrapolation: Duration::from_millis(200),
             max_actors: 1 << 22,
             max_reliable_queue: 4 << 20,
             max_queued_event_bytes: 256 << 20,

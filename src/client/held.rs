@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::clock::Clock;
 use super::events::Notice;
+use super::pace::Pace;
 use super::view::Replica;
 use crate::ids::{ActorId, Tick};
 use crate::schema::class::Class;
@@ -22,10 +24,14 @@ pub(super) struct Held {
     /// `None` while it sleeps.
     pub(super) channel: Option<u32>,
     pub(super) user_data: u64,
-    /// Its earlier states, oldest first. Baselines come from here.
+    /// Its earlier states, oldest first. Baselines come from here. A state is repeated at the tick where a rest or a
+    /// teleport ends it, which is never a baseline.
     pub(super) history: VecDeque<(u64, Lanes)>,
-    /// The tick of its first state since it was last teleported or given another parent.
+    /// The fields whose values before the tick `continuous_since` mean nothing now: they were hidden, or were
+    /// relative to another parent.
+    pub(super) restarted: u64,
     pub(super) continuous_since: u64,
+    pub(super) pace: Pace,
     /// How many held actors have it as their parent.
     pub(super) children: u32,
     /// Its removal came, and waits for its children to go or to be given another parent.
@@ -50,7 +56,9 @@ impl Held {
             channel: None,
             user_data: 0,
             history: VecDeque::new(),
+            restarted: 0,
             continuous_since: 0,
+            pace: Pace::default(),
             children: 0,
             leaving: None,
             is_from_map: false,
@@ -97,19 +105,35 @@ impl Held {
     /// Takes a newer state, and returns the one before. States from the tick `keep_from` on stay in the history, with
     /// the last one before it.
     #[inline]
-    pub(super) fn advance(&mut self, state: State, tick: u64, horizon: u64, keep_from: u64) -> State {
-        let (keep_from, rested_until) = (keep_from.max(tick.saturating_sub(MAX_AGE)), self.confirmed(horizon));
+    pub(super) fn advance(&mut self, state: State, tick: u64, horizon: u64, keep_from: u64, clock: &Clock) -> State {
+        let keep_from = keep_from.max(tick.saturating_sub(MAX_AGE));
         if self.tick != 0 {
             self.history.push_back((self.tick, self.state.lanes.clone()));
+            // It stood still until then, so it does not glide from long ago.
+            if let Some(rested_until) = self.pace.note_update(self.tick, self.confirmed(horizon), tick, clock) {
+                self.history.push_back((rested_until, self.state.lanes.clone()));
+            }
         }
-        // It is known to have stood still until then, so it does not glide from long ago.
-        if self.tick < rested_until && rested_until < tick {
-            self.history.push_back((rested_until, self.state.lanes.clone()));
-        }
-        while self.history.get(1).is_some_and(|(at, _)| *at <= keep_from) {
+        // An actor that is seldom updated is still drawn from the last two.
+        while self.history.len() > 2 && self.history.get(1).is_some_and(|(at, _)| *at <= keep_from) {
             self.history.pop_front();
         }
         self.tick = tick;
         std::mem::replace(&mut self.state, state)
+    }
+
+    /// Its newest state is a jump, so the one before lasts right up to it.
+    pub(super) fn note_teleport(&mut self) {
+        self.history.extend(self.history.back().map(|(_, lanes)| (self.tick, lanes.clone())));
+        self.pace.is_under_way = false;
+    }
+
+    /// Keeps sampling from using what these fields held before the newest state.
+    pub(super) fn restart(&mut self, fields: u64) {
+        if fields != 0 {
+            let is_recent = self.history.front().is_some_and(|(at, _)| *at < self.continuous_since);
+            (self.restarted, self.continuous_since) =
+                (if is_recent { self.restarted | fields } else { fields }, self.tick);
+        }
     }
 }

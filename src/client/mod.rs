@@ -1,10 +1,13 @@
 //! The client's API, its replica and its events.
 
 mod apply;
+pub(crate) mod clock;
 pub(crate) mod config;
 pub(crate) mod events;
 mod held;
+mod pace;
 mod receive;
+mod sampling;
 mod send;
 mod store;
 pub(crate) mod view;

@@ -35,6 +35,7 @@ impl Client {
         let opened = self.received.open(datagram, Direction::ToClient, self.link.session, self.tick)?;
         // Taking ticks only in order is what makes a loss certain, and a channel safe to reuse.
         let Some((header, input)) = opened.filter(|(header, _)| header.tick >= self.tick) else { return Ok(()) };
+        self.note_timing(&header, now);
         if header.tick > self.tick {
             (self.tick, self.summary) = (header.tick, None);
         }
@@ -58,6 +59,16 @@ impl Client {
                 self.end_and_tell(DisconnectReason::Protocol(error.to_string()));
                 Err(error.into())
             }
+        }
+    }
+
+    fn note_timing(&mut self, header: &Header, now: Time) {
+        if header.tick > self.tick {
+            self.store.clock.note_arrival(header.tick, now);
+        }
+        if header.sequence > self.received.ack.largest + 1 {
+            // The summary is in a tick's last datagram.
+            self.store.clock.note_hole(self.tick + u64::from(self.summary.is_some()));
         }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::clock::Clock;
 use super::events::{ClientEvent, Events, Queued, Remains};
 use super::held::Held;
 use super::view::Replica;
@@ -29,6 +30,7 @@ pub(super) struct Store {
     in_focus: Option<u32>,
     /// Every change up to this tick has arrived.
     pub(super) horizon: u64,
+    pub(super) clock: Clock,
     pub(super) is_playing: bool,
     pub(super) history_ticks: u64,
     pub(super) words: Vec<u32>,
@@ -48,6 +50,7 @@ impl Store {
             events: Events::default(),
             in_focus: None,
             horizon: 0,
+            clock: Clock::default(),
             is_playing: false,
             history_ticks: history_ticks.into(),
             words: Vec::new(),
@@ -62,6 +65,11 @@ impl Store {
     #[inline]
     pub(super) fn at_mut(&mut self, place: u32) -> &mut Held {
         self.places[place as usize].as_mut().expect("a place is freed only after every use of it")
+    }
+
+    #[inline]
+    pub(super) fn at_mut_with_clock(&mut self, place: u32) -> (&mut Held, &Clock) {
+        (self.places[place as usize].as_mut().expect("a place is freed only after every use of it"), &self.clock)
     }
 
     fn map_entry(&self, id: ActorId) -> Option<(&Map, &MapEntry)> {

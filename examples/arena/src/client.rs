@@ -1,4 +1,4 @@
-//! The game on a client: it mirrors actors as entities, and predicts its own pawn.
+//! The game on a client: it mirrors actors as entities, predicts its own pawn, and smooths the others.
 
 use anyhow::{Context, Result};
 use hecs::{Entity, World};
@@ -96,10 +96,15 @@ impl GameClient {
     }
 
     /// Plays one frame. Call it once every event has been handled.
-    pub fn step(&mut self, client: &mut Client, controls: Controls, _now: Time) -> Result<()> {
+    pub fn step(&mut self, client: &mut Client, controls: Controls, now: Time) -> Result<()> {
         if !client.is_connected() {
             return Ok(());
         }
+        client.advance_clock(now);
+        for (&id, drawn) in self.world.query_mut::<(&ActorId, &mut Position)>().with::<&Pawn>() {
+            drawn.0 = client.sample(id, Pawn::POSITION).context("an entity goes when its actor does")?;
+        }
+        // Its own pawn is drawn ahead of the server, and not behind.
         for (&id, prediction, drawn) in self.world.query_mut::<(&ActorId, &mut Prediction, &mut Position)>() {
             prediction.step(controls.step);
             drawn.0 = prediction.position;
