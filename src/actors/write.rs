@@ -218,12 +218,12 @@ impl World {
     /// Writes every property of the class or component `C`. An optional component that was absent is inserted.
     pub(crate) fn write<C: Replicate>(&mut self, row: u32, value: &C) -> Result<()> {
         let class = self.classes[self.rows[row as usize].class.index()].clone();
-        let latest = self.latest_state(row);
         let part = class.part::<C>().ok_or_else(|| class.lacks::<C>())?;
-        if part.needs & latest.absent & !part.mask() != 0 {
+        if part.needs & self.latest_state(row).absent & !part.mask() != 0 {
             return Err(class.lacks::<C>());
         }
-        let mut draft = Draft::new(&class, part.fields.start, value, &mut Vec::new())?;
+        let mut draft = Draft::new(&class, part.fields.start, value, &mut self.words)?;
+        let latest = self.latest_state(row);
         for field in ones(class.all & !part.mask()) {
             draft.state.put(&class, field, &latest.words(field));
         }
