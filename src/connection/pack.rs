@@ -43,7 +43,7 @@ impl Holdings {
                 self.pack_phases(serving, packer, scratch).and_then(|()| self.pack_updates(serving, packer, scratch));
             match update_bits {
                 Some(bits) => self.schedule.learn(estimate, bits),
-                None => self.schedule.saturated = true,
+                None => self.schedule.note_overrun(),
             }
             if !scratch.rows.is_empty() {
                 self.freeze(serving, packer, scratch);

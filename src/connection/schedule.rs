@@ -53,6 +53,8 @@ pub(crate) struct Schedule {
     typical_bits: f32,
     /// The lag of the last summary.
     lag: u64,
+    /// How many ticks in a row picked more than fitted. Each takes a sixteenth off the next pick.
+    overruns: u8,
     /// The most ticks that a change has waited to be sent.
     pub(crate) longest_wait: u32,
 }
@@ -128,7 +130,14 @@ impl Schedule {
         last_sent.is_none_or(|sent| (now.since(sent) + tick_length / 8).as_secs_f32() * frequency >= 1.0)
     }
 
+    /// Packing goes in the order of channels, so it is always the last ones that an overrun leaves out, whatever their
+    /// scores. They would starve if the next pick made the same guess.
+    pub(super) fn note_overrun(&mut self) {
+        (self.saturated, self.overruns) = (true, (self.overruns + 1).min(16));
+    }
+
     pub(super) fn learn(&mut self, estimate: Estimate, packed_bits: usize) {
+        self.overruns = 0;
         if estimate.count > 0 {
             self.typical_bits = packed_bits as f32 / estimate.count as f32;
             self.frame_bits = packed_bits.saturating_sub(estimate.body_bits) as f32 / estimate.count as f32;
@@ -329,7 +338,8 @@ impl Holdings {
         self.channels.blocks.iter_mut().for_each(|block| block.send = 0);
         let frame = if self.schedule.frame_bits > 0.0 { self.schedule.frame_bits } else { 16.0 };
         let (mut estimate, mut fixed_bits) = (Estimate::default(), 0);
-        let (target, mut picked) = (room.saturating_sub(RESERVE_BITS + room / 64), 0);
+        let margin = RESERVE_BITS + room / 64 + room / 16 * usize::from(self.schedule.overruns);
+        let (target, mut picked) = (room.saturating_sub(margin), 0);
         let mut batch = (target as f32 / self.schedule.typical_bits.max(24.0)) as usize;
         while !rest.is_empty() {
             // Only the order near the end of the budget matters, so most of a batch needs selecting, not sorting.

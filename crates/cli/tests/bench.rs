@@ -122,6 +122,13 @@ fn a_tight_budget_is_kept_and_favours_near_actors() {
 }
 
 #[test]
+fn no_actor_starves_in_a_battle() {
+    let [report] = reports("battle --connections 2 --driver graph --budget 64000 --ticks 40");
+    // A quarter of the actors fit in a tick, and the lowest weight is under half of the mean: about ten ticks.
+    assert!(number(&report, "longest_wait_ms") < 1000.0, "{report}");
+}
+
+#[test]
 fn royale_is_exact_under_both_drivers_and_after_loss() {
     let [graph, naive] = reports("royale --connections 6 --warmup 0 --ticks 10");
     let [lossy] = reports("royale --connections 6 --warmup 40 --ticks 2 --loss 0.3 --rtt-ms 100 --driver graph");
