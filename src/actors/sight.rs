@@ -163,13 +163,15 @@ impl World {
     #[inline]
     pub(crate) fn sight(&self, connection: ConnectionId) -> Result<&Sight> {
         let sight = self.sights.get(connection.index()).filter(|sight| sight.connection == Some(connection));
-        sight.ok_or_else(|| Error::StaleConnection(connection))
+        let Some(sight) = sight else { return Err(Error::StaleConnection(connection)) };
+        Ok(sight)
     }
 
     #[inline]
     pub(crate) fn sight_mut(&mut self, connection: ConnectionId) -> Result<&mut Sight> {
         let sight = self.sights.get_mut(connection.index()).filter(|sight| sight.connection == Some(connection));
-        sight.ok_or_else(|| Error::StaleConnection(connection))
+        let Some(sight) = sight else { return Err(Error::StaleConnection(connection)) };
+        Ok(sight)
     }
 
     pub(crate) fn open_sight(&mut self, connection: ConnectionId) {

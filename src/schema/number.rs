@@ -147,7 +147,7 @@ impl Number {
             return Ok(value as u64 & self.max_code);
         }
         let code = u64::try_from(value - i128::from(offset)).ok().filter(|&code| code <= self.max_code);
-        code.ok_or_else(|| ValueError::OutOfRange { value: value as f64, min, max })
+        code.ok_or(ValueError::OutOfRange { value: value as f64, min, max })
     }
 
     /// The value's low 64 bits, in two's complement.

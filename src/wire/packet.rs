@@ -159,7 +159,7 @@ impl Ack {
             let word = self.bits[at as usize / 64];
             let same = u64::from(((if arrived { word } else { !word }) >> (at % 64)).trailing_ones());
             at += same;
-            if same == 0 || at % 64 != 0 {
+            if same == 0 || !at.is_multiple_of(64) {
                 break;
             }
         }
