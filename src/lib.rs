@@ -1,4 +1,14 @@
 //! Replicates a game world from one server to thousands of clients.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Declare actors and calls | [`Replicate`](macro@Replicate), [`Value`](macro@Value), [`Call`](macro@Call), [`Schema`] |
+//! | Run the world | [`Server`], [`ServerEvent`], [`World`] |
+//! | Show it | [`Client`], [`ClientEvent`], [`Replica`] |
+//! | Change who sees what | [`Viewer`], [`graph`], [`Server::explain`] |
+//!
+//! The library has no sockets and no clock: datagrams and [`Time`] are passed in, and datagrams and events are polled
+//! out. The README has a whole server and client, and the manual is in the repository's `docs` folder.
 #![deny(unsafe_code)]
 #![warn(missing_debug_implementations)]
 
@@ -78,6 +88,29 @@ pub mod __private {
     pub use crate::schema::kind::Kind;
     pub use crate::schema::state::{StateReader, StateWriter};
     pub use crate::schema::value::Hints;
+}
+
+/// Runs the code in the README and the manual as doctests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/calls.md")]
+    struct Calls;
+    #[doc = include_str!("../docs/connections.md")]
+    struct Connections;
+    #[doc = include_str!("../docs/dormancy.md")]
+    struct Dormancy;
+    #[doc = include_str!("../docs/graph.md")]
+    struct Graph;
+    #[doc = include_str!("../docs/priority.md")]
+    struct Priority;
+    #[doc = include_str!("../docs/properties.md")]
+    struct Properties;
+    #[doc = include_str!("../docs/relevancy.md")]
+    struct Relevancy;
+    #[doc = include_str!("../docs/smoothing.md")]
+    struct Smoothing;
 }
 
 /// The same cases on every run.
