@@ -1,0 +1,12 @@
+//! Kinds of fault that replication libraries are known for, each as a small scenario with its neighbouring cases.
+
+mod bad_input;
+mod dormancy;
+mod fixture;
+mod joining;
+mod leaks;
+mod load;
+mod races;
+mod references;
+mod visibility;
+mod wrap_around;
