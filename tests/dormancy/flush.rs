@@ -90,6 +90,15 @@ fn a_staged_move_counts_for_relevancy_only_once_it_is_flushed() {
 }
 
 #[test]
+fn a_forced_update_flushes_staged_writes() {
+    let (mut rig, player, chest) = with_chest(|class| class.manual_flush = true);
+    rig.server.set(chest, Chest::GOLD, 7).unwrap();
+    rig.server.force_update(chest).unwrap();
+    rig.tick();
+    assert_eq!(rig.gold(player, chest), Some(7));
+}
+
+#[test]
 fn waking_flushes_staged_writes_and_later_ones_go_at_once() {
     let (mut rig, player, chest) = with_chest(|class| class.manual_flush = true);
     rig.server.set(chest, Chest::GOLD, 7).unwrap();

@@ -1,7 +1,7 @@
 //! Spawned sleepers out of range.
 
 use repgraph::RemoveReason::{Destroyed, NotRelevant};
-use repgraph::{Dormancy, Presence, Vec3};
+use repgraph::{Dormancy, Presence, SpaceId, Vec3, Viewer};
 use repgraph_sim::Rig;
 
 use crate::fixture::{Chest, FAR, NEAR, Seen, Story, chest_at, schema, with_chest};
@@ -43,15 +43,16 @@ fn a_kept_sleeper_that_changed_is_put_right_only_when_the_client_is_back() {
 }
 
 #[test]
-fn a_kept_sleeper_that_dies_moves_wakes_or_hides_leaves_the_client() {
-    for (case, reason) in [Destroyed, NotRelevant, NotRelevant, NotRelevant].into_iter().enumerate() {
+fn a_kept_sleeper_that_dies_moves_wakes_hides_or_is_left_in_another_space_leaves_the_client() {
+    for (case, reason) in [Destroyed, NotRelevant, NotRelevant, NotRelevant, NotRelevant].into_iter().enumerate() {
         let (mut rig, player, chest) = with_chest(|class| class.keep = true);
         rig.walk(player, FAR);
         match case {
             0 => rig.server.despawn(chest),
             1 => rig.server.set_position(chest, -FAR),
             2 => rig.server.set_dormancy(chest, Dormancy::Awake),
-            _ => rig.server.set_hidden(chest, true),
+            3 => rig.server.set_hidden(chest, true),
+            _ => rig.server.set_viewers(rig.connection(player), &[Viewer::at(FAR).in_space(SpaceId(1))]),
         }
         .unwrap();
         rig.settle();

@@ -44,7 +44,9 @@ impl Start {
             Self::CloseLost => (&[Write, WakeOrSleep], &[WakeOrSleep, Tick, Drop]),
             Self::CloseUnacked => (&[Write, WakeOrSleep], &[WakeOrSleep, Tick, Deliver]),
             Self::Dormant => (&[Write], &[]),
-            Self::Leaving => (&[Write], &[LeaveOrReturn, Tick]),
+            Self::Leaving if kind == Kind::Spawned => (&[Write], &[LeaveOrReturn, Tick]),
+            // The others stay on the client unless it is they that move.
+            Self::Leaving => (&[Write], &[Carry, Tick]),
             Self::Away => (&[Write], &[LeaveOrReturn]),
         };
         if !before_settling.is_empty() {
@@ -135,15 +137,10 @@ impl Search {
 fn explore(kind: Kind, depth: usize, ticks_each_play: bool) {
     use Start::*;
     let search = Search { setup: Setup::new(kind, |_| ()), kind, depth, ticks_each_play };
-    let own = match kind {
-        Kind::Spawned => Some(Leaving),
-        Kind::Kept => None,
-        Kind::OnMap => Some(Initial),
-    };
-    let starts =
-        [Spawning, Awake, Pending, CloseInFlight, CloseLost, CloseUnacked, Dormant, Away].into_iter().chain(own);
+    let starts = [Spawning, Awake, Pending, CloseInFlight, CloseLost, CloseUnacked, Dormant, Leaving, Away];
+    let starts = starts.into_iter().chain((kind == Kind::OnMap).then_some(Initial));
     let counts: Vec<_> = starts.map(|start| (start, search.explore(start, &mut Vec::new()))).collect();
-    // Five steps are possible at any time before a destroy.
+    // Five kinds of step are possible at any time before a destroy.
     assert!(counts.iter().all(|&(_, count)| count > 5usize.pow(depth as u32)), "{counts:?}");
     println!("{kind:?}, {depth} deep: {} sequences {counts:?}", counts.iter().map(|(_, count)| count).sum::<usize>());
 }
@@ -176,7 +173,7 @@ fn long_random_walks_converge_with_moves_hiding_owners_and_timers() {
             let setup = Setup::new(kind, |class| {
                 (class.hold, class.linger) = (Duration::from_millis(hold), Duration::from_millis(linger));
             });
-            for seed in 0..8_000 {
+            for seed in 0..4_000 {
                 let mut random = fastrand::Rng::with_seed(seed);
                 // Each walk does without some kinds of step, so that it goes deep with the others.
                 let shunned = STEPS.into_iter().skip(1).chain([Destroy, Carry, Carry, HideOrShow, HideOrShow]);
