@@ -3,6 +3,7 @@
 use crate::bits::{BitReader, Decoded};
 use crate::error::DatagramError;
 use crate::ids::Time;
+use crate::wire::handshake::TICKS;
 use crate::wire::packet::{Ack, Direction, Header, WINDOW};
 
 /// No sender gets this far ahead without an ack, so it narrows what a stray datagram could pass for.
@@ -31,7 +32,9 @@ impl Received {
         tick: u64,
     ) -> Decoded<Option<(Header, BitReader<'a>)>> {
         let (header, input) = Header::open(datagram, direction, session, (self.ack.largest, tick))?;
-        if header.sequence > self.ack.largest + MAX_SEQUENCE_JUMP {
+        // Until something arrives, `largest` lies before the first number, and no ack could be written from there.
+        let is_before_first = header.sequence <= self.ack.largest && !self.ack.contains(self.ack.largest);
+        if is_before_first || header.sequence > self.ack.largest + MAX_SEQUENCE_JUMP || header.tick > *TICKS.end() {
             return Err(DatagramError::Foreign);
         }
         let is_new = header.sequence + WINDOW > self.ack.largest && !self.ack.contains(header.sequence);
