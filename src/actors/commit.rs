@@ -119,6 +119,7 @@ impl World {
             }
             needed
         });
+        buried.iter().for_each(|&row| self.reclaim_id(row));
         self.changes.buried = buried;
         self.changes.needed.clear();
     }

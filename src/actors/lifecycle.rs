@@ -27,10 +27,25 @@ impl World {
         if let Some(former) = self.by_id.insert(id, row) {
             self.rows[former as usize].flags |= flag::SHARES_ID;
             self.rows[row as usize].flags |= flag::SHARES_ID | flag::REPLACES;
+            self.last_incarnation += 1;
+            self.incarnations.insert(row, self.last_incarnation);
         }
         let mode = class.settings.dormancy;
         self.enter_mode(row, if mode == Dormancy::Initial { Dormancy::All } else { mode });
         Ok(self.handle(row))
+    }
+
+    /// What tells an actor from earlier ones with its id, or zero if no client can still hold one of those.
+    pub(crate) fn incarnation(&self, row: u32) -> u64 {
+        if self.rows[row as usize].is(flag::REPLACES) { self.incarnations[&row] } else { 0 }
+    }
+
+    /// A dead actor that a client may still hold answers for its id again, once a later namesake is freed.
+    pub(super) fn reclaim_id(&mut self, row: u32) {
+        let record = &self.rows[row as usize];
+        if record.is(flag::SHARES_ID) && !record.is(flag::FROM_MAP) {
+            self.by_id.entry(self.ids[row as usize]).or_insert(row);
+        }
     }
 
     pub(crate) fn check_map(&self, map: Option<&Map>) -> Result<()> {
@@ -171,6 +186,7 @@ impl World {
             }
         }
         self.by_id.clear();
+        self.changes.needed.clear();
         for sight in &mut self.sights {
             let levels = sight.details.take().map(|details| details.levels).filter(|levels| !levels.is_empty());
             *sight = Sight::new(sight.connection);
@@ -197,6 +213,9 @@ impl World {
         }
         if self.by_id.get(&self.ids[row as usize]) == Some(&row) {
             self.by_id.remove(&self.ids[row as usize]);
+        }
+        if self.rows[row as usize].is(flag::REPLACES) {
+            self.incarnations.remove(&row);
         }
         if let Some(data) = self.user_data.get_mut(row as usize) {
             *data = 0;

@@ -145,6 +145,9 @@ pub struct World {
     /// The newest row of each id that is not the map's, until it is freed.
     by_id: FxHashMap<ActorId, u32>,
     next_id: u64,
+    /// For each row that took the id of one that was not yet freed, its place among all such rows.
+    incarnations: FxHashMap<u32, u64>,
+    last_incarnation: u64,
     living: usize,
     max_actors: usize,
     pub(crate) map: Option<Map>,
@@ -176,6 +179,8 @@ impl World {
             free_rows: Vec::new(),
             by_id: FxHashMap::default(),
             next_id: first_id,
+            incarnations: FxHashMap::default(),
+            last_incarnation: 0,
             living: 0,
             max_actors,
             map: None,

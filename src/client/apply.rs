@@ -44,12 +44,12 @@ impl Store {
         let (bind, class) = Bind::decode(&schema, input)?;
         let former = self.find(bind.id);
         let is_same =
-            |held: &Held| Arc::ptr_eq(&held.class, class) && (!bind.replaces || held.channel == Some(channel));
+            |held: &Held| Arc::ptr_eq(&held.class, class) && [0, held.incarnation].contains(&bind.incarnation);
         let same = former.filter(|&place| is_same(self.at(place)));
         // One that came in a stream may be older than what is held. Its edits would then not apply.
         // An actor may replace a namesake that came in the same tick.
-        let is_successor = bind.replaces && same.is_none();
-        let is_stale = former.is_some_and(|place| self.at(place).tick >= tick + u64::from(is_successor));
+        let is_stale =
+            former.is_some_and(|place| (self.at(place).tick, self.at(place).incarnation) >= (tick, bind.incarnation));
         let mut state = same.filter(|_| !is_stale).map_or(&class.defaults, |place| &self.at(place).state).clone();
         state.reset(class, class.all & !bind.facts.audience.visible);
         read_fields(class, bind.fields, None, input, &mut state, &mut self.words)?;
@@ -80,7 +80,10 @@ impl Store {
                 self.advance(place, update);
                 place
             }
-            None => self.spawn(Held::new(bind.id, class.clone(), class.defaults.view(class, 0)), update, former),
+            None => {
+                let held = Held::new(bind.id, class.clone(), class.defaults.view(class, 0));
+                self.spawn(Held { incarnation: bind.incarnation, ..held }, update, former)
+            }
         };
         self.bound_to(channel).inspect(|&other| self.unbind(other));
         self.unbind(place);

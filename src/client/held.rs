@@ -16,6 +16,8 @@ use crate::wire::update::Facts;
 #[derive(Clone)]
 pub(super) struct Held {
     pub(super) id: ActorId,
+    /// Tells it from other actors that had its id.
+    pub(super) incarnation: u64,
     pub(super) class: Arc<Class>,
     pub(super) state: State,
     pub(super) facts: Facts,
@@ -49,6 +51,7 @@ impl Held {
         state.reset(&class, class.all & !facts.audience.visible);
         Self {
             id,
+            incarnation: 0,
             class,
             state,
             facts,

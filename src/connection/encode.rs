@@ -3,7 +3,7 @@
 use super::Serving;
 use super::channels::has_bit;
 use super::holdings::Holdings;
-use crate::actors::{World, flag};
+use crate::actors::World;
 use crate::bits::{BitWriter, low_bits};
 use crate::wire::bunch::{MAX_AGE, WHOLE};
 use crate::wire::update::{Bind, Facts, write_update};
@@ -169,6 +169,6 @@ pub(super) fn write_bind(holdings: &Holdings, world: &World, channel: u32, out: 
     let unknown = if fresh { u64::MAX } else { detail.unknown };
     let changed = if fresh { 0 } else { world.changed_since(row, baseline) };
     let fields = facts.audience.visible & unknown | facts.audience.live & changed;
-    let replaces = fresh && world.rows[row as usize].is(flag::REPLACES);
-    Bind { id: world.ids[row as usize], replaces, facts, fields }.encode(&state, !unknown, baseline, out);
+    let incarnation = if fresh { world.incarnation(row) } else { 0 };
+    Bind { id: world.ids[row as usize], incarnation, facts, fields }.encode(&state, !unknown, baseline, out);
 }

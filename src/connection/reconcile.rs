@@ -34,6 +34,10 @@ impl Holdings {
                 block.released |= block.dirty & 1 << lane;
             }
         }
+        // Nothing is packed, but calls bring actors to the client, and the summaries must own up to their waits.
+        if serving.paused {
+            self.sum_up(serving.tick);
+        }
     }
 
     #[inline]
@@ -209,7 +213,9 @@ impl Holdings {
             index += 1;
             index <= former || !rare.family.contains(row)
         });
-        rows.extend(rare.family.iter().filter(|&&row| !self.slot(row).is(state::WANTED)));
+        // One that waits for a channel may have become a parent, which must not wait.
+        let is_under_way = |slot: Slot| slot.is(state::WANTED) && !slot.is(state::STARVED);
+        rows.extend(rare.family.iter().filter(|&&row| !is_under_way(self.slot(row))));
         self.rare = Some(rare);
     }
 

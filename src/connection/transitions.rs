@@ -20,15 +20,22 @@ impl Holdings {
         if record.is(flag::GHOST) {
             return self.correct_map(serving, row, slot);
         }
+        if record.is(flag::ROOTED) && serving.paused {
+            // The client may lack the map, and yet be sent this actor as the parent of one that is called.
+            return self.spawn(serving, row, slot);
+        }
         // The tick whose state the client has, and whether that can be relied on.
         let had = match kept {
             Some((left_at, exact)) => Some((left_at - 1, exact)),
-            None => record.is(flag::ROOTED).then_some((0, !record.is(flag::RESTATED) && !serving.paused)),
+            None => record.is(flag::ROOTED).then_some((0, !record.is(flag::RESTATED))),
         };
         if let Some((since, exact)) = had {
             if !exact {
                 self.wake(serving, row, slot, since);
                 self.edit_detail(row, |detail| detail.unknown = u64::MAX);
+            } else if kept.is_none() && !record.is_plain() {
+                // The map has told the client which components are absent.
+                self.edit_detail(row, |detail| detail.told = Some(serving.view.facts(row)));
             }
             return self.review(serving, row, slot, since);
         }

@@ -132,8 +132,9 @@ pub(crate) fn read_fields(
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bind {
     pub(crate) id: ActorId,
-    /// Another actor had this id, and the client may still hold it.
-    pub(crate) replaces: bool,
+    /// Above zero in the spawn of an actor whose id another had, which the client may still hold. The later of two
+    /// namesakes has the higher one.
+    pub(crate) incarnation: u64,
     pub(crate) facts: Facts,
     pub(crate) fields: u64,
 }
@@ -144,12 +145,15 @@ impl Bind {
         let (class, facts) = (state.class, &self.facts);
         out.write_sized(self.id.0);
         out.write_golomb(class.id().0.into(), 1);
-        let plain = !self.replaces && *facts == Facts::plain(class) && self.fields == class.public.visible;
+        let plain = self.incarnation == 0 && *facts == Facts::plain(class) && self.fields == class.public.visible;
         out.write_bool(plain);
         if !plain {
-            [self.replaces, facts.owned, facts.possessed, facts.attached]
+            [self.incarnation != 0, facts.owned, facts.possessed, facts.attached]
                 .into_iter()
                 .for_each(|flag| out.write_bool(flag));
+            if self.incarnation != 0 {
+                out.write_sized(self.incarnation);
+            }
             out.write_golomb(facts.teleports.into(), 0);
             [facts.owner, facts.parent].into_iter().for_each(|id| out.write_sized(id));
             write_mask(class.all & !facts.audience.visible, class.fields.len(), out);
@@ -165,12 +169,13 @@ impl Bind {
         let id = ActorId(input.read_sized()?);
         let class = schema.class_table().get(input.read_golomb(1)? as usize);
         let class = class.filter(|_| id.0 != 0).ok_or(DatagramError::Malformed("no such class, or an id of zero"))?;
-        let mut bind = Self { id, replaces: false, facts: Facts::plain(class), fields: class.public.visible };
+        let mut bind = Self { id, incarnation: 0, facts: Facts::plain(class), fields: class.public.visible };
         if !input.read_bool()? {
-            let facts = &mut bind.facts;
-            for flag in [&mut bind.replaces, &mut facts.owned, &mut facts.possessed, &mut facts.attached] {
+            let (facts, mut replaces) = (&mut bind.facts, false);
+            for flag in [&mut replaces, &mut facts.owned, &mut facts.possessed, &mut facts.attached] {
                 *flag = input.read_bool()?;
             }
+            bind.incarnation = if replaces { input.read_sized()? } else { 0 };
             facts.teleports = input.read_golomb(0)? as u8;
             (facts.owner, facts.parent) = (input.read_sized()?, input.read_sized()?);
             facts.audience.visible = class.all & !read_mask(class.fields.len(), input)?;

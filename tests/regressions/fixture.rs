@@ -1,0 +1,60 @@
+//! The classes and calls that the stories share.
+
+use repgraph::{ActorId, Call, ClientEvent, Map, RemoveReason, Replicate, Schema, ServerConfig};
+use repgraph_sim::Rig;
+
+#[derive(Replicate, Default)]
+pub struct Lamp {
+    pub glow: u8,
+}
+
+#[derive(Replicate, Default)]
+#[net(dormancy = all)]
+pub struct Chest {
+    pub gold: u8,
+    #[net(condition = owner_only)]
+    pub key: u8,
+    #[net(component)]
+    pub lamp: Option<Lamp>,
+}
+
+#[derive(Call)]
+#[net(multicast)]
+pub struct Flicker(pub u8);
+
+pub const ON_MAP: ActorId = ActorId(1);
+
+pub fn schema() -> Schema {
+    Schema::builder().class::<Lamp>().class::<Chest>().call::<Flicker>().build().unwrap()
+}
+
+pub fn map_with_a_chest() -> Map {
+    let mut map = Map::builder(&schema());
+    map.add(ON_MAP, Chest::default()).unwrap();
+    map.build().unwrap()
+}
+
+/// Its client is peer 0.
+pub fn rig_with(change: impl FnOnce(&mut ServerConfig)) -> Rig {
+    let mut rig = Rig::with_config(schema(), change);
+    rig.join();
+    rig
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Told {
+    Spawned,
+    Called,
+    Removed(RemoveReason),
+}
+
+/// The spawns, calls and removals that the client was told of since this was last asked.
+pub fn told(rig: &mut Rig) -> Vec<Told> {
+    let story = rig.take_events(0).into_iter().filter_map(|event| match event {
+        ClientEvent::Spawned(_) => Some(Told::Spawned),
+        ClientEvent::Called(..) => Some(Told::Called),
+        ClientEvent::Removed(_, reason, _) => Some(Told::Removed(reason)),
+        _ => None,
+    });
+    story.collect()
+}

@@ -1,0 +1,6 @@
+//! Bugs that the simulation and the fuzzers found, each as a short story.
+
+mod fixture;
+mod map;
+mod parents;
+mod reused_ids;

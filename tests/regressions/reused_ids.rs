@@ -1,0 +1,53 @@
+//! A client tells an actor from an earlier one with its id, and from itself.
+
+use repgraph::ActorId;
+use repgraph::RemoveReason::Destroyed;
+
+use super::fixture::{Chest, Flicker, Lamp, Told, rig_with, told};
+
+const ID: ActorId = ActorId(77);
+
+#[test]
+fn a_sleeper_with_a_reused_id_that_is_hidden_and_shown_is_not_called_destroyed() {
+    let mut rig = rig_with(|_| ());
+    let first = rig.server.spawn_with_id(ID, Chest::default()).unwrap();
+    rig.server.despawn(first).unwrap();
+    let second = rig.server.spawn_with_id(ID, Chest::default()).unwrap();
+    rig.settle();
+    assert_eq!(told(&mut rig), [Told::Spawned]);
+
+    rig.server.set_hidden(second, true).unwrap();
+    rig.tick_and_lose_downlink();
+    rig.server.set_hidden(second, false).unwrap();
+    rig.settle();
+    assert_eq!(told(&mut rig), []);
+}
+
+#[test]
+fn calls_on_two_namesakes_in_one_tick_each_find_their_own_actor() {
+    let mut rig = rig_with(|_| ());
+    let first = rig.server.spawn_with_id(ID, Lamp { glow: 1 }).unwrap();
+    rig.server.call(first, Flicker(1)).unwrap();
+    rig.server.despawn(first).unwrap();
+    let second = rig.server.spawn_with_id(ID, Lamp { glow: 2 }).unwrap();
+    rig.server.call(second, Flicker(2)).unwrap();
+    rig.settle();
+    assert_eq!(told(&mut rig), [Told::Spawned, Told::Called, Told::Removed(Destroyed), Told::Spawned, Told::Called]);
+    assert_eq!(rig.client(0).get(ID, Lamp::GLOW), Some(2));
+}
+
+#[test]
+fn a_client_that_missed_the_second_of_three_namesakes_still_sees_the_first_end() {
+    let mut rig = rig_with(|_| ());
+    let first = rig.server.spawn_with_id(ID, Lamp { glow: 1 }).unwrap();
+    rig.settle();
+    rig.take_events(0);
+    rig.server.despawn(first).unwrap();
+    let second = rig.server.spawn_with_id(ID, Lamp { glow: 2 }).unwrap();
+    rig.server.despawn(second).unwrap();
+    (0..3).for_each(|_| rig.tick_and_lose_downlink());
+
+    rig.server.spawn_with_id(ID, Lamp { glow: 3 }).unwrap();
+    rig.settle();
+    assert_eq!(told(&mut rig), [Told::Removed(Destroyed), Told::Spawned]);
+}
