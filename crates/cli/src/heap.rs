@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 static ALLOCATIONS: Counter = Counter::new();
+static ALLOCATED_BYTES: Counter = Counter::new();
 static FREED_BYTES: Counter = Counter::new();
 
 /// Does the work, and counts the allocations and reallocations that all threads made meanwhile.
@@ -19,6 +20,13 @@ pub(crate) fn count_allocations<T>(work: impl FnOnce() -> T) -> (T, u64) {
 /// Drops a value, and returns the bytes that this freed. What it shares counts only if it was the last holder.
 pub(crate) fn weigh<T>(value: T) -> u64 {
     FREED_BYTES.during(|| drop(value)).1
+}
+
+/// Does the work, which can ask at any time how many more bytes are in use than when it began.
+pub(crate) fn watch<T>(work: impl FnOnce(&dyn Fn() -> i64) -> T) -> T {
+    let balance = || ALLOCATED_BYTES.total.load(Relaxed).wrapping_sub(FREED_BYTES.total.load(Relaxed)) as i64;
+    let start = balance();
+    ALLOCATED_BYTES.during(|| FREED_BYTES.during(|| work(&|| balance() - start)).0).0
 }
 
 struct Counter {
@@ -53,18 +61,22 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.add(1);
+        ALLOCATED_BYTES.add(layout.size());
         // SAFETY: the caller keeps the same contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.add(1);
+        ALLOCATED_BYTES.add(layout.size());
         // SAFETY: the caller keeps the same contract.
         unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         ALLOCATIONS.add(1);
+        ALLOCATED_BYTES.add(new_size);
+        FREED_BYTES.add(layout.size());
         // SAFETY: the caller keeps the same contract, and the pointer came from `System`.
         unsafe { System.realloc(pointer, layout, new_size) }
     }

@@ -3,6 +3,7 @@
 mod bench;
 mod heap;
 mod net;
+mod simulate;
 
 use std::process::ExitCode;
 
@@ -26,6 +27,8 @@ enum Command {
     Bots(net::bots::Args),
     /// Runs `serve` and `bots` on loopback, measures them, and checks every client against the server
     Load(net::load::Args),
+    /// Plays seeded games on faulty links, and checks the promises on every tick
+    Simulate(simulate::Args),
 }
 
 fn main() -> ExitCode {
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Command::Serve(args) => net::serve::run(&args),
         Command::Bots(args) => net::bots::run(&args),
         Command::Load(args) => net::load::run(&args),
+        Command::Simulate(args) => simulate::run(&args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {

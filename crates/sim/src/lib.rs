@@ -7,6 +7,8 @@ mod meter;
 mod oracle;
 mod rig;
 pub mod scenes;
+#[cfg(feature = "simulation")]
+pub mod simulation;
 
 pub use link::{Bursts, Link, LinkConfig, LinkConfigError, LinkCounters, RateLimit};
 pub use meter::BudgetMeter;

@@ -1,0 +1,80 @@
+//! The drivers, nodes and filters that a seed can pick.
+
+use fastrand::Rng;
+use repgraph::graph::{
+    DormancyNode, FrequencyBuckets, Graph, Grid, ListNode, NaiveDriver, Node, Predicate, RateLimiter, SpatialFrequency,
+    ZonePeriods,
+};
+use repgraph::{ActorId, ConnectionId, Replicate, Result, Server};
+
+use super::classes::KINDS;
+
+/// The first classes may be routed to a node. No such class is always relevant, since the node would decide.
+pub(super) const ROUTED_CLASSES: usize = 2;
+/// The longest that any of the nodes below makes a change wait, in ticks.
+pub(super) const LONGEST_TURN: u32 = 40;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Route {
+    #[default]
+    Default,
+    SpatialFrequency,
+    Dormancy,
+    Predicate,
+    List,
+    Buckets,
+    RateLimiter,
+}
+
+impl Route {
+    pub fn add<C: Replicate>(self, graph: &mut Graph) -> Result<()> {
+        fn add<C: Replicate>(graph: &mut Graph, node: impl Node) -> Result<()> {
+            let node = graph.add_node(node);
+            graph.route::<C>(node)
+        }
+        match self {
+            Self::Default => Ok(()),
+            Self::SpatialFrequency => add::<C>(graph, SpatialFrequency::new(ZonePeriods::default())),
+            Self::Dormancy => add::<C>(graph, DormancyNode::new(Grid::new(), Grid::new())),
+            Self::Predicate => add::<C>(graph, Predicate::new(|view, actor| view.rule(actor).offers())),
+            Self::List => add::<C>(graph, ListNode::new()),
+            Self::Buckets => add::<C>(graph, FrequencyBuckets::new(5)),
+            Self::RateLimiter => add::<C>(graph, RateLimiter::new(6)),
+        }
+    }
+
+    pub fn ignores_distance(self) -> bool {
+        matches!(self, Self::List | Self::Buckets | Self::RateLimiter)
+    }
+
+    pub fn is_paced(self) -> bool {
+        matches!(self, Self::SpatialFrequency | Self::Buckets | Self::RateLimiter)
+    }
+}
+
+/// Gives the server a driver, and returns where the first classes are routed.
+pub(super) fn set_any_driver(server: &mut Server, rng: &mut Rng) -> Result<[Route; ROUTED_CLASSES]> {
+    use Route::*;
+    let (mut routes, choice) = ([Default; ROUTED_CLASSES], rng.u8(..10));
+    if choice == 0 {
+        server.set_driver(NaiveDriver::new());
+        return Ok(routes);
+    }
+    let mut graph = Graph::new(server.world().schema());
+    for (kind, route) in KINDS.iter().zip(&mut routes).filter(|_| choice > 4) {
+        *route = [Default, SpatialFrequency, Dormancy, Predicate, List, Buckets, RateLimiter][rng.usize(..7)];
+        (kind.route)(&mut graph, *route)?;
+    }
+    server.set_driver(graph);
+    Ok(routes)
+}
+
+/// What the game lends to its filter. It hides about a quarter of a class from each connection.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Fog(pub u64);
+
+impl Fog {
+    pub fn hides(self, connection: ConnectionId, id: ActorId) -> bool {
+        (id.0 ^ self.0 ^ (connection.index() as u64) << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 62 == 0
+    }
+}

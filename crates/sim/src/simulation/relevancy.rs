@@ -1,0 +1,211 @@
+//! The rules of relevancy, worked out anew from the model on every tick, for all seats at once.
+
+use std::time::Duration;
+
+use repgraph::{ActorId, Dormancy};
+
+use super::model::{Entity, Holder, Life, Model, Seats, Site, Standing, Tag};
+use super::plan::{GROUPS, LEVELS, MAX_SEATS, Plan};
+
+/// What is known of one actor while a tick is worked out.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    /// It is a controller or a view target.
+    viewed: Seats,
+    /// It is a living view target, or one stands on it.
+    targeted: Seats,
+    carries_target: Seats,
+    /// It is relevant for a reason of its own, at any distance.
+    personal: Seats,
+    excluded: Seats,
+    standing: Standing,
+}
+
+#[derive(Default)]
+pub(super) struct Relevancy {
+    marks: Vec<Marks>,
+    /// Those that have a parent, or follow an owner.
+    followers: Vec<Tag>,
+    joined: Seats,
+    subscribers: [Seats; 1 << GROUPS],
+    loaders: [Seats; LEVELS as usize],
+    /// Each viewer's seat, space and position, which is NaN if it has none.
+    eyes: Vec<(Seats, u32, [f32; 3])>,
+}
+
+impl Relevancy {
+    /// Sets every actor's standing, and adds those whose standing changed to the model's `touched`.
+    pub fn update(&mut self, model: &mut Model, plan: &Plan, now: Duration) {
+        self.marks.resize(model.round.entities.len(), Marks::default());
+        self.read_sights(model);
+        self.followers.clear();
+        for index in 0..model.present.len() {
+            self.apply_own_rules(model, plan, model.present[index], now);
+        }
+        self.bring_families(model, plan);
+        for &(tag, site) in &model.ghosts {
+            let entity = model.entity(tag);
+            let near = if plan.classes[entity.class].owner_only { 0 } else { self.reach(&site).1 };
+            let offered = if site.is_always_relevant { self.joined } else { near };
+            self.marks[tag].standing.haunted = offered & !self.barred(model, plan, &site, entity.class, entity.id);
+        }
+        let dead = model.ghosts.iter().map(|ghost| ghost.0).filter(|&tag| model.entity(tag).life == Life::Dead);
+        self.followers.clear();
+        self.followers.extend(dead);
+        for &tag in model.present.iter().chain(&self.followers) {
+            let (entity, standing) = (&mut model.round.entities[tag], std::mem::take(&mut self.marks[tag]).standing);
+            if entity.standing != standing {
+                entity.standing = standing;
+                entity.standings.record(model.tick, &standing);
+                model.touched.push(tag);
+            }
+        }
+    }
+
+    fn read_sights(&mut self, model: &mut Model) {
+        (self.joined, self.subscribers, self.loaders) = Default::default();
+        self.eyes.clear();
+        let entities = &model.round.entities;
+        for (seat, sight) in model.sights.iter_mut().enumerate().filter(|(_, sight)| sight.connection.is_some()) {
+            let bit = 1 << seat;
+            self.joined |= bit;
+            for (groups, subscribers) in self.subscribers.iter_mut().enumerate() {
+                *subscribers |= if groups as u8 & sight.groups != 0 { bit } else { 0 };
+            }
+            (0..LEVELS).for_each(|level| self.loaders[level as usize] |= (sight.levels >> level & 1) << seat);
+            for eye in &mut sight.eyes {
+                let viewed = [eye.controller, eye.target].into_iter().flatten();
+                viewed.filter(|&tag| entities[tag].life != Life::Dead).for_each(|tag| self.marks[tag].viewed |= bit);
+                if let Some(target) = eye.target.filter(|&tag| entities[tag].life == Life::Alive) {
+                    self.marks[target].targeted |= bit;
+                    entities[target].base.inspect(|&base| self.marks[base].carries_target |= bit);
+                    let mut anchor = &entities[target];
+                    while let Some(parent) = anchor.parent.filter(|_| anchor.now.is_attached) {
+                        anchor = &entities[parent];
+                    }
+                    if eye.follows {
+                        (eye.position, eye.space) = (anchor.site.position, anchor.site.space);
+                    }
+                }
+                self.eyes.push((bit, eye.space, eye.position.map_or([f32::NAN; 3], Into::into)));
+            }
+        }
+    }
+
+    /// Who has a viewer in the site's space, and who has one in range.
+    fn reach(&self, site: &Site) -> (Seats, Seats) {
+        let (at, limit) = (site.position.unwrap_or_default(), site.cull_distance * site.cull_distance);
+        let (mut in_space, mut in_range) = (0, 0);
+        for &(bit, space, [x, y, z]) in &self.eyes {
+            let (bit, dx, dy, dz) = (if space == site.space { bit } else { 0 }, at.x - x, at.y - y, at.z - z);
+            in_space |= bit;
+            in_range |= if dx * dx + dy * dy + dz * dz <= limit { bit } else { 0 };
+        }
+        (in_space, if site.position.is_some() { in_range } else { in_space })
+    }
+
+    fn barred(&self, model: &Model, plan: &Plan, site: &Site, class: usize, id: ActorId) -> Seats {
+        let mut barred = site.level.map_or(0, |level| !self.loaders[level as usize]);
+        if plan.fogged_class == Some(class) {
+            for (seat, sight) in model.sights.iter().enumerate() {
+                barred |= u8::from(sight.connection.is_some_and(|connection| model.fog.hides(connection, id))) << seat;
+            }
+        }
+        barred
+    }
+
+    /// For whom it is relevant at any distance.
+    fn personal(&self, model: &Model, plan: &Plan, tag: Tag) -> Seats {
+        let (entity, marks) = (model.entity(tag), &self.marks);
+        let settings = &plan.classes[entity.class];
+        let mut seats = self.subscribers[entity.groups as usize] | entity.listed | marks[tag].viewed;
+        let targeted = |other: Option<Tag>| other.map_or(0, |other| marks[other].targeted);
+        let mut by_target = marks[tag].carries_target | targeted(entity.base) | targeted(entity.instigator);
+        if !settings.ignore_ownership {
+            seats |= entity.now.seat.map_or(0, |seat| 1 << seat);
+            let mut owner = entity.owner;
+            while let Some(Holder::Actor(above)) = owner {
+                by_target |= marks[above].targeted;
+                owner = model.entity(above).owner;
+            }
+        }
+        seats |= if settings.owner_only { 0 } else { by_target };
+        self.joined & if entity.site.is_always_relevant { Seats::MAX } else { seats }
+    }
+
+    fn apply_own_rules(&mut self, model: &mut Model, plan: &Plan, tag: Tag, now: Duration) {
+        let entity = model.entity(tag);
+        let (settings, personal) = (&plan.classes[entity.class], self.personal(model, plan, tag));
+        let barred = self.barred(model, plan, &entity.site, entity.class, entity.id);
+        let (in_space, near) = self.reach(&entity.site);
+        let (mut offered, mut excluded, mut far) = (personal, barred, 0);
+        let leader = leader(entity, plan);
+        if leader.is_some() || entity.parent.is_some() {
+            self.followers.push(tag);
+        }
+        let is_private = settings.owner_only || settings.use_owner_relevancy && entity.owner.is_some();
+        match (leader, entity.parent) {
+            (Some(_), _) => {}
+            _ if is_private => excluded |= !personal,
+            (_, Some(_)) => {}
+            _ if entity.is_hidden => excluded |= !personal,
+            _ if model.route(entity.class).ignores_distance() => offered = self.joined,
+            _ => (offered, far) = (personal | near, in_space & !(near | personal | barred)),
+        }
+        let entity = &mut model.round.entities[tag];
+        let (left, stayed_away) = (far & std::mem::replace(&mut entity.near, near), far & entity.lingering);
+        entity.lingering = 0;
+        for seat in (0..MAX_SEATS).take_while(|seat| (left | stayed_away) >> seat != 0) {
+            if left >> seat & 1 != 0 {
+                entity.lingers_until[seat] = now.saturating_add(settings.linger);
+            }
+            entity.lingering |= (left | stayed_away) & u8::from(now < entity.lingers_until[seat]) << seat;
+        }
+        let sleeps = if entity.dormancy == Dormancy::Partial { entity.asleep } else { Seats::MAX };
+        let keepable = if settings.keep && entity.is_sleepy() { far & sleeps } else { 0 };
+        let must = offered & !excluded;
+        (self.marks[tag].personal, self.marks[tag].excluded) = (personal, excluded);
+        self.marks[tag].standing = Standing { must, may: must | entity.lingering, keepable, haunted: 0 };
+    }
+
+    /// Parents are pulled in by their children, and followers go with what they follow, until nothing changes.
+    fn bring_families(&mut self, model: &Model, plan: &Plan) {
+        let marks = &mut self.marks;
+        for &tag in &self.followers {
+            let excluded = excluded_with_family(model, plan, marks, tag);
+            let marks = &mut marks[tag];
+            (marks.excluded, marks.standing.must) = (excluded, marks.standing.must & !excluded);
+            marks.standing.may &= !excluded;
+        }
+        let mut bring = |from: Tag, to: Tag, is_sure: bool| {
+            let (from, Marks { standing, excluded, .. }) = (marks[from].standing, &mut marks[to]);
+            let before = *standing;
+            standing.must |= if is_sure { from.must & !*excluded } else { 0 };
+            standing.may |= from.may & !*excluded;
+            *standing != before
+        };
+        let mut grew = true;
+        while std::mem::take(&mut grew) {
+            for &tag in &self.followers {
+                let entity = model.entity(tag);
+                // One that is ending brings its parent only if there is something left to tell of it.
+                grew |= entity.parent.is_some_and(|parent| bring(tag, parent, entity.life == Life::Alive));
+                grew |= leader(entity, plan).or(entity.parent).is_some_and(|followed| bring(followed, tag, true));
+            }
+        }
+    }
+}
+
+/// An actor is excluded along with its parent, and with an owner whose relevancy it has.
+fn excluded_with_family(model: &Model, plan: &Plan, marks: &[Marks], tag: Tag) -> Seats {
+    let (entity, own) = (model.entity(tag), marks[tag]);
+    let of = |other: Option<Tag>| other.map_or(0, |other| excluded_with_family(model, plan, marks, other));
+    own.excluded | of(entity.parent) | of(leader(entity, plan)) & !own.personal
+}
+
+fn leader(entity: &Entity, plan: &Plan) -> Option<Tag> {
+    match entity.owner {
+        Some(Holder::Actor(owner)) if plan.classes[entity.class].use_owner_relevancy => Some(owner),
+        _ => None,
+    }
+}
