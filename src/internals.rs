@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use crate::bits::{BitWriter, low_bits};
 use crate::connection::channels::LANES;
 use crate::connection::priority::{PriorityWeights, weigh};
+use crate::link::stream::{ReceiveStream, STREAM_WINDOW, SendStream};
 use crate::spatial::kernel::{Columns, Entry, Hits, Probe, cull};
+use crate::wire::bunch::{self, Kind, OFFSET_BITS};
 use crate::wire::handshake::{is_handshake, seal};
-use crate::wire::packet::{Direction, Header};
-use crate::{Client, SimdLevel, Viewer};
+use crate::wire::packet::{Ack, Direction, Header};
+use crate::{Client, DatagramError, SimdLevel, Viewer};
 
 /// Gives a datagram of this client's connection a right check again after it was tampered with, as a hostile peer
 /// could. A test uses it to reach what lies behind the check.
@@ -18,6 +21,112 @@ pub fn reseal(client: &Client, to_server: bool, datagram: &mut [u8]) {
         (true, _) => {}
         (false, true) => Header::reseal(datagram, Direction::ToServer, session, (sent, tick)),
         (false, false) => Header::reseal(datagram, Direction::ToClient, session, (received, tick)),
+    }
+}
+
+/// A datagram of a client's connection, built bunch by bunch as a hostile peer could.
+pub struct Forgery {
+    out: BitWriter,
+    header: Header,
+    direction: Direction,
+    session: u64,
+}
+
+impl Forgery {
+    /// As from this client. It skips `ahead` sequence numbers past the client's next.
+    pub fn to_server(client: &Client, ahead: u64) -> Self {
+        let (session, tick, sent, _) = client.counters();
+        Self::begin(Direction::ToServer, session, sent + ahead, tick)
+    }
+
+    /// As the next from this client's server, `ticks` after the newest that the client has heard of.
+    pub fn to_client(client: &Client, ticks: u64) -> Self {
+        let (session, tick, _, received) = client.counters();
+        Self::begin(Direction::ToClient, session, received + 1, tick + ticks)
+    }
+
+    fn begin(direction: Direction, session: u64, sequence: u64, tick: u64) -> Self {
+        let (header, mut out) = (Header { sequence, tick, wants_ack: true, ..Header::default() }, BitWriter::default());
+        header.begin(direction, &mut out);
+        Self { out, header, direction, session }
+    }
+
+    /// Adds an ack of one sequence number.
+    pub fn ack(mut self, sequence: u64) -> Self {
+        let mut ack = Ack::default();
+        ack.insert(sequence);
+        bunch::write_kind(Kind::Ack, &mut self.out);
+        ack.encode(sequence, &mut self.out);
+        self
+    }
+
+    /// Adds bytes of a reliable stream.
+    pub fn piece(mut self, stream: u8, offset: u64, bytes: &[u8]) -> Self {
+        bunch::write_kind(Kind::Piece, &mut self.out);
+        self.out.write(u64::from(stream % 16) | (offset & low_bits(OFFSET_BITS)) << 4, 4 + OFFSET_BITS);
+        bunch::write_length(bytes.len(), &mut self.out);
+        self.raw(bytes)
+    }
+
+    /// Adds an unreliable call.
+    pub fn unreliable(mut self, message: &[u8]) -> Self {
+        bunch::write_kind(Kind::Unreliable, &mut self.out);
+        bunch::write_length(message.len(), &mut self.out);
+        self.raw(message)
+    }
+
+    /// Adds any bits.
+    pub fn raw(mut self, bytes: &[u8]) -> Self {
+        self.out.write_bytes(bytes);
+        self
+    }
+
+    /// The datagram, with a right check.
+    pub fn seal(mut self) -> Vec<u8> {
+        self.header.seal(self.direction, self.session, self.out.bytes_mut());
+        self.out.bytes().to_vec()
+    }
+}
+
+/// Both ends of a reliable stream, with no link between them.
+pub struct StreamEnds {
+    sender: SendStream,
+    receiver: ReceiveStream,
+}
+
+impl StreamEnds {
+    /// How far past the bytes in order a piece may reach.
+    pub const WINDOW: u64 = STREAM_WINDOW;
+
+    /// A stream that starts at this offset.
+    pub fn new(first: u64) -> Self {
+        Self { sender: SendStream::new(first), receiver: ReceiveStream::new(first) }
+    }
+
+    /// Queues a message at the sender.
+    pub fn push(&mut self, message: &[u8]) {
+        self.sender.push(message);
+    }
+
+    /// The sender's next piece, with its offset.
+    pub fn cut(&mut self, max_len: usize) -> Option<(u64, Vec<u8>)> {
+        let range = self.sender.next()?;
+        Some((range.start, self.sender.take(max_len.min((range.end - range.start) as usize)).concat()))
+    }
+
+    /// Tells the sender the fate of a piece.
+    pub fn resolve(&mut self, offset: u64, len: usize, arrived: bool) {
+        self.sender.resolve(offset..offset + len as u64, arrived);
+    }
+
+    /// Gives the receiver a piece.
+    pub fn insert(&mut self, offset: u64, piece: &[u8]) -> Result<(), DatagramError> {
+        self.receiver.insert(offset & low_bits(OFFSET_BITS), piece, STREAM_WINDOW)
+    }
+
+    /// The receiver's next whole message.
+    pub fn pop(&mut self, limit: usize) -> Result<Option<Vec<u8>>, DatagramError> {
+        self.receiver.pop(limit).map_err(|_| DatagramError::Malformed("a message is too long"))
     }
 }
 
