@@ -41,7 +41,7 @@ impl Store {
 
     pub(super) fn apply_bind(&mut self, channel: u32, tick: u64, input: &mut BitReader) -> Decoded<()> {
         let (schema, before) = (self.schema.clone(), input.remaining());
-        let (bind, class) = Bind::decode(&schema, input)?;
+        let (mut bind, class) = Bind::decode(&schema, input)?;
         let former = self.find(bind.id);
         let is_same =
             |held: &Held| Arc::ptr_eq(&held.class, class) && [0, held.incarnation].contains(&bind.incarnation);
@@ -66,6 +66,13 @@ impl Store {
         if parent.0 != 0 && (parent == bind.id || !self.contains(parent)) {
             return Err(DatagramError::Malformed("an actor came without its parent"));
         }
+        // A link that the server has undone may still stand here, if that news was lost. The new one waits for it.
+        let is_relinked = former.is_some_and(|place| self.at(place).facts.parent != parent.0);
+        let deferred = (is_relinked && self.descends_from(parent, bind.id)).then(|| {
+            bind.facts.parent = 0;
+            (parent, std::mem::take(&mut bind.facts.attached))
+        });
+        self.deferred_links.remove(&bind.id);
 
         let update = Update {
             state,
@@ -91,8 +98,28 @@ impl Store {
         // Only a server that breaks the protocol can have had it removed by now.
         if self.by_id.get(&bind.id) == Some(&place) {
             (self.channels[channel as usize], self.at_mut(place).channel) = (Some(place), Some(channel));
+            self.deferred_links.extend(deferred.map(|link| (bind.id, link)));
         }
         Ok(())
+    }
+
+    fn descends_from(&self, actor: ActorId, ancestor: ActorId) -> bool {
+        let parent = |id: &ActorId| Some(ActorId(self.at(*self.by_id.get(id)?).facts.parent));
+        std::iter::successors(Some(actor), parent).any(|id| id == ancestor)
+    }
+
+    /// Makes each link that was put off, if it no longer closes a cycle.
+    #[cold]
+    pub(super) fn make_deferred_links(&mut self, tick: u64) {
+        for (id, (parent, attached)) in self.deferred_links.clone() {
+            if self.contains(parent) && !self.descends_from(parent, id) {
+                self.deferred_links.remove(&id);
+                let place = self.by_id[&id];
+                let facts = &mut self.at_mut(place).facts;
+                let old = std::mem::replace(facts, Facts { parent: parent.0, attached, ..*facts });
+                self.restate(place, &old, tick);
+            }
+        }
     }
 
     fn spawn(&mut self, mut held: Held, update: Update, replaced: Option<u32>) -> u32 {

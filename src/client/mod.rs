@@ -64,6 +64,8 @@ pub struct Client {
     link: Link,
     received: Received,
     incoming: Incoming,
+    /// The newest datagram that was left unread for want of room.
+    cut_short: u64,
     /// The newest tick heard of, and the summary of that tick with its sequence number and span.
     tick: u64,
     summary: Option<(Summary, u64, u64)>,
@@ -95,6 +97,7 @@ impl Client {
             link: Link::new(Direction::ToServer, 1, config.datagram_size, config.budget, Time::ZERO),
             received: Received::new(1, Time::ZERO),
             incoming: Incoming::new(1),
+            cut_short: 0,
             tick: 0,
             summary: None,
             is_caught_up: false,

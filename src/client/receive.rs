@@ -8,9 +8,9 @@ use crate::ids::{Tick, Time};
 use crate::link::Link;
 use crate::link::received::Received;
 use crate::link::stream::{Incoming, STREAM_WINDOW, TooLong};
-use crate::schema::MAX_BUNCH_BYTES;
 use crate::schema::call::CallKind;
 use crate::schema::map::Map;
+use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES};
 use crate::wire::bunch::{Bunch, BunchReader, Summary, UNKNOWN_LAG};
 use crate::wire::handshake::{Handshake, Step, Terms, is_handshake, mix};
 use crate::wire::message::Message;
@@ -18,6 +18,8 @@ use crate::wire::packet::{Ack, Direction, Header, WINDOW};
 
 /// A state at the limit, with the keys and removals of its lists, stays well under this.
 const MAX_MESSAGE_BYTES: usize = 16 * MAX_BUNCH_BYTES;
+/// Past its limit for events, the client takes no more than this from one piece.
+const MAX_BURST_BYTES: usize = 1 << 20;
 
 impl Client {
     /// Takes in a datagram from the server.
@@ -40,19 +42,22 @@ impl Client {
             (self.tick, self.summary) = (header.tick, None);
         }
         self.repeating = None;
-        match self.read_bunches(&header, BunchReader::new(input), now) {
-            Ok(()) if self.store.by_id.len() > self.config.max_actors => {
-                let error = Error::Limit { name: "the client's max_actors", limit: self.config.max_actors };
-                self.end_and_tell(DisconnectReason::Limit(error.to_string()));
-                Err(error)
-            }
+        let read = self.read_bunches(&header, BunchReader::new(input), now);
+        if !self.store.deferred_links.is_empty() {
+            self.store.make_deferred_links(self.tick);
+        }
+        if let Some(error) = self.passed_limit() {
+            self.end_and_tell(DisconnectReason::Limit(error.to_string()));
+            return Err(error);
+        }
+        match read {
             Ok(()) => {
                 self.received.accept(&header, now);
                 self.apply_summary();
                 Ok(())
             }
             Err(DatagramError::Backlog) => {
-                self.received.heard = now;
+                (self.received.heard, self.cut_short) = (now, self.cut_short.max(header.sequence));
                 Err(DatagramError::Backlog.into())
             }
             Err(error) => {
@@ -70,6 +75,17 @@ impl Client {
             // The summary is in a tick's last datagram.
             self.store.clock.note_hole(self.tick + u64::from(self.summary.is_some()));
         }
+    }
+
+    fn passed_limit(&self) -> Option<Error> {
+        let (actors, queue) = (self.config.max_actors, self.config.max_reliable_queue);
+        if self.store.by_id.len() > actors.saturating_add(self.store.map.as_ref().map_or(0, Map::len)) {
+            return Some(Error::Limit { name: "the client's max_actors", limit: actors });
+        }
+        // The login and the answers to resets are never refused, so a server that acks none could grow the queue.
+        let queue = queue.saturating_add(2 * MAX_BUNCH_BYTES);
+        (self.link.outgoing.backlog(CALL_STREAM) > queue)
+            .then_some(Error::Limit { name: "the client's max_reliable_queue", limit: self.config.max_reliable_queue })
     }
 
     fn handle_handshake(&mut self, Handshake { nonce, token, step }: Handshake, now: Time) -> Result<()> {
@@ -105,8 +121,12 @@ impl Client {
         levels.into_iter().for_each(|level| self.post_control(&Message::Level { level, loaded: true }));
     }
 
+    fn is_full(&self) -> bool {
+        self.store.events.bytes > self.config.max_queued_event_bytes
+    }
+
     fn read_bunches(&mut self, header: &Header, mut bunches: BunchReader, now: Time) -> Decoded<()> {
-        let is_full = self.store.events.bytes > self.config.max_queued_event_bytes;
+        let is_full = self.is_full();
         let mut summary = header.complete.then(Summary::default);
         while let Some(bunch) = bunches.next()? {
             match bunch {
@@ -127,6 +147,8 @@ impl Client {
                     self.store.apply_close(close, header.tick);
                 }
                 Bunch::Piece { stream, offset, bytes } => self.read_piece(stream, offset, &bytes)?,
+                // It may have run already, from a copy of this datagram that was not read to its end.
+                Bunch::Unreliable(_) if header.sequence <= self.cut_short => {}
                 Bunch::Unreliable(bytes) => self.read_message(&bytes, false)?,
             }
         }
@@ -162,8 +184,14 @@ impl Client {
         }
         self.incoming.stream(stream).insert(offset, bytes, STREAM_WINDOW)?;
         let too_long = |TooLong| DatagramError::Malformed("a message is too long");
+        let before = self.store.events.bytes;
         while let Some(message) = self.incoming.stream(stream).pop(MAX_MESSAGE_BYTES).map_err(too_long)? {
             self.read_message(&message, true)?;
+            // One piece can free a window of small edits, and each event holds a whole list. The piece is not acked,
+            // so it comes again and frees the rest.
+            if self.is_full() && self.store.events.bytes - before > MAX_BURST_BYTES {
+                return Err(DatagramError::Backlog);
+            }
         }
         Ok(())
     }

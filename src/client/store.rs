@@ -1,5 +1,6 @@
 //! The actors that the client holds: its map, with what the server sent laid over it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,6 +26,8 @@ pub(super) struct Store {
     removed_from_map: FxHashSet<ActorId>,
     /// For each actor that is referred to, the places of those that refer to it.
     referrers: FxHashMap<ActorId, Vec<u32>>,
+    /// The actors whose link to a parent is put off, each with that parent and whether it is attached.
+    pub(super) deferred_links: BTreeMap<ActorId, (ActorId, bool)>,
     pub(super) events: Events,
     /// The place of the actor of the event that was last polled.
     in_focus: Option<u32>,
@@ -47,6 +50,7 @@ impl Store {
             channels: Vec::new(),
             removed_from_map: FxHashSet::default(),
             referrers: FxHashMap::default(),
+            deferred_links: BTreeMap::new(),
             events: Events::default(),
             in_focus: None,
             horizon: 0,
@@ -212,6 +216,7 @@ impl Store {
             self.set_references(place, Vec::new());
             let Held { id, is_from_map, facts, .. } = *self.at(place);
             self.by_id.remove(&id);
+            self.deferred_links.remove(&id);
             if is_from_map {
                 self.removed_from_map.insert(id);
             }

@@ -1,0 +1,133 @@
+//! Every queue has a limit. A full one refuses or holds back, and loses nothing that it took.
+
+use repgraph::{DatagramError, DisconnectReason, Error, Vec3};
+use repgraph_sim::Rig;
+
+use crate::fixture::*;
+
+/// Sends counts until the queue is full, and returns those that it took.
+fn fill(mut send: impl FnMut(Count) -> repgraph::Result<()>, limit: usize) -> Vec<u32> {
+    let taken: Vec<u32> = (0..10_000).take_while(|&count| send(Count(count)).is_ok()).collect();
+    assert_eq!(send(Count(u32::MAX)), Err(Error::Limit { name: "max_reliable_queue", limit }));
+    assert!(taken.len() > limit / 10);
+    taken
+}
+
+#[test]
+fn a_full_reliable_queue_refuses_the_send_and_delivers_what_it_took() {
+    let (mut rig, barrel) = two_clients(|config| config.max_reliable_queue = 2000);
+    rig.peers[SUSPECT].is_stalled = true;
+    let connection = rig.connection(SUSPECT);
+    let taken = fill(|count| rig.server.send(connection, count), 2000);
+    assert_bystander_is_served(&mut rig, barrel);
+    rig.peers[SUSPECT].is_stalled = false;
+    rig.settle();
+    assert_eq!(counts_on_client(rig.take_events(SUSPECT)), taken);
+    rig.server.send(connection, Count(0)).unwrap();
+}
+
+#[test]
+fn so_does_a_clients() {
+    let mut rig = Rig::new(schema());
+    let player = join_with(&mut rig, |config| config.max_reliable_queue = 2000);
+    let taken = fill(|count| rig.peers[player].client.send(count), 2000);
+    rig.settle();
+    assert_eq!(counts_on_server(&mut rig), taken);
+}
+
+#[test]
+fn a_full_stream_leaves_the_others_open() {
+    let (mut rig, barrel) = two_clients(|_| ());
+    let connection = rig.connection(BYSTANDER);
+    rig.server.send(connection, File(vec![1; 4900])).unwrap();
+    let refused = rig.server.send(connection, File(vec![1; 200]));
+    assert_eq!(refused, Err(Error::Limit { name: "the stream's max_queue", limit: 5000 }));
+    assert_bystander_is_served(&mut rig, barrel);
+}
+
+#[test]
+fn a_multicast_ends_only_the_connection_whose_queue_is_full() {
+    let (mut rig, barrel) = two_clients(|config| config.max_reliable_queue = 2000);
+    rig.peers[SUSPECT].is_stalled = true;
+    for _ in 0..5 {
+        rig.server.call(barrel, Blast(vec![1; 600])).unwrap();
+        rig.tick();
+    }
+    assert_ends_at(&mut rig, SUSPECT, "max_reliable_queue is limited to 2000");
+    let events = rig.take_events(BYSTANDER);
+    assert_eq!(events.iter().filter(|event| matches!(event, repgraph::ClientEvent::Called(..))).count(), 5);
+}
+
+#[test]
+fn a_client_waits_while_the_game_does_not_poll_its_calls() {
+    let (mut rig, barrel) = two_clients(|config| config.max_queued_call_bytes = 1000);
+    let (connection, mut refused) = (rig.connection(SUSPECT), 0);
+    for count in 0..100 {
+        rig.peers[SUSPECT].client.send(Count(count)).unwrap();
+        rig.tick_server();
+        let now = rig.time();
+        while let Some(datagram) = rig.peers[SUSPECT].client.poll_datagram(now) {
+            let used = rig.server.handle_datagram(connection, datagram, now);
+            refused += usize::from(used == Err(DatagramError::Backlog.into()));
+        }
+    }
+    assert!(refused > 70 && rig.server.connection_stats(connection).unwrap().calls_received < 30);
+    rig.settle();
+    assert_eq!(counts_on_server(&mut rig), Vec::from_iter(0..100));
+    assert_bystander_is_served(&mut rig, barrel);
+}
+
+#[test]
+fn the_server_waits_while_a_client_does_not_poll_its_events() {
+    let mut rig = Rig::new(schema());
+    let player = join_with(&mut rig, |config| config.max_queued_event_bytes = 2000);
+    for count in 0..100 {
+        rig.server.send(rig.connection(player), Count(count)).unwrap();
+        rig.tick_server();
+        let (now, peer) = (rig.now, &mut rig.peers[player]);
+        while let Some(datagram) = peer.down.receive(now) {
+            peer.client.handle_datagram(&datagram, now.into()).ok();
+        }
+    }
+    let mut counts = counts_on_client(std::iter::from_fn(|| rig.peers[player].client.poll_event()).collect());
+    assert!(counts.len() < 40);
+    rig.settle();
+    counts.extend(counts_on_client(rig.take_events(player)));
+    assert_eq!(counts, Vec::from_iter(0..100));
+}
+
+#[test]
+fn an_undrained_connection_sends_no_more_and_then_catches_up() {
+    let (mut rig, barrel) = two_clients(|config| config.max_undrained_datagrams = 8);
+    for count in 0..60 {
+        rig.server.set_position(barrel, Vec3::X * count as f32).unwrap();
+        rig.server.send(rig.connection(SUSPECT), Count(count)).unwrap();
+        rig.now += rig.tick_length;
+        rig.server.tick(rig.time());
+    }
+    let queued: Vec<_> =
+        std::iter::from_fn(|| rig.server.poll_datagram().map(|datagram| datagram.connection)).collect();
+    for peer in [BYSTANDER, SUSPECT] {
+        assert_eq!(queued.iter().filter(|&&connection| connection == rig.connection(peer)).count(), 8);
+    }
+    rig.settle();
+    assert_eq!(counts_on_client(rig.take_events(SUSPECT)), Vec::from_iter(0..60));
+    assert_eq!(rig.client(SUSPECT).get(rig.id(barrel), Barrel::POSITION), Some(Vec3::X * 59.0));
+}
+
+#[test]
+fn a_shard_that_nobody_drains_costs_only_its_own_connections() {
+    let (mut rig, barrel) = two_clients(|config| (config.outbound_shards, config.max_undrained_datagrams) = (2, 8));
+    let mut drains = rig.server.take_drains();
+    for step in 0..320 {
+        rig.server.set_position(barrel, Vec3::X * (step % 100) as f32).unwrap();
+        rig.tick_server();
+        while let Some(datagram) = drains[0].poll_datagram() {
+            rig.peers[BYSTANDER].down.send(datagram.bytes, rig.now);
+        }
+        rig.tick_clients();
+        assert_eq!(rig.client(BYSTANDER).get(rig.id(barrel), Barrel::POSITION), Some(Vec3::X * (step % 100) as f32));
+    }
+    assert_eq!(ending(&rig, SUSPECT), Some(DisconnectReason::TimedOut));
+    assert_eq!(std::iter::from_fn(|| drains[1].poll_datagram().map(drop)).count(), 8);
+}
