@@ -48,7 +48,10 @@ pub fn check_replica(client: &Client) {
     assert_eq!(client.len(), client.actors().count());
     for actor in client.actors() {
         read_actor(actor);
-        assert!(client.contains(actor.id()));
+        let id = actor.id();
+        black_box((client.sample(id, Hero::POSITION), client.sample(id, Numbers::TURN), client.render_tick(id)));
+        black_box((client.sample(id, Numbers::YAW), client.sample(id, Numbers::FAR), client.sample(id, Numbers::WIDE)));
+        assert!(client.contains(id));
         // A game walks up the parents to place an actor, so the walk must end.
         let parents = std::iter::successors(Some(actor), |actor| client.actor(actor.parent()?));
         assert!(parents.take(client.len() + 1).count() <= client.len(), "{actor:?} is its own ancestor");

@@ -113,6 +113,7 @@ impl Session {
             }
         }
         poll_events(&mut self.suspect.client);
+        self.suspect.client.advance_clock(now);
         while let Some(datagram) = self.suspect.client.poll_datagram(now) {
             self.in_flight[1].push(datagram.to_vec());
         }
