@@ -98,12 +98,12 @@ impl World {
     pub(crate) fn load_map(&mut self, map: Option<Map>) {
         let entries = map.as_ref().map_or(&[][..], Map::entries);
         // Exactly, since doubling a million rows for one more spawn would waste the most here.
-        let more = (entries.len() + entries.len() / 16).saturating_sub(self.free_rows.len());
+        let more = (entries.len() + entries.len() / 32).saturating_sub(self.free_rows.len());
         self.rows.reserve_exact(more);
         self.ids.reserve_exact(more);
         self.places.reserve_exact(more);
         self.sites.reserve_exact(more);
-        self.map_actors = Vec::with_capacity(entries.len());
+        self.map_rows = Vec::with_capacity(entries.len());
         for (map, entry) in map.iter().flat_map(|map| entries.iter().map(move |entry| (map, entry))) {
             let (state, setting) = (map.state(entry), map.setting(entry));
             let row = self.add_row(entry.id, state, entry.position);
@@ -112,7 +112,7 @@ impl World {
             let never = state.class.settings.dormancy == Dormancy::Never;
             self.rows[row as usize].flags |= flag::FROM_MAP | flag::ROOTED | if never { 0 } else { flag::PRISTINE };
             self.enter_mode(row, if never { Dormancy::Never } else { Dormancy::Initial });
-            self.map_actors.push(self.handle(row));
+            self.map_rows.push(row);
         }
         self.map = map;
     }
@@ -157,8 +157,13 @@ impl World {
 
     /// The row of the map actor that a ghost stands for, unless it was freed.
     pub(crate) fn origin_of(&self, ghost: u32) -> Option<u32> {
-        let actor = self.map_actors[self.map.as_ref()?.find(self.ids[ghost as usize])?];
-        (self.handle(actor.row) == actor).then_some(actor.row)
+        self.map_row(self.ids[ghost as usize])
+    }
+
+    /// The row of one of the map's actors, unless it was freed.
+    pub(super) fn map_row(&self, id: ActorId) -> Option<u32> {
+        let row = self.map_rows[self.map.as_ref()?.find(id)?];
+        (self.rows[row as usize].is(flag::FROM_MAP) && self.ids[row as usize] == id).then_some(row)
     }
 
     /// Kills the handle. The row stays until no connection needs it.

@@ -151,7 +151,8 @@ pub struct World {
     living: usize,
     max_actors: usize,
     pub(crate) map: Option<Map>,
-    map_actors: Vec<Actor>,
+    /// The row that each of the map's entries was given.
+    map_rows: Vec<u32>,
     pub(crate) groups: FxHashMap<GroupId, ActorList>,
     pub(crate) sights: Vec<Sight>,
     pub(crate) changes: Changes,
@@ -184,7 +185,7 @@ impl World {
             living: 0,
             max_actors,
             map: None,
-            map_actors: Vec::new(),
+            map_rows: Vec::new(),
             groups: FxHashMap::default(),
             sights: Vec::new(),
             changes: Changes::default(),
@@ -221,7 +222,7 @@ impl World {
     /// The living actor with this id, which may be one of the map's.
     pub fn find(&self, id: ActorId) -> Option<Actor> {
         let spawned = self.by_id.get(&id).map(|&row| self.handle(row));
-        spawned.or_else(|| Some(self.map_actors[self.map.as_ref()?.find(id)?])).filter(|&actor| self.contains(actor))
+        spawned.or_else(|| Some(self.handle(self.map_row(id)?))).filter(|&actor| self.contains(actor))
     }
 
     /// Every living actor.

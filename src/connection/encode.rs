@@ -143,7 +143,7 @@ impl Encoder {
         let (row, baseline) = (block.rows[lane], block.baseline(lane));
         let age = age_of(baseline, has_bit(block.whole, lane), world.tick);
         if !has_bit(block.private, lane) {
-            let ready_made = serving.ready_made.get(row, age).map(|(bits, len)| Code(bits << 8 | u64::from(len)));
+            let ready_made = serving.ready_made.at(age).get(row).map(|(bits, len)| Code(bits << 8 | u64::from(len)));
             return (ready_made.unwrap_or_else(|| self.public_update(world, row, baseline, age)), age);
         }
         (self.update(world, row, holdings.told(row, world.class_of(row)).audience.live, baseline, age, false), age)

@@ -196,6 +196,15 @@ impl Holdings {
         }
     }
 
+    /// Drops from the line for a channel those that have stopped waiting, and those that are in it twice.
+    pub(crate) fn prune_starved(&mut self) {
+        if let Some(rare) = self.rare.as_mut().filter(|rare| !rare.starved.is_empty()) {
+            let mut seen = FxHashSet::default();
+            rare.starved
+                .retain(|&row| self.slots.get(&row).is_some_and(|slot| slot.is(state::STARVED)) && seen.insert(row));
+        }
+    }
+
     /// Reports the dead rows that this connection still reads.
     #[inline]
     pub(crate) fn report_needed(&self, world: &World, needed: &mut Vec<u32>) {

@@ -45,6 +45,7 @@ const CLOSE_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_CHALLENGES: usize = 4;
 /// How often a connection looks for memory to give back, in ticks.
 const TRIM_PERIOD: u64 = 128;
+const PRUNE_PERIOD: u64 = 8;
 
 /// The server's settings that serving a connection reads.
 #[derive(Clone, Copy)]
@@ -253,6 +254,9 @@ impl Connection {
 
         if serving.view.world.changes.has_dead() {
             holdings.report_needed(serving.view.world, needed);
+        }
+        if serving.tick.is_multiple_of(PRUNE_PERIOD) {
+            holdings.prune_starved();
         }
         if (serving.tick + u64::from(self.id.index)).is_multiple_of(TRIM_PERIOD) && link.sent.is_settled() {
             holdings.channels.trim();

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::channels::{Block, LANES, channel_of, has_bit};
 use super::encode::{Encoder, age_of};
 use super::holdings::Holdings;
-use super::ready_made::unpack;
+use super::ready_made::Codes;
 use super::schedule::{Estimate, MAX_FRAME_BITS};
 use super::{Scratch, Serving};
 use crate::actors::World;
@@ -14,7 +14,6 @@ use crate::bits::{BitWriter, MAX_STEP, ones};
 use crate::link::packer::Packer;
 use crate::link::sent::Carried;
 use crate::link::stream::STREAM_WINDOW;
-use crate::prefetch::prefetch;
 use crate::schema::BULK_STREAM;
 use crate::wire::bunch::{self, AGE_BITS, KIND_BITS, Kind, Summary, channel_code, gap_code};
 
@@ -244,7 +243,7 @@ impl Run {
         let (world, (in_step, base_tick)) = (serving.view.world, block.in_step());
         let step_age = age_of(base_tick, false, world.tick);
         let (ready_made, before) = (serving.ready_made.at(step_age), self.left);
-        ones(self.left).filter_map(|lane| ready_made.get(block.rows[lane] as usize)).for_each(|code| prefetch(code, 8));
+        ones(self.left).for_each(|lane| ready_made.prefetch(block.rows[lane]));
         while self.left != 0 {
             if self.age == step_age {
                 self.copy_ready_made(&block.rows, index, in_step, ready_made, out);
@@ -255,8 +254,11 @@ impl Run {
             }
             let (channel, row, baseline) = (channel_of(index, lane), block.rows[lane], block.baseline(lane));
             let age = age_of(baseline, has_bit(block.whole, lane), world.tick);
-            let code =
-                serving.ready_made.get(row, age).or_else(|| encoder.public_update(world, row, baseline, age).inline());
+            let code = serving
+                .ready_made
+                .at(age)
+                .get(row)
+                .or_else(|| encoder.public_update(world, row, baseline, age).inline());
             let (gap, gap_len) = gap_code(channel - self.cursor);
             let Some((bits, len)) = code.filter(|(_, len)| gap_len + len <= MAX_STEP) else { break };
             if out.len() + AGE_BITS + (gap_len + len) as usize > self.limit {
@@ -274,13 +276,13 @@ impl Run {
 
     /// The hottest loop: one load, one shift and one store for each update.
     #[inline(always)]
-    fn copy_ready_made(&mut self, rows: &[u32; LANES], index: usize, in_step: u64, codes: &[u64], out: &mut BitWriter) {
+    fn copy_ready_made(&mut self, rows: &[u32; LANES], index: usize, in_step: u64, codes: Codes, out: &mut BitWriter) {
         let out_of_step = self.left & !in_step;
         let (mut run, mut cursor) = (self.left & (out_of_step.wrapping_sub(1) & !out_of_step), self.cursor);
         let before = run;
         out.write_run(self.limit.saturating_sub(AGE_BITS), || {
             let lane = run.trailing_zeros() as usize;
-            let (bits, len) = unpack(*codes.get(*rows.get(lane)? as usize)?)?;
+            let (bits, len) = codes.get(*rows.get(lane)?)?;
             let (gap, gap_len) = gap_code(channel_of(index, lane) - cursor);
             (gap_len + len <= MAX_STEP).then(|| {
                 (cursor, run) = (channel_of(index, lane) + 1, run & (run - 1));

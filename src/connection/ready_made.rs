@@ -3,6 +3,8 @@
 //! Encoding on demand walks the tables in the order of the cells, and misses the cache at every step. Encoding ahead
 //! walks them in the order that the game wrote them, which is several times faster when most updates will be wanted.
 
+use std::ops::Range;
+
 use super::encode::{Encoder, MAX_INLINE_BITS};
 use crate::actors::World;
 use crate::bits::{BitWriter, low_bits};
@@ -17,8 +19,10 @@ const WORTHWHILE: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct ReadyMade {
-    /// By row: an update's bits above its length, or zero.
+    /// For each row of the window: an update's bits above its length, or zero.
     tables: [Vec<u64>; MAX_TABLES],
+    /// It holds every row that changed. A million sleepers on either side of it cost nothing.
+    window: Range<u32>,
     /// For each age, one more than the place of its table, or zero.
     table_of: [u8; AGES],
     /// The rows that have entries.
@@ -26,20 +30,35 @@ pub(crate) struct ReadyMade {
     scratch: BitWriter,
 }
 
-#[inline(always)]
-pub(super) fn unpack(entry: u64) -> Option<(u64, u32)> {
-    (entry != 0).then_some((entry >> 8, u32::from(entry as u8)))
+/// The updates at one age.
+#[derive(Clone, Copy)]
+pub(super) struct Codes<'a> {
+    first_row: u32,
+    entries: &'a [u64],
+}
+
+impl Codes<'_> {
+    #[inline(always)]
+    fn entry(&self, row: u32) -> Option<&u64> {
+        self.entries.get(row.wrapping_sub(self.first_row) as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, row: u32) -> Option<(u64, u32)> {
+        self.entry(row).filter(|&&entry| entry != 0).map(|&entry| (entry >> 8, u32::from(entry as u8)))
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, row: u32) {
+        self.entry(row).inspect(|entry| crate::prefetch::prefetch(*entry, 8));
+    }
 }
 
 impl ReadyMade {
     #[inline(always)]
-    pub(super) fn at(&self, age: u32) -> &[u64] {
-        self.tables.get(usize::from(self.table_of[age as usize % AGES]).wrapping_sub(1)).map_or(&[], Vec::as_slice)
-    }
-
-    #[inline(always)]
-    pub(super) fn get(&self, row: u32, age: u32) -> Option<(u64, u32)> {
-        unpack(*self.at(age).get(row as usize)?)
+    pub(super) fn at(&self, age: u32) -> Codes<'_> {
+        let table = self.tables.get(usize::from(self.table_of[age as usize % AGES]).wrapping_sub(1));
+        Codes { first_row: self.window.start, entries: table.map_or(&[], Vec::as_slice) }
     }
 
     /// The last tick's demand picks the ages. The bits are the same either way.
@@ -55,23 +74,33 @@ impl ReadyMade {
         demand.sort_unstable_by(|a, b| b.cmp(a));
         let in_use = self.table_of.iter().filter(|&&table| table != 0).count();
         for table in &mut self.tables[..in_use] {
-            self.rows.iter().for_each(|&row| table[row as usize] = 0);
+            self.rows.iter().for_each(|&row| table[(row - self.window.start) as usize] = 0);
         }
         let changed = &world.changes.simple.rows;
+        let (low, high) = changed.iter().fold((u32::MAX, 0), |(low, high), &row| (low.min(row), high.max(row)));
+        if low <= high && (low < self.window.start || high >= self.window.end) {
+            let (low, high) = if self.window.is_empty() {
+                (low, high)
+            } else {
+                (low.min(self.window.start), high.max(self.window.end - 1))
+            };
+            self.window = low - (high - low).min(low) / 16..high + 1 + (high - low) / 16;
+        }
         let ages = demand.iter().take_while(|(count, _)| *count > 0 && count * WORTHWHILE >= changed.len());
         self.table_of = [0; AGES];
         for ((&(_, age), table), place) in ages.zip(&mut self.tables).zip(1..) {
             self.table_of[age] = place;
-            if table.len() < world.rows.len() {
-                *table = vec![0; world.rows.len() + world.rows.len() / 8];
+            if table.len() != self.window.len() {
+                *table = vec![0; self.window.len()];
             }
-            encode_all(world, changed, world.tick - age as u64, table, &mut self.scratch);
+            let store = |row: u32, entry| table[(row - self.window.start) as usize] = entry;
+            encode_all(world, changed, world.tick - age as u64, &mut self.scratch, store);
         }
         self.rows.clone_from(changed);
     }
 }
 
-fn encode_all(world: &World, rows: &[u32], baseline: u64, table: &mut [u64], out: &mut BitWriter) {
+fn encode_all(world: &World, rows: &[u32], baseline: u64, out: &mut BitWriter, mut store: impl FnMut(u32, u64)) {
     for &row in rows {
         let (state, fields) = (world.state(row), world.changed_since(row, baseline) & world.public_fields(row));
         // A value on the heap is seldom short, and may be very long.
@@ -79,7 +108,7 @@ fn encode_all(world: &World, rows: &[u32], baseline: u64, table: &mut [u64], out
             out.clear();
             write_update(&state, fields, baseline, Some(world.lanes_at(row, baseline)), out);
             if out.len() <= MAX_INLINE_BITS {
-                table[row as usize] = (out.peek(0) & low_bits(out.len() as u32)) << 8 | out.len() as u64;
+                store(row, (out.peek(0) & low_bits(out.len() as u32)) << 8 | out.len() as u64);
             }
         }
     }

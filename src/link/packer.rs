@@ -154,6 +154,9 @@ impl<'a> Packer<'a> {
             bunch::write_kind(Kind::Ack, self.out);
             received.ack.encode(received.floor, self.out);
             received.ack_owed = false;
+        } else if received.ack_owed {
+            // The budget is saved up for it. Smaller bunches could otherwise spend every refill first.
+            self.datagrams_left = 0;
         }
     }
 

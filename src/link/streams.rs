@@ -34,6 +34,7 @@ pub(crate) struct Outgoing {
     /// Each with when it first found the budget spent.
     unreliable: VecDeque<(Option<Time>, Vec<u8>)>,
     unreliable_bytes: usize,
+    is_unreliables_turn: bool,
     /// What the streams and unreliable calls may spend while state competes with them, in bits.
     pub(crate) credit: usize,
 }
@@ -45,7 +46,15 @@ pub(crate) fn framed_bits(bytes: usize) -> usize {
 
 impl Outgoing {
     pub(crate) fn new(first: u64) -> Self {
-        Self { first, streams: Vec::new(), clock: 0.0, unreliable: VecDeque::new(), unreliable_bytes: 0, credit: 0 }
+        Self {
+            first,
+            streams: Vec::new(),
+            clock: 0.0,
+            unreliable: VecDeque::new(),
+            unreliable_bytes: 0,
+            is_unreliables_turn: true,
+            credit: 0,
+        }
     }
 
     /// Returns the offset of the message's end.
@@ -93,11 +102,14 @@ impl Outgoing {
         self.unreliable.is_empty() && self.streams.iter().all(|stream| stream.bytes.backlog() == 0)
     }
 
+    fn unreliable_bits(&self) -> usize {
+        (self.unreliable_bytes + self.unreliable.len()) * 8
+    }
+
     /// About how many bits could be sent now.
     pub(crate) fn ready_bits(&self) -> usize {
         let pieces = self.streams.iter().flat_map(|stream| stream.bytes.ready());
-        pieces.map(|range| framed_bits((range.end - range.start) as usize)).sum::<usize>()
-            + (self.unreliable_bytes + self.unreliable.len()) * 8
+        pieces.map(|range| framed_bits((range.end - range.start) as usize)).sum::<usize>() + self.unreliable_bits()
     }
 
     fn next_stream(&mut self) -> Option<(usize, Range<u64>)> {
@@ -116,12 +128,15 @@ impl Packer<'_> {
         }) {
             outgoing.pop_unreliable();
         }
-        // The streams leave room for the unreliable calls, up to half.
+        // The streams leave room for the unreliable calls, up to half. If the first needs more, they take turns.
+        let first = outgoing.unreliable.front().filter(|_| outgoing.is_unreliables_turn);
+        let (first, all) = (first.map_or(0, |(_, call)| framed_bits(call.len())), outgoing.unreliable_bits());
         let allowed = allowed.min(self.bits_left());
-        let held_back =
-            ((self.link.outgoing.unreliable_bytes + self.link.outgoing.unreliable.len()) * 8).min(allowed / 2);
-        let mut spent = self.pack_pieces(schema, allowed - held_back);
-        spent += self.pack_unreliable(allowed - spent);
+        let pieces = self.pack_pieces(schema, allowed.saturating_sub(all.min(allowed / 2).max(first)));
+        let spent = pieces + self.pack_unreliable(allowed - pieces);
+        if spent > 0 {
+            self.link.outgoing.is_unreliables_turn = spent == pieces;
+        }
         let waiting = self.link.outgoing.unreliable.iter_mut().rev();
         waiting.take_while(|(since, _)| since.is_none()).for_each(|(since, _)| *since = Some(now));
         self.link.outgoing_active = !self.link.outgoing.is_idle();

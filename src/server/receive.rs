@@ -200,13 +200,15 @@ impl Server {
         now: Time,
     ) -> Result<(), Fault> {
         let (rate, max_login) = (self.config.max_calls_per_second, self.config.max_login_bytes);
+        let (tick, message) = Message::decode(self.world.schema(), &mut BitReader::new(bytes))?;
         let peer = self.peer(connection);
         let (phase, is_control) = (peer.phase, stream == Some(CALL_STREAM));
-        if !peer.inbound.admit_call(stream.is_some(), rate, now) {
+        // A join reports every loaded level at once. The set of them has a limit, and so has the queue of events.
+        let is_free = matches!(message, Message::Login(_) | Message::Level { loaded: true, .. });
+        if !is_free && !peer.inbound.admit_call(stream.is_some(), rate, now) {
             peer.inbound.calls_dropped += 1;
             return stream.map_or(Ok(()), |_| Err(Fault::Limit("max_calls_per_second", rate as usize)));
         }
-        let (tick, message) = Message::decode(self.world.schema(), &mut BitReader::new(bytes))?;
         let event = match message {
             Message::Login(payload) if is_control && phase == Phase::Admitted => {
                 if payload.len() > max_login {

@@ -57,10 +57,17 @@ pub(crate) struct Columns {
 
 impl Columns {
     pub(crate) fn resize(&mut self, len: usize) {
+        // By an eighth at a time: doubling would waste a third of a static world's grid.
+        fn resize<T: Copy + Default>(column: &mut Vec<T>, len: usize) {
+            if column.capacity() < len {
+                column.reserve_exact(len + len / 8 - column.len());
+            }
+            column.resize(len, T::default());
+        }
         [&mut self.x, &mut self.y, &mut self.z, &mut self.cull]
             .into_iter()
-            .for_each(|column| column.resize(len + PADDING, 0.0));
-        self.rows.resize(len + PADDING, 0);
+            .for_each(|column| resize(column, len + PADDING));
+        resize(&mut self.rows, len + PADDING);
     }
 
     #[inline]

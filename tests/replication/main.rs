@@ -1,5 +1,7 @@
 //! The spine: state reaches clients whole and in order, within the budget, whatever the link does.
 
+mod sharing;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 

@@ -129,6 +129,7 @@ impl Grid {
             }
         }
         if self.filings.len() <= row as usize {
+            self.filings.reserve_exact(world.rows.capacity() - self.filings.len());
             self.filings.resize(world.rows.len(), Filing::default());
         }
         self.filings[row as usize] = filing;

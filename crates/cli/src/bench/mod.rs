@@ -69,7 +69,11 @@ fn progress_bar(scene: &str, plan: &Plan, is_json: bool) -> Result<ProgressBar> 
 fn faults_of(plan: &Plan, found: &Measurement) -> Vec<String> {
     let wrong = found.wrong_clients.iter().map(|(player, fault)| format!("client {player} is wrong: {fault}"));
     let over = (found.over_budget > 0).then(|| format!("{} connections passed their budget", found.over_budget));
-    wrong.chain(over).map(|fault| format!("  {} driver: {fault}", plan.driver.name())).collect()
+    // Only a few clients are checked in full, so this is what would show any of the others being skipped.
+    let (decoded, owed) = (found.decoded_updates, found.owed_updates);
+    let is_off = plan.is_ideal() && decoded.abs_diff(owed) > 1 + owed / 200;
+    let miscounted = is_off.then(|| format!("the clients decoded {decoded} updates, and were owed {owed}"));
+    wrong.chain(over).chain(miscounted).map(|fault| format!("  {} driver: {fault}", plan.driver.name())).collect()
 }
 
 fn print(reports: &[Report], is_json: bool) -> Result<()> {

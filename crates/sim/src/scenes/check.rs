@@ -76,7 +76,7 @@ impl<'a> Audit<'a> {
 
 /// Positions travel to the centimetre. Far from the origin, an `f32` is coarser than that.
 pub(super) fn is_same_place(a: [f32; 3], b: [f32; 3]) -> bool {
-    a.iter().zip(b).all(|(a, b)| (a - b).abs() <= 0.015_f32.max(b.abs() * f32::EPSILON))
+    a.iter().zip(b).all(|(a, b)| (a - b).abs() <= 0.0051 + b.abs() * f32::EPSILON)
 }
 
 /// Yaw travels to 1/256 of a turn.
