@@ -205,9 +205,11 @@ impl Store {
     }
 
     /// A close may be repeated, or come in a stream after a newer bind. Then it does nothing.
-    pub(super) fn apply_close(&mut self, Close { channel, reason, id }: Close, tick: u64) {
+    pub(super) fn apply_close(&mut self, Close { channel, reason, id, incarnation }: Close, tick: u64) {
+        let is_meant =
+            |held: &Held| held.incarnation <= incarnation && held.channel.is_none_or(|bound| bound == channel);
         let named = match id {
-            Some(id) => self.find(id).filter(|&place| self.at(place).channel.is_none_or(|bound| bound == channel)),
+            Some(id) => self.find(id).filter(|&place| is_meant(self.at(place))),
             None => self.bound_to(channel),
         };
         let Some(place) = named.filter(|&place| self.at(place).tick <= tick) else { return };

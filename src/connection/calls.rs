@@ -14,7 +14,7 @@ use crate::bits::BitWriter;
 use crate::error::Result;
 use crate::link::Link;
 use crate::link::streams::framed_bits;
-use crate::schema::CALL_STREAM;
+use crate::schema::{BULK_STREAM, CALL_STREAM};
 use crate::wire::bunch::{Close, RemoveReason};
 use crate::wire::message::Message;
 
@@ -124,6 +124,9 @@ impl Holdings {
             if !(staying || leaving && (was_in_sight || !call.is_multicast)) {
                 continue;
             }
+            if !staying && self.may_be_mistaken(serving, row) {
+                continue;
+            }
             let room = link.outgoing.check_room(
                 serving.view.world.schema(),
                 CALL_STREAM,
@@ -136,6 +139,9 @@ impl Holdings {
                 _ => {}
             }
             let world = serving.view.world;
+            if staying && world.rows[row as usize].is(flag::REPLACES) {
+                self.bury_namesakes(serving, link, row, &scratch.dying, &mut scratch.bits);
+            }
             let with_state = call.after_state || world.rows[row as usize].is(flag::SLEEPY);
             let caught_up = staying && self.stream_state(serving, link, row, with_state, &mut scratch.bits);
             let in_order = caught_up || !staying || world.is_dead(row) || self.detail(row).streamed != 0;
@@ -146,6 +152,16 @@ impl Holdings {
         mailbox.calls.clear();
         mailbox.bytes.clear();
         Ok(())
+    }
+
+    /// Whether the client may lack an actor that is leaving, and still hold an earlier one with its id.
+    fn may_be_mistaken(&self, serving: &Serving, row: u32) -> bool {
+        let world = serving.view.world;
+        let channel = self.slot(row).channel().map(|channel| self.channels.at(channel));
+        world.rows[row as usize].is(flag::REPLACES)
+            && channel.is_none_or(|(block, lane)| !has_bit(block.bound, lane))
+            && self.detail(row).streamed == 0
+            && self.namesakes(row, world).next().is_some()
     }
 
     /// Makes sure that whatever goes into the calls' stream next finds the actor there, with its owner and role, and
@@ -229,7 +245,12 @@ impl Holdings {
     pub(super) fn close_of(&self, serving: &Serving, channel: u32) -> Close {
         let (block, lane) = self.channels.at(channel);
         let id = (!has_bit(block.bound, lane)).then(|| serving.view.world.ids[block.rows[lane] as usize]);
-        Close { channel, reason: block.reasons[lane], id }
+        Close {
+            channel,
+            reason: block.reasons[lane],
+            id,
+            incarnation: serving.view.world.incarnation(block.rows[lane]),
+        }
     }
 
     fn pin(&mut self, stream: usize, pin: Pin) {
@@ -275,36 +296,50 @@ impl Holdings {
 
     /// Removes the actors that died in this tick, now that their last calls are in the stream.
     pub(super) fn bury(&mut self, serving: &Serving, link: &mut Link, scratch: &mut Scratch) {
-        let world = serving.view.world;
         for &row in &scratch.dying {
-            let torn_off = world.rows[row as usize].is(flag::TORN_OFF);
-            // A successor with the same id may be in the stream already, and this state would then replace it.
-            let is_replaced = || {
-                world.find(world.ids[row as usize]).is_some_and(|it| it.row != row && self.detail(it.row).streamed != 0)
-            };
-            if self.slot(row).is(state::WANTED)
-                && (torn_off || world.class_of(row).settings.final_state)
-                && !is_replaced()
-            {
-                self.stream_state(serving, link, row, true, &mut scratch.bits);
-            }
-            let mut slot = self.slot(row);
-            if slot.is(state::WANTED) && !slot.is(state::STARVED) {
-                self.remove(
-                    serving,
-                    row,
-                    &mut slot,
-                    if torn_off { RemoveReason::TornOff } else { reason_for(serving, row) },
-                );
-            }
-            (slot.offers, slot.unpaced_offers, slot.flags) = (0, 0, 0);
-            self.lingering.remove(&row);
-            if let Some(rare) = &mut self.rare {
-                rare.seeds.remove(&row);
-                rare.family.remove(&row);
-            }
-            self.put_slot(row, slot);
+            self.bury_one(serving, link, row, &mut scratch.bits);
         }
+    }
+
+    /// Ends the earlier actors with this one's id that died in this tick, so that a call cannot bring it ahead of their
+    /// last states.
+    #[cold]
+    fn bury_namesakes(&mut self, serving: &Serving, link: &mut Link, row: u32, dying: &[u32], out: &mut BitWriter) {
+        let world = serving.view.world;
+        for &former in dying.iter().filter(|&&former| world.ids[former as usize] == world.ids[row as usize]) {
+            if world.incarnation(former) < world.incarnation(row) && self.slot(former).is(state::WANTED) {
+                self.bury_one(serving, link, former, out);
+                if let Some(channel) =
+                    self.slot(former).channel().filter(|_| self.detail(former).pins[BULK_STREAM] == 0)
+                {
+                    self.stream_close(serving, link, channel);
+                }
+            }
+        }
+    }
+
+    fn bury_one(&mut self, serving: &Serving, link: &mut Link, row: u32, out: &mut BitWriter) {
+        let world = serving.view.world;
+        let torn_off = world.rows[row as usize].is(flag::TORN_OFF);
+        if self.slot(row).is(state::WANTED) && (torn_off || world.class_of(row).settings.final_state) {
+            self.stream_state(serving, link, row, true, out);
+        }
+        let mut slot = self.slot(row);
+        if slot.is(state::WANTED) && !slot.is(state::STARVED) {
+            self.remove(
+                serving,
+                row,
+                &mut slot,
+                if torn_off { RemoveReason::TornOff } else { reason_for(serving, row) },
+            );
+        }
+        (slot.offers, slot.unpaced_offers, slot.flags) = (0, 0, 0);
+        self.lingering.remove(&row);
+        if let Some(rare) = &mut self.rare {
+            rare.seeds.remove(&row);
+            rare.family.remove(&row);
+        }
+        self.put_slot(row, slot);
     }
 }
 

@@ -153,6 +153,10 @@ impl Connection {
             Wait::Frequency
         } else if has_bit(block.binding, lane) && !holdings.unsure_ancestors(world, channel).is_empty() {
             Wait::Parent
+        } else if has_bit(block.fresh, lane) && holdings.is_overtaking(world, row)
+            || has_bit(block.closing, lane) && holdings.detail(row).pins != [0; 2]
+        {
+            Wait::Ack
         } else {
             Wait::Budget
         })

@@ -91,8 +91,16 @@ impl Holdings {
         }
         if let Some(rare) = &mut self.rare {
             rows.extend(&rare.filtered);
-            let room = serving.limits.max_channels.saturating_sub(self.channels.open as usize);
-            rows.extend(rare.starved.drain(..room.min(rare.starved.len())).filter(|row| self.slots.contains_key(row)));
+            let (mut room, mut taken) = (serving.limits.max_channels.saturating_sub(self.channels.open as usize), 0);
+            // Those that no longer wait do not use up a turn.
+            while let Some(row) = rare.starved.get(taken).filter(|_| room > 0) {
+                taken += 1;
+                if self.slots.get(row).is_some_and(|slot| slot.is(state::STARVED)) {
+                    rows.push(*row);
+                    room -= 1;
+                }
+            }
+            rare.starved.drain(..taken);
         }
     }
 

@@ -222,7 +222,9 @@ impl Holdings {
         let (world, (block, lane)) = (serving.view.world, self.channels.at(channel));
         let frame = |channel| KIND_BITS + channel_code(channel).1 as usize;
         if has_bit(block.closing, lane) {
-            return frame(channel) + 4 + self.close_of(serving, channel).id.map_or(0, |id| 7 + width(id.0) as usize);
+            let (close, sized) = (self.close_of(serving, channel), |number| 7 + width(number) as usize);
+            let incarnation = if close.incarnation == 0 { 0 } else { sized(close.incarnation) };
+            return frame(channel) + 4 + close.id.map_or(0, |id| sized(id.0) + 1 + incarnation);
         }
         let unsure = self.unsure_ancestors(world, channel);
         unsure

@@ -59,6 +59,8 @@ pub(crate) struct Close {
     pub(crate) reason: Option<RemoveReason>,
     /// Given unless the client is known to have the channel bound.
     pub(crate) id: Option<ActorId>,
+    /// Sent with the id, so that the close cannot end a later actor that has it.
+    pub(crate) incarnation: u64,
 }
 
 impl Close {
@@ -67,15 +69,22 @@ impl Close {
         out.write_bool(self.reason.is_some());
         if let Some(reason) = self.reason {
             out.write(reason as u64 | u64::from(self.id.is_some()) << 2, 3);
-            self.id.inspect(|id| out.write_sized(id.0));
+            if let Some(id) = self.id {
+                out.write_sized(id.0);
+                out.write_bool(self.incarnation != 0);
+                if self.incarnation != 0 {
+                    out.write_sized(self.incarnation);
+                }
+            }
         }
     }
 
     pub(crate) fn decode(input: &mut BitReader) -> Decoded<Self> {
-        let mut close = Self { channel: read_channel(input)?, reason: None, id: None };
+        let mut close = Self { channel: read_channel(input)?, reason: None, id: None, incarnation: 0 };
         if input.read_bool()? {
             close.reason = Some(REASONS[input.read(2)? as usize]);
             close.id = if input.read_bool()? { Some(ActorId(input.read_sized()?)) } else { None };
+            close.incarnation = if close.id.is_some() && input.read_bool()? { input.read_sized()? } else { 0 };
         }
         Ok(close)
     }

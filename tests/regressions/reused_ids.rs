@@ -1,7 +1,7 @@
 //! A client tells an actor from an earlier one with its id, and from itself.
 
-use repgraph::ActorId;
-use repgraph::RemoveReason::Destroyed;
+use repgraph::RemoveReason::{Destroyed, TornOff};
+use repgraph::{ActorId, ClientEvent};
 
 use super::fixture::{Chest, Flicker, Lamp, Told, rig_with, told};
 
@@ -50,4 +50,39 @@ fn a_client_that_missed_the_second_of_three_namesakes_still_sees_the_first_end()
     rig.server.spawn_with_id(ID, Lamp { glow: 3 }).unwrap();
     rig.settle();
     assert_eq!(told(&mut rig), [Told::Removed(Destroyed), Told::Spawned]);
+}
+
+#[test]
+fn a_tear_off_keeps_its_last_state_when_its_successor_is_called_in_the_same_tick() {
+    let mut rig = rig_with(|_| ());
+    let first = rig.server.spawn_with_id(ID, Lamp { glow: 1 }).unwrap();
+    rig.settle();
+    rig.server.set(first, Lamp::GLOW, 2).unwrap();
+    rig.server.tear_off(first).unwrap();
+    let second = rig.server.spawn_with_id(ID, Lamp { glow: 3 }).unwrap();
+    rig.server.call(second, Flicker(1)).unwrap();
+    rig.settle();
+    let removal = rig.take_events(0).into_iter().find_map(|event| match event {
+        ClientEvent::Removed(_, reason, remains) => Some((reason, remains.view().get(Lamp::GLOW))),
+        _ => None,
+    });
+    assert_eq!(removal, Some((TornOff, Some(2))));
+    assert_eq!(rig.client(0).get(ID, Lamp::GLOW), Some(3));
+}
+
+#[test]
+fn a_call_on_a_successor_that_leaves_before_it_came_does_not_run_on_the_first() {
+    let mut rig = rig_with(|_| ());
+    let first = rig.server.spawn_with_id(ID, Lamp { glow: 1 }).unwrap();
+    rig.settle();
+    rig.server.despawn(first).unwrap();
+    let second = rig.server.spawn_with_id(ID, Lamp { glow: 2 }).unwrap();
+    rig.peers[0].down.set_partitioned(true);
+    rig.run(2);
+    rig.server.call(second, Flicker(2)).unwrap();
+    rig.server.set_hidden(second, true).unwrap();
+    rig.tick();
+    rig.peers[0].down.set_partitioned(false);
+    rig.settle();
+    assert_eq!(told(&mut rig), [Told::Spawned, Told::Removed(Destroyed)]);
 }

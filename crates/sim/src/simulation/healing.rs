@@ -13,7 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// Longer than any linger or hold.
 const REST: Duration = Duration::from_millis(1_100);
 /// A header, a summary, and an ack that tells of many losses. A smaller update shows by awaiting an ack of its own.
-const KEEP_ALIVE_BYTES: usize = 52;
+const KEEP_ALIVE_BYTES: usize = 64;
 
 impl Run {
     pub(super) fn heal(&mut self) -> Checked {
