@@ -411,8 +411,8 @@ impl Holdings {
             } else {
                 self.schedule.lag
             };
-            // A client that holds an actor which is bound anew may have missed changes of any age.
-            let repairs = ones(block.lost | left & block.binding & block.told & block.whole)
+            // Once a channel binds or closes, the loss of an earlier send goes unnoticed.
+            let repairs = ones(block.lost | left & (block.binding | block.closing) & block.told)
                 .map(|lane| tick - block.baseline(lane));
             summary.lag = repairs.fold(summary.lag.max(waited + 1), u64::max);
             summary.spawns_waiting |= left & block.binding & !block.bound != 0;

@@ -152,11 +152,14 @@ impl Holdings {
         }
         let awake =
             slot.channel().filter(|&channel| !has_bit(self.channels.at(channel).0.closing, channel as usize % 64));
-        let fresh = awake.is_some_and(|channel| has_bit(self.channels.at(channel).0.fresh, channel as usize % 64));
+        // The client may lack it, or still have it under a parent whose removal would then wait for ever.
+        let is_unsure = awake.map(|channel| self.channels.at(channel)).is_some_and(|(block, lane)| {
+            has_bit(block.fresh, lane) || has_bit(block.binding, lane) && record.is(flag::RESTATED)
+        });
         let known_at = awake.map(|channel| self.channels.at(channel)).map(|(block, lane)| block.baseline(lane));
         if record.is(flag::ROOTED) {
             self.edit_detail(row, |detail| (detail.told, detail.unknown) = (None, 0));
-        } else if !fresh && self.may_keep(serving, row, known_at.unwrap_or(serving.tick - 1)) {
+        } else if !is_unsure && self.may_keep(serving, row, known_at.unwrap_or(serving.tick - 1)) {
             let exact = awake.is_none_or(|channel| !self.is_behind(channel, world));
             self.keep(serving, row, slot, exact);
         } else {

@@ -38,7 +38,13 @@ fn schema() -> Schema {
 
 /// One player at the origin, who looks along X.
 fn one_player(budget: u32) -> Rig {
+    one_player_on(budget, repgraph_sim::LinkConfig::perfect())
+}
+
+/// The link is there from the start: a delay that came later would look like a queue, and lower the budget for a moment.
+fn one_player_on(budget: u32, link: repgraph_sim::LinkConfig) -> Rig {
     let mut rig = Rig::with_config(schema(), |config| config.budget = Some(budget));
+    rig.link = link;
     rig.join_as(Viewer::at(Vec3::ZERO).facing(Vec3::X));
     rig
 }

@@ -27,7 +27,7 @@ struct Outcome {
 
 /// Changes about four times as many drones on every tick as the budget can carry.
 fn saturate(budget: u32, link: LinkConfig) -> Outcome {
-    let (mut rig, mut random) = (one_player(budget), fastrand::Rng::with_seed(budget.into()));
+    let (mut rig, mut random) = (one_player_on(budget, link), fastrand::Rng::with_seed(budget.into()));
     let kinds = KINDS.iter().cycle().take(budget as usize / 70);
     let spawn = |&(place, priority, _): &([f32; 3], f32, f32)| {
         let drone = drone(&mut rig, place);
@@ -36,7 +36,6 @@ fn saturate(budget: u32, link: LinkConfig) -> Outcome {
     };
     let drones: Vec<_> = kinds.map(spawn).collect();
     rig.settle();
-    rig.set_links(link);
     let (mut bytes, mut updates, mut waits) = (0, 0, vec![0; drones.len()]);
     let mut longest_waits = [0; KINDS.len()];
     for _ in 0..TICKS {

@@ -5,3 +5,4 @@ mod fixture;
 mod map;
 mod parents;
 mod reused_ids;
+mod unacked;
