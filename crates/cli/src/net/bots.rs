@@ -18,8 +18,6 @@ use super::{describe, game, milliseconds, round};
 
 /// The pause between a thread's frames.
 const FRAME: Duration = Duration::from_millis(2);
-/// Each bot may have to wait for the handshakes of all the others, and a slow join should be measured, not cut off.
-const TURN_AT_THE_DOOR: Duration = Duration::from_millis(4);
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
@@ -65,8 +63,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         (None, Some(path)) => Trust::authorities_from_pem_file(path)?,
         (None, None) => Trust::system()?,
     };
-    let mut config = QuicClientConfig::new(&args.connect, trust);
-    config.connect_timeout += TURN_AT_THE_DOOR * args.count;
+    let config = QuicClientConfig::new(&args.connect, trust);
     let (schema, began) = (game::schema()?, Instant::now());
     let share = |thread: u32| ((args.count + thread) / args.threads) as usize;
     let connect = |thread: u32| Swarm::connect(share(thread), &schema, &config, thread.into()).map(Mutex::new);

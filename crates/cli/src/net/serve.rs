@@ -37,6 +37,9 @@ pub(crate) struct Args {
     /// Its PEM private key
     #[arg(long, value_name = "FILE", requires = "cert")]
     key: Option<PathBuf>,
+    /// How many clients of one address may be joining at once [default: 64, and no limit on loopback]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    joining_per_host: Option<u32>,
     /// Stop after this long [default: at Ctrl-C]
     #[arg(long, value_name = "N")]
     seconds: Option<u32>,
@@ -154,6 +157,9 @@ fn open(args: &Args) -> Result<Host> {
     });
     transport.listen = args.listen;
     transport.limits.connections = transport.limits.connections.max(scene.connections);
+    // On loopback, all the bots have one address.
+    let per_host = if args.listen.ip().is_loopback() { usize::MAX } else { transport.limits.joining_per_host };
+    transport.limits.joining_per_host = args.joining_per_host.map_or(per_host, |count| count as usize);
     let mut config = ServerConfig::default();
     (config.budget, config.outbound_shards) = (Some(hosting.budget), hosting.io_threads.into());
     if let Some(threads) = hosting.threads {

@@ -126,6 +126,8 @@ impl Bot {
                 ClientEvent::Disconnected(reason) => {
                     *tally.endings.entry(reason.to_string()).or_default() += 1;
                     tally.never_joined += usize::from(self.pawn.is_none());
+                    // The silence before a timeout counts too.
+                    self.sample(tally, now);
                     (self.shown, has_moved) = (None, false);
                 }
                 _ => {}

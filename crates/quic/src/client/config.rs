@@ -16,7 +16,8 @@ pub struct QuicClientConfig {
     pub trust: Trust,
     /// The name that the certificate must hold, if that is not the host in `server`. A pinned one needs none.
     pub server_name: Option<String>,
-    /// How long to wait for the server's first answer. 10 s by default.
+    /// How long QUIC's whole handshake may take, with any wait for a turn at a busy server. 30 s by default, since
+    /// a server allows [`handshake_timeout`](crate::Limits::handshake_timeout) for each of the two.
     pub connect_timeout: Duration,
     /// The size to ask for, for each of the socket's two buffers. 1 MiB by default. The system may grant less.
     pub socket_buffer: usize,
@@ -25,7 +26,7 @@ pub struct QuicClientConfig {
 impl QuicClientConfig {
     /// The defaults, for this server.
     pub fn new(server: impl Display, trust: Trust) -> Self {
-        let (server, connect_timeout) = (server.to_string(), Duration::from_secs(10));
+        let (server, connect_timeout) = (server.to_string(), Duration::from_secs(30));
         Self { server, trust, server_name: None, connect_timeout, socket_buffer: 1 << 20 }
     }
 

@@ -9,6 +9,7 @@ use quinn_proto::Incoming;
 use rustc_hash::FxHashMap;
 
 use super::endpoint::{Endpoint, Event, PeerId};
+use super::hosts::{Hosts, Place};
 
 /// A handshake costs as much as about 30 packets, so a crowd at the door is let in between the others' traffic.
 const ACCEPTS_PER_ROUND: usize = 4;
@@ -27,6 +28,9 @@ pub struct Limits {
     /// With this many clients waiting or in their handshake, a new one must first prove its address, which takes a
     /// round trip. Forged addresses can hold no more places than this. The default is 64, and 0 always asks.
     pub unproven: usize,
+    /// Clients of one proven IPv4 address, or IPv6 /64, that are waiting or in their handshake. One beyond it is not
+    /// answered, and tries again. Those that are connected do not count. The default is 64.
+    pub joining_per_host: usize,
     /// How long a client may wait, and then how long its handshake may take. The default is 10 seconds.
     pub handshake_timeout: Duration,
 }
@@ -38,6 +42,7 @@ impl Default for Limits {
             handshakes: 1_024,
             waiting: 8_192,
             unproven: 64,
+            joining_per_host: 64,
             handshake_timeout: Duration::from_secs(10),
         }
     }
@@ -52,31 +57,35 @@ pub(crate) struct Occupancy {
     pub(crate) retried: AtomicUsize,
     pub(crate) refused: AtomicUsize,
     pub(crate) failed: AtomicUsize,
+    hosts: Hosts,
 }
 
 /// One thread's door.
 pub(crate) struct Admission {
     limits: Limits,
     occupancy: Arc<Occupancy>,
-    waiting: VecDeque<(Incoming, Instant)>,
-    /// The admitted peers, and whether each is still in its handshake.
-    admitted: FxHashMap<PeerId, bool>,
+    waiting: VecDeque<(Incoming, Instant, Option<Place>)>,
+    in_handshake: FxHashMap<PeerId, Option<Place>>,
 }
 
 impl Admission {
     pub(crate) fn new(limits: Limits, occupancy: Arc<Occupancy>) -> Self {
-        Self { limits, occupancy, waiting: VecDeque::new(), admitted: FxHashMap::default() }
+        Self { limits, occupancy, waiting: VecDeque::new(), in_handshake: FxHashMap::default() }
     }
 
     pub(crate) fn knock(&mut self, incoming: Incoming, endpoint: &mut Endpoint, now: Instant) {
-        let Occupancy { handshakes, waiting, retried, .. } = &*self.occupancy;
+        let Occupancy { handshakes, waiting, retried, hosts, .. } = &*self.occupancy;
         // However the limits are set, forged addresses must leave room for real clients.
         let unproven = self.limits.unproven.min(self.limits.handshakes / 2).min(self.limits.waiting / 2);
-        if !incoming.remote_address_validated() && handshakes.load(Relaxed) + waiting.load(Relaxed) >= unproven {
+        let is_proven = incoming.remote_address_validated();
+        if !is_proven && handshakes.load(Relaxed) + waiting.load(Relaxed) >= unproven {
             retried.fetch_add(1, Relaxed);
-            endpoint.retry(incoming);
-        } else if take_one(waiting, self.limits.waiting) {
-            self.waiting.push_back((incoming, now + self.limits.handshake_timeout));
+            return endpoint.retry(incoming);
+        }
+        // An unproven address is not charged, or a forger could use up somebody else's places.
+        let place = is_proven.then(|| hosts.take_place(incoming.remote_address().ip(), self.limits.joining_per_host));
+        if !matches!(place, Some(None)) && take_one(waiting, self.limits.waiting) {
+            self.waiting.push_back((incoming, now + self.limits.handshake_timeout, place.flatten()));
         } else {
             endpoint.ignore(incoming);
         }
@@ -89,7 +98,7 @@ impl Admission {
             if self.waiting.is_empty() || !take_one(handshakes, self.limits.handshakes) {
                 return false;
             }
-            let Some((incoming, until)) = self.waiting.pop_front() else { break };
+            let Some((incoming, until, place)) = self.waiting.pop_front() else { break };
             waiting.fetch_sub(1, Relaxed);
             if until <= now {
                 failed.fetch_add(1, Relaxed);
@@ -98,7 +107,7 @@ impl Admission {
                 refused.fetch_add(1, Relaxed);
                 endpoint.refuse(incoming);
             } else if let Some(peer) = endpoint.accept(incoming, now, now + self.limits.handshake_timeout) {
-                self.admitted.insert(peer, true);
+                self.in_handshake.insert(peer, place);
                 continue;
             } else {
                 failed.fetch_add(1, Relaxed);
@@ -116,9 +125,9 @@ impl Admission {
     /// Gives back the places that this event frees.
     pub(crate) fn observe(&mut self, peer: PeerId, event: &Event) {
         let was_in_handshake = match event {
-            Event::Connected { .. } => self.admitted.insert(peer, false) == Some(true),
+            Event::Connected { .. } => self.in_handshake.remove(&peer).is_some(),
             Event::Closed(_) => {
-                let was_in_handshake = self.admitted.remove(&peer) == Some(true);
+                let was_in_handshake = self.in_handshake.remove(&peer).is_some();
                 self.occupancy.connections.fetch_sub(1, Relaxed);
                 self.occupancy.failed.fetch_add(was_in_handshake.into(), Relaxed);
                 was_in_handshake
@@ -132,7 +141,7 @@ impl Admission {
 
     pub(crate) fn refuse_all(&mut self, endpoint: &mut Endpoint) {
         self.occupancy.waiting.fetch_sub(self.waiting.len(), Relaxed);
-        self.waiting.drain(..).for_each(|(incoming, _)| endpoint.refuse(incoming));
+        self.waiting.drain(..).for_each(|(incoming, ..)| endpoint.refuse(incoming));
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod admission;
 pub(crate) mod endpoint;
+mod hosts;
 pub(crate) mod outbox;
 pub(crate) mod routing;
 pub(crate) mod settings;

@@ -23,6 +23,8 @@ const SEND_QUEUE_BYTES: usize = 16 * 1024;
 const RECEIVE_QUEUE_BYTES: usize = 4 * 1024;
 /// The rest of a hello that spans packets, kept while its client waits for a handshake.
 const WAITING_BYTES: u64 = 3 * 1024;
+/// A client that a busy server leaves unanswered tries again with the same token, so that must outlast its patience.
+const RETRY_TOKEN_LIFETIME: Duration = Duration::from_secs(60);
 const SUITES_SUPPORT_QUIC: &str = "the provider has the TLS 1.3 suite that QUIC starts with";
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds with only a C compiler")]
@@ -47,7 +49,7 @@ pub(crate) fn server(identity: &Identity) -> Arc<ServerConfig> {
     tls.send_tls13_tickets = 0;
     tls.session_storage = Arc::new(NoServerSessionStorage {});
     let mut config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).expect(SUITES_SUPPORT_QUIC)));
-    config.transport_config(transport()).incoming_buffer_size(WAITING_BYTES);
+    config.transport_config(transport()).incoming_buffer_size(WAITING_BYTES).retry_token_lifetime(RETRY_TOKEN_LIFETIME);
     Arc::new(config)
 }
 

@@ -39,11 +39,12 @@ impl QuicServerConfig {
     }
 
     pub(super) fn check(&self, shards: usize) -> Result<()> {
-        let Limits { connections, handshakes, waiting, handshake_timeout, .. } = self.limits;
+        let Limits { connections, handshakes, waiting, joining_per_host, handshake_timeout, .. } = self.limits;
         let counts = [
             ("limits.connections", connections),
             ("limits.handshakes", handshakes),
             ("limits.waiting", waiting),
+            ("limits.joining_per_host", joining_per_host),
             ("socket_buffer", self.socket_buffer),
         ];
         if let Some((name, _)) = counts.into_iter().find(|(_, count)| *count == 0) {

@@ -77,7 +77,12 @@ impl QuicServer {
     }
 
     /// Gives the engine everything that has arrived. It never waits for the network.
+    ///
+    /// # Panics
+    ///
+    /// If an I/O thread has panicked, since the server would otherwise run on with nobody able to reach it.
     pub fn receive(&mut self) {
+        self.threads.assert_running();
         let mut inbox = mem::take(&mut self.inbox);
         for shard in 0..self.threads.mailboxes.len() {
             mem::swap(&mut *self.threads.mailboxes[shard].inbox(), &mut inbox);

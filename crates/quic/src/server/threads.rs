@@ -52,6 +52,13 @@ impl Threads {
         Ok(threads)
     }
 
+    /// A thread ends before [`stop`](Self::stop) only by a panic.
+    pub(super) fn assert_running(&self) {
+        if let Some(shard) = self.handles.iter().position(JoinHandle::is_finished) {
+            panic!("the I/O thread repgraph-io-{shard} panicked, so this server can no longer reach its clients");
+        }
+    }
+
     /// Closes every connection with this reason, after the datagrams that are queued for it.
     pub(super) fn stop(&mut self, reason: &str) {
         if !self.handles.is_empty() {
@@ -65,5 +72,20 @@ impl Threads {
 impl Drop for Threads {
     fn drop(&mut self) {
         self.stop("the server stopped");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "repgraph-io-0 panicked")]
+    fn a_threads_panic_reaches_the_game() {
+        let handle = thread::spawn(|| panic!("a bug"));
+        while !handle.is_finished() {
+            thread::yield_now();
+        }
+        Threads { mailboxes: Vec::new(), occupancy: Arc::default(), handles: vec![handle] }.assert_running();
     }
 }

@@ -22,6 +22,8 @@ const SENDS_PER_ROUND: usize = 128;
 const NAP: Duration = Duration::from_micros(500);
 /// How often to look whether another thread has freed a place for a waiting client.
 const WAITING_INTERVAL: Duration = Duration::from_millis(5);
+/// How long an ending waits for the engine's queue to empty, which under overload it never does.
+const ENDING_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Worker {
     shard: usize,
@@ -47,7 +49,8 @@ pub(super) struct Watched {
 struct Orders {
     peers: FxHashMap<ConnectionId, PeerId>,
     /// To be carried out once the engine's queue has been seen empty, so that its last datagrams go first.
-    endings: Vec<Command>,
+    /// Each has the time when it will wait no longer.
+    endings: Vec<(Command, Instant)>,
     stopped: bool,
 }
 
@@ -166,18 +169,19 @@ impl Worker {
         let now = Instant::now();
         for sent in 0..SENDS_PER_ROUND {
             let Some(datagram) = self.drain.poll_datagram() else {
-                self.end_connections(now);
+                self.end_connections(self.orders.endings.len(), now);
                 return if sent > 0 { Work::Done } else { Work::None };
             };
             if let Some(peer) = self.orders.peer_of(datagram.connection, &self.mailboxes[self.shard]) {
                 self.endpoint.send(peer, datagram.bytes, now);
             }
         }
+        self.end_connections(self.orders.overdue(now), now);
         Work::MoreWaiting
     }
 
-    fn end_connections(&mut self, now: Instant) {
-        for command in self.orders.endings.drain(..) {
+    fn end_connections(&mut self, count: usize, now: Instant) {
+        for (command, _) in self.orders.endings.drain(..count) {
             match command {
                 Command::Refuse(peer, reason) => self.endpoint.close(peer, &reason, now),
                 Command::Release(connection, reason) => {
@@ -238,9 +242,14 @@ impl Orders {
         for command in mailbox.take_commands() {
             match command {
                 Command::Bind(connection, peer) => _ = self.peers.insert(connection, peer),
-                ending => self.endings.push(ending),
+                ending => self.endings.push((ending, Instant::now() + ENDING_PATIENCE)),
             }
         }
+    }
+
+    /// How many of the first endings have waited too long. A stop can wait, since nothing is queued after it.
+    fn overdue(&self, now: Instant) -> usize {
+        self.endings.iter().take_while(|(command, due)| *due <= now && !matches!(command, Command::Stop(_))).count()
     }
 
     /// A connection is bound before the engine sends to it, but that may have been since the round began.

@@ -50,6 +50,16 @@ fn a_crowd_takes_turns_at_the_handshake() {
 }
 
 #[test]
+fn one_host_holds_only_its_share_of_the_places_and_all_its_clients_get_in() {
+    let mut rig = rig_with(|limits| (limits.handshakes, limits.unproven, limits.joining_per_host) = (1, 0, 2));
+    (0..6).for_each(|_| rig.connect());
+    rig.run_until("all have joined", |rig| {
+        assert!(rig.server.transport_stats().waiting <= 2);
+        rig.joined.len() == 6
+    });
+}
+
+#[test]
 fn addresses_must_be_proven_only_under_load() {
     let mut rig = rig_with(|limits| limits.unproven = 3);
     rig.join(1);

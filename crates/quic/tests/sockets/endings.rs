@@ -60,7 +60,7 @@ fn a_client_that_is_dropped_does_not_wait_for_a_timeout() {
 #[test]
 fn a_killed_client_times_out_and_is_freed() {
     let mut config = ServerConfig::default();
-    config.timeout = Duration::from_secs(2);
+    config.timeout = Duration::from_secs(5);
     let mut rig = Rig::with(config, server_config());
     let (relay, dead) = (rig.relay(), Conditions::default().with_loss(1.0));
     rig.join_via(relay.address(), 1);

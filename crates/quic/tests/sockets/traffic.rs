@@ -1,5 +1,5 @@
 use std::net::{Ipv6Addr, UdpSocket};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use repgraph::ServerConfig;
 use repgraph_quic::relay::Conditions;
@@ -91,7 +91,11 @@ fn a_slow_link_lowers_the_budget_until_it_recovers() {
         rig.server.connection_stats(rig.joined[0]).unwrap().budget.unwrap()
     };
     relay.set_conditions(clear, clear.with_rate(24_000, Duration::from_secs(1)));
-    rig.run_until("the budget fits the link", |rig| (12_000..24_000).contains(&churn(rig)));
+    let mut fits_since = None;
+    rig.run_until("the budget has fitted the link for a second", |rig| {
+        fits_since = (12_000..24_000).contains(&churn(rig)).then(|| fits_since.unwrap_or_else(Instant::now));
+        fits_since.is_some_and(|since| since.elapsed() >= Duration::from_secs(1))
+    });
     relay.set_conditions(clear, clear);
     rig.run_until("the budget is whole again", |rig| churn(rig) == 64_000);
 }
