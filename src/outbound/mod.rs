@@ -73,6 +73,11 @@ impl Outbound {
         None
     }
 
+    #[inline]
+    pub(crate) fn are_drains_taken(&self) -> bool {
+        self.drains.is_empty()
+    }
+
     /// One drain for each shard, in shard order. Empty the second time.
     pub(crate) fn take_drains(&mut self) -> Vec<Drain> {
         std::mem::take(&mut self.drains)

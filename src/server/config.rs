@@ -71,6 +71,7 @@ pub struct ServerConfig {
     /// The most memory that one client's unpolled calls may take. Then it must wait. 8 MiB by default.
     pub max_queued_call_bytes: usize,
     /// The most datagrams of one connection in the outbound queue. At this it sends no more. 512 by default.
+    /// Once the [`Drain`](crate::Drain)s are taken, it stops sooner: at a quarter second of its budget, but at least 16.
     pub max_undrained_datagrams: usize,
 }
 

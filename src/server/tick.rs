@@ -233,6 +233,15 @@ impl Server {
     }
 }
 
+/// Whether this many datagrams could hold a quarter second of the budget, so that more would only grow old behind them.
+#[inline]
+fn is_stale_backlog(connection: &Connection, undrained: usize) -> bool {
+    const ALWAYS_ALLOWED: usize = 16;
+    let link = &connection.link;
+    undrained >= ALWAYS_ALLOWED
+        && link.budget.rate.is_some_and(|rate| undrained >= rate as usize / 4 / link.datagram_size)
+}
+
 impl Worker {
     fn serve(
         &mut self,
@@ -250,7 +259,9 @@ impl Worker {
             }
             let Some(connection) = &mut jobs[next] else { continue };
             let (id, shard, mut emitted) = (connection.id, usize::from(connection.shard), connection.emitted);
-            let room = cap.saturating_sub(emitted.wrapping_sub(tallies[id.index()].drained) as usize);
+            let undrained = emitted.wrapping_sub(tallies[id.index()].drained) as usize;
+            let is_behind = is_stale_backlog(connection, undrained) && outbound.are_drains_taken();
+            let room = if is_behind { 0 } else { cap.saturating_sub(undrained) };
             let outcome = connection.serve(&frame.serving(connection), &mut self.workspace, room, &mut |datagram| {
                 self.outbox.push(outbound, shard, id, datagram);
                 emitted = emitted.wrapping_add(1);

@@ -131,3 +131,17 @@ fn a_shard_that_nobody_drains_costs_only_its_own_connections() {
     assert_eq!(ending(&rig, SUSPECT), Some(DisconnectReason::TimedOut));
     assert_eq!(std::iter::from_fn(|| drains[1].poll_datagram().map(drop)).count(), 8);
 }
+
+#[test]
+fn a_drain_that_lags_holds_only_a_moment_of_the_budget() {
+    for (budget, expected) in [(Some(64_000), 16), (Some(192_000), 40), (None, 100)] {
+        let (mut rig, barrel) = two_clients(|config| config.budget = budget);
+        let (mut drain, suspect) = (rig.server.take_drains().remove(0), rig.connection(SUSPECT));
+        for step in 1..=100 {
+            rig.server.set_position(barrel, Vec3::X * step as f32).unwrap();
+            rig.tick_server();
+        }
+        let queued = std::iter::from_fn(|| drain.poll_datagram().map(|datagram| datagram.connection));
+        assert_eq!(queued.filter(|&connection| connection == suspect).count(), expected, "{budget:?}");
+    }
+}
