@@ -224,8 +224,9 @@ fn reserve_for_streams(packer: &mut Packer) -> usize {
     } else {
         left / 2
     };
-    link.outgoing.credit = link.outgoing.credit.min(link.datagram_size * 8) + half;
-    link.outgoing.ready_bits().min(link.outgoing.credit).min(left)
+    // Only what is ready saves up. A claim made while idle would be paid out of the state's half.
+    link.outgoing.credit = (link.outgoing.credit.min(link.datagram_size * 8) + half).min(link.outgoing.ready_bits());
+    link.outgoing.credit.min(left)
 }
 
 /// The hot loop's state, in registers.

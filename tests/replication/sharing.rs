@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use repgraph::{Call, Client, ClientEvent, LevelId, Replicate, Schema, Vec3};
-use repgraph_sim::Rig;
+use repgraph_sim::{LinkConfig, Rig};
 
 #[derive(Replicate)]
 #[net(linger = 0)]
@@ -35,6 +35,25 @@ fn a_download_leaves_room_for_an_unreliable_call_larger_than_a_ticks_allowance()
     rig.run(14);
     let heard = |event: &ClientEvent| matches!(event, ClientEvent::Message(_, payload) if payload.is::<Voice>());
     assert!(rig.take_events(player).iter().any(heard));
+}
+
+#[test]
+fn a_stream_that_was_quiet_has_saved_up_no_claim_on_the_budget() {
+    let mut rig = Rig::with_config(schema(), |config| config.budget = Some(2000));
+    rig.link = LinkConfig::perfect().with_delay(Duration::from_millis(100));
+    let player = rig.join();
+    let posts = [(); 20].map(|()| rig.server.spawn(Post { position: Vec3::ZERO }).unwrap());
+    let mut silence = 0;
+    for tick in 0..400 {
+        rig.server.set_positions(posts.map(|post| (post, [tick as f32 / 10.0, 0.0, 0.0]))).unwrap();
+        if tick % 5 == 0 {
+            rig.server.send(rig.connection(player), Download(vec![1; if tick == 300 { 10_000 } else { 1 }])).unwrap();
+        }
+        rig.tick();
+        let changed = rig.take_events(player).iter().any(|event| matches!(event, ClientEvent::Changed(..)));
+        silence = if changed || tick < 300 { 0 } else { silence + 1 };
+        assert!(silence < 8, "no state for {silence} ticks");
+    }
 }
 
 #[test]
