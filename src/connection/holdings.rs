@@ -10,15 +10,9 @@ use crate::actors::{NONE, World};
 use crate::bits::ones;
 use crate::ids::Time;
 use crate::link::Link;
-use crate::prefetch::prefetch;
 use crate::schema::class::Class;
 use crate::wire::packet::Ack;
 use crate::wire::update::Facts;
-
-/// One actor in this many slots, with more than a plain change in the world, counts as churn.
-const CHURN_SHARE: usize = 32;
-/// More would not stay in the cache.
-const MAX_FETCHED_SLOTS: usize = 512;
 
 /// The bits of [`Slot::flags`].
 pub(crate) mod state {
@@ -199,16 +193,6 @@ impl Holdings {
         } else {
             self.channels.free(channel);
             self.put_slot(row, Slot { channel: NONE, ..self.slot(row) });
-        }
-    }
-
-    /// While many actors come and go, most of the slots and channels will be touched, in no order. Fetching them in
-    /// order is several times faster than missing on each.
-    #[inline]
-    pub(crate) fn prefetch_for_churn(&self, world: &World) {
-        if world.changes.odd.rows.len() * CHURN_SHARE >= self.slots.len() && self.slots.len() <= MAX_FETCHED_SLOTS {
-            self.slots.values().step_by(4).for_each(|slot| prefetch(slot, 4));
-            self.channels.blocks.iter().filter(|block| block.open != 0).for_each(|block| prefetch(block, usize::MAX));
         }
     }
 

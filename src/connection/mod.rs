@@ -211,9 +211,6 @@ impl Connection {
         }
         let Workspace { scratch, gathering, datagram, needed } = workspace;
         let (holdings, link, limits) = (&mut self.holdings, &mut self.link, serving.limits);
-        if !serving.view.world.changes.odd.rows.is_empty() {
-            holdings.prefetch_for_churn(serving.view.world);
-        }
         if let Some((ack, heard)) = self.ack.take() {
             holdings.apply_ack(link, &ack, heard, serving.tick);
         }
