@@ -26,6 +26,7 @@ pub enum Error {
     NotInSchema(&'static str),
     /// The actor's class does not have that component, or it is not inserted now.
     #[error("this {class} has no {part}")]
+    #[non_exhaustive]
     Missing {
         /// The actor's class.
         class: String,
@@ -34,6 +35,7 @@ pub enum Error {
     },
     /// A value does not fit what its property or call declares.
     #[error("{place} {problem}")]
+    #[non_exhaustive]
     Value {
         /// The property or call.
         place: String,
@@ -48,6 +50,7 @@ pub enum Error {
     NotOwned(ActorId),
     /// A limit was reached.
     #[error("{name} is limited to {limit}")]
+    #[non_exhaustive]
     Limit {
         /// The setting that raises the limit, or the thing that is limited.
         name: &'static str,
@@ -72,16 +75,36 @@ impl Error {
 /// What is wrong with a value.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the messages say it")]
 pub enum ValueError {
+    /// It is NaN, or it is infinite where that is not allowed.
     #[error("is NaN or infinite")]
     NotFinite,
+    /// A number is outside its `range`, or too large for its `precision`.
     #[error("is {value}; its range is {min}..={max} (widen range, or coarsen precision)")]
-    OutOfRange { value: f64, min: f64, max: f64 },
+    #[non_exhaustive]
+    OutOfRange {
+        /// The number.
+        value: f64,
+        /// The least that it may be.
+        min: f64,
+        /// The most that it may be.
+        max: f64,
+    },
+    /// A string, a list or a map is longer than its `max_len`.
     #[error("is {len} {unit}; its limit is {max_len} (raise max_len)")]
-    TooLong { len: usize, max_len: usize, unit: &'static str },
+    #[non_exhaustive]
+    TooLong {
+        /// Its length.
+        len: usize,
+        /// The most that it may be.
+        max_len: usize,
+        /// What the lengths count.
+        unit: &'static str,
+    },
+    /// A quaternion's length is zero.
     #[error("is not a rotation: its length is zero")]
     ZeroRotation,
+    /// Two keys of a map quantize to the same value.
     #[error("has two keys that quantize to the same value")]
     DuplicateKey,
 }

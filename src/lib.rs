@@ -67,14 +67,14 @@ pub use self::outbound::{Datagram, Drain};
 pub use self::schema::call::{Call, Payload, StreamSettings};
 pub use self::schema::class::Class;
 pub use self::schema::collection::{ElementChange, Elements};
-pub use self::schema::descriptor::{ClassSettings, Condition, Dormancy, Property, Replicate, Routing};
+pub use self::schema::descriptor::{ClassSettings, Dormancy, Property, Replicate, Routing};
 pub use self::schema::map::{Map, MapBuilder};
 pub use self::schema::value::{ActorRef, CustomValue, Value};
 pub use self::schema::{Schema, SchemaBuilder};
 pub use self::server::Server;
 pub use self::server::config::ServerConfig;
 pub use self::server::events::ServerEvent;
-pub use self::server::inspect::ConnectionStats;
+pub use self::server::inspect::{ConnectionStats, Holding};
 pub use self::spatial::UpAxis;
 pub use self::spatial::kernel::SimdLevel;
 pub use self::wire::PROTOCOL_VERSION;
@@ -84,7 +84,7 @@ pub use self::wire::bunch::RemoveReason;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::schema::call::{CallDescriptor, CallKind, CallSettings};
-    pub use crate::schema::descriptor::{ClassDescriptor, PropertySettings};
+    pub use crate::schema::descriptor::{ClassDescriptor, Condition, PropertySettings};
     pub use crate::schema::kind::Kind;
     pub use crate::schema::state::{StateReader, StateWriter};
     pub use crate::schema::value::Hints;

@@ -12,7 +12,8 @@ fn rig() -> Rig {
 }
 
 fn heard(rig: &mut Rig, peer: usize) -> usize {
-    let is_news = |event: &&ClientEvent| matches!(event, ClientEvent::Message(_, message) if message.is::<News>());
+    let is_news =
+        |event: &&ClientEvent| matches!(event, ClientEvent::Message { payload: message, .. } if message.is::<News>());
     rig.take_events(peer).iter().filter(is_news).count()
 }
 

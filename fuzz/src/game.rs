@@ -42,11 +42,11 @@ pub fn play_server(server: &mut Server, players: &[ConnectionId], script: &mut S
         6 => server.teleport(actor, near(random) + Vec3::X * 1000.0),
         7 => server.write(actor, Numbers::random(random)),
         8 => server.write(actor, Containers::random(random)),
-        9 => server.remove::<Containers>(actor).map(drop),
+        9 => server.remove_component::<Containers>(actor).map(drop),
         10 => server.update(actor, Containers::LIST, |list| list.insert(random.usize(..=list.len()), seed.into())),
         11 => server.update(actor, Chest::ITEMS, |items| if on { items.push(9) } else { items.truncate(1) }),
         12 => server.set(actor, Door::OPENS, reference(random)),
-        13 => server.switch(actor, Hero::BADGE, on),
+        13 => server.set_switch(actor, Hero::BADGE, on),
         14 => server.attach(actor, other),
         15 => server.depend_on(actor, other),
         16 => server.detach(actor),
@@ -91,7 +91,7 @@ pub fn play_client(client: &mut Client, script: &mut Script) {
 pub fn reveal_all(server: &mut Server) {
     for actor in server.world().actors().collect::<Vec<_>>() {
         server.set_hidden(actor, false).unwrap();
-        server.switch(actor, Hero::BADGE, true).ok();
+        server.set_switch(actor, Hero::BADGE, true).ok();
         if server.world().position(actor).is_some_and(|position| position.length() > 100.0) {
             server.detach(actor).unwrap();
             server.set_position(actor, Vec3::ONE).unwrap();

@@ -28,12 +28,12 @@ pub fn poll_events(client: &mut Client) -> Vec<u32> {
         match event {
             ClientEvent::Spawned(notice) => client.set_user_data(notice.id, 1).unwrap(),
             ClientEvent::Changed(_, change) => read_change(&change),
-            ClientEvent::Removed(_, _, remains) => read_actor(remains.view()),
-            ClientEvent::Called(_, payload) | ClientEvent::Message(_, payload) => {
+            ClientEvent::Removed(_, _, remains) => read_actor(remains.replica()),
+            ClientEvent::Call(_, payload) | ClientEvent::Message { payload, .. } => {
                 read_payload(&payload);
                 counts.extend(payload.get::<Count>().map(|count| count.0));
             }
-            ClientEvent::WorldReset(Some(hash)) => {
+            ClientEvent::WorldReset { new_map: Some(hash), .. } => {
                 // A later reset may have overtaken this one.
                 MAPS.iter().find(|map| map.hash() == hash).map(|map| client.load_map(map.clone()));
             }

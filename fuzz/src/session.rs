@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use repgraph::internals::{Forgery, reseal};
 use repgraph::{
-    Client, ClientConfig, ConnectionId, DatagramError, Error, Server, ServerConfig, ServerEvent, Time, Viewer,
+    Client, ClientConfig, ConnectionId, DatagramError, Error, Server, ServerConfig, ServerEvent, Tick, Time, Viewer,
 };
 
 use crate::game::{LEVEL, play_client, play_server, populate, reveal_all};
@@ -52,7 +52,7 @@ impl Session {
     /// The suspect has yet to shake hands. Limits are low, so that a short script can pass them.
     pub fn new(script: &mut Script) -> Self {
         let mut config = ServerConfig::default();
-        config.first_tick = script.pick(&[1, (1 << 16) - 9, (1 << 24) - 40, (1 << 32) - 9, 1 << 61]);
+        config.first_tick = Tick(script.pick(&[1, (1 << 16) - 9, (1 << 24) - 40, (1 << 32) - 9, 1 << 61]));
         (config.datagram_size, config.budget) = script.pick(&[(1200, None), (256, Some(64_000)), (300, Some(9000))]);
         (config.max_calls_per_second, config.max_queued_call_bytes) = (script.pick(&[2000, 30]), 4000);
         (config.max_call_bytes, config.max_login_bytes, config.max_levels) = (4000, 16, 4);
@@ -200,7 +200,7 @@ impl Session {
 
     /// Adds a datagram that no peer made.
     pub fn forge(&mut self, to_server: bool, script: &mut Script) {
-        let (client, first) = (&self.suspect.client, self.server.config().first_tick);
+        let (client, first) = (&self.suspect.client, self.server.config().first_tick.0);
         let begin = if to_server { Forgery::to_server } else { Forgery::to_client };
         let forgery = begin(client, script.pick(&[0, 1, 2, 200, 8000]));
         let forgery = match script.byte() % 4 {

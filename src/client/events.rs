@@ -17,13 +17,20 @@ use crate::schema::value::Value;
 use crate::wire::bunch::RemoveReason;
 
 /// Something that happened on the client, in order. The replica is already up to date with all of them.
+///
+/// An event about an actor starts with a [`Notice`]. While you handle it, [`Client::actor`](crate::Client::actor) gives
+/// that actor, even if it has left since. [`Removed`](Self::Removed) brings the actor along instead.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum ClientEvent {
     /// The server accepted the login.
     Connected,
     /// The connection ended. The replica stays as it was.
-    Disconnected(DisconnectReason),
+    #[non_exhaustive]
+    Disconnected {
+        /// Why.
+        reason: DisconnectReason,
+    },
     /// An actor came, with all its properties, its owner and its role.
     Spawned(Notice),
     /// The match has started, and this actor is in it. It follows the spawn notice, once.
@@ -39,20 +46,30 @@ pub enum ClientEvent {
     /// An actor that this one refers to left.
     Unresolved(Notice, ActorId),
     /// A client call or a multicast.
-    Called(Notice, Payload),
+    Call(Notice, Payload),
     /// An actor left, and this is how it last was.
     Removed(Notice, RemoveReason, Remains),
-    /// A message, and the tick that it was sent in.
-    Message(Tick, Payload),
+    /// The server sent a message.
+    #[non_exhaustive]
+    Message {
+        /// The tick that it was sent in.
+        tick: Tick,
+        /// The message.
+        payload: Payload,
+    },
     /// The match has started. For map actors, this is their begin-play notice.
     MatchStarted,
-    /// The server reset the world. Every actor was removed, and the map is as it was loaded. If this holds a hash, the
-    /// server now has another map, and sends nothing until [`Client::load_map`](crate::Client::load_map) is given it.
-    WorldReset(Option<u64>),
+    /// The server reset the world. Every actor was removed, and the map is as it was loaded.
+    #[non_exhaustive]
+    WorldReset {
+        /// The [hash](crate::Map::hash) of the server's map, if that is now another one. The server then sends nothing
+        /// until [`Client::load_map`](crate::Client::load_map) is given that map.
+        new_map: Option<u64>,
+    },
 }
 
 /// Which actor an event is about, and when it happened on the server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Notice {
     /// The actor's id.
@@ -64,12 +81,20 @@ pub struct Notice {
     /// The number that the game keeps on it, as it is when the event is polled.
     pub user_data: u64,
     pub(super) class_type: std::any::TypeId,
+    pub(super) class_name: &'static str,
 }
 
 impl Notice {
     /// Whether the actor's class is `C`.
     pub fn is<C: Replicate>(&self) -> bool {
         self.class_type == std::any::TypeId::of::<C>()
+    }
+}
+
+impl fmt::Debug for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} at tick {}", self.class_name, self.id, self.tick)?;
+        if self.user_data != 0 { write!(f, " with user data {}", self.user_data) } else { Ok(()) }
     }
 }
 
@@ -82,7 +107,7 @@ impl ClientEvent {
             | Self::OwnerChanged(notice)
             | Self::ParentChanged(notice) => Some(notice),
             Self::Changed(notice, _) | Self::Resolved(notice, _) | Self::Unresolved(notice, _) => Some(notice),
-            Self::Called(notice, _) | Self::Removed(notice, ..) => Some(notice),
+            Self::Call(notice, _) | Self::Removed(notice, ..) => Some(notice),
             _ => None,
         }
     }
@@ -96,7 +121,7 @@ impl ClientEvent {
         | Self::Changed(notice, _)
         | Self::Resolved(notice, _)
         | Self::Unresolved(notice, _)
-        | Self::Called(notice, _) = self
+        | Self::Call(notice, _) = self
         {
             notice.user_data = data;
         }
@@ -172,14 +197,14 @@ pub struct Remains(pub(super) Box<Held>);
 
 impl Remains {
     /// Its last state.
-    pub fn view(&self) -> Replica<'_> {
+    pub fn replica(&self) -> Replica<'_> {
         self.0.view(0)
     }
 }
 
 impl fmt::Debug for Remains {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.view().fmt(f)
+        self.replica().fmt(f)
     }
 }
 

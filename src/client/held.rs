@@ -94,6 +94,7 @@ impl Held {
             tick: Tick(tick),
             user_data: self.user_data,
             class_type: self.class.rust_type(),
+            class_name: self.class.name(),
         }
     }
 

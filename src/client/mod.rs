@@ -211,7 +211,7 @@ impl Client {
     }
 
     /// Its round trip, and the bytes and losses of what it sent.
-    pub fn stats(&self) -> LinkStats {
+    pub fn link_stats(&self) -> LinkStats {
         self.link.sent.stats()
     }
 

@@ -209,13 +209,13 @@ impl Client {
                 return Err(DatagramError::Malformed("a server may not make that call"));
             }
             Message::Call { actor: None, payload } => {
-                self.store.events.push(Queued::Plain(ClientEvent::Message(Tick(tick), payload)), bytes.len());
+                self.store.events.push(Queued::Plain(ClientEvent::Message { tick: Tick(tick), payload }), bytes.len());
             }
             // What is left of the world from before a reset.
             Message::Call { .. } | Message::Bind { .. } | Message::Close(_) if tick < self.reset_at => {}
             Message::Call { actor: Some(id), payload } => {
                 if let Some(place) = self.store.find(id) {
-                    let event = ClientEvent::Called(self.store.at(place).notice(tick), payload);
+                    let event = ClientEvent::Call(self.store.at(place).notice(tick), payload);
                     self.store.events.push(Queued::About(place, event), bytes.len());
                 }
             }
@@ -250,6 +250,6 @@ impl Client {
         if self.awaited_map.is_none() {
             self.post_control(&Message::Ready { round });
         }
-        self.announce(ClientEvent::WorldReset(self.awaited_map.map(|(_, map)| map)));
+        self.announce(ClientEvent::WorldReset { new_map: self.awaited_map.map(|(_, map)| map) });
     }
 }

@@ -176,7 +176,7 @@ impl Client {
         let was_open = !matches!(self.state, ClientState::Disconnected(_));
         if was_open {
             self.state = ClientState::Disconnected(reason.clone());
-            self.announce(ClientEvent::Disconnected(reason));
+            self.announce(ClientEvent::Disconnected { reason });
         }
         was_open
     }

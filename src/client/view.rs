@@ -12,6 +12,7 @@ use crate::wire::update::Facts;
 
 /// Who drives an actor on a client. The server is always the authority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Role {
     /// This client possesses it.
     Autonomous,

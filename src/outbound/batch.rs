@@ -9,6 +9,7 @@ pub(super) const BATCH_DATAGRAMS: usize = 2048;
 
 /// A datagram to send, borrowed from the server's queue until the next poll.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Datagram<'a> {
     /// Whom to send it to.
     pub connection: ConnectionId,

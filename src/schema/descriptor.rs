@@ -72,7 +72,7 @@ pub enum Condition {
     AutonomousOnly,
     /// The owner sees every value, and the others the initial one.
     InitialOrOwner,
-    /// All of them while it is switched on, which it is at first. See [`Server::switch`](crate::Server::switch).
+    /// All of them while it is switched on, which it is at first. See [`Server::set_switch`](crate::Server::set_switch).
     Switch,
     /// Subscribers of the group that [`Server::set_property_group`](crate::Server::set_property_group) gives the actor.
     Group,

@@ -98,12 +98,12 @@ impl Server {
     }
 
     /// Removes an optional component, and returns whether it was there.
-    pub fn remove<C: Replicate>(&mut self, actor: Actor) -> Result<bool> {
+    pub fn remove_component<C: Replicate>(&mut self, actor: Actor) -> Result<bool> {
         self.world.remove_component::<C>(self.world.living_row(actor)?)
     }
 
     /// Turns a property whose condition is `switch` on or off for one actor.
-    pub fn switch<C: Replicate, T>(&mut self, actor: Actor, property: Property<C, T>, on: bool) -> Result<()> {
+    pub fn set_switch<C: Replicate, T>(&mut self, actor: Actor, property: Property<C, T>, on: bool) -> Result<()> {
         self.world.switch(self.world.living_row(actor)?, property, on)
     }
 
@@ -135,7 +135,7 @@ impl Server {
     /// the first viewer, which follows it if it has no position of its own.
     ///
     /// A pawn that the connection owns through a controller keeps that owner. One that it possessed before stays
-    /// possessed, for split screen: [`release`](Self::release) it.
+    /// possessed, for split screen: [`unpossess`](Self::unpossess) it.
     pub fn possess(&mut self, connection: ConnectionId, pawn: Actor) -> Result<()> {
         let row = self.world.living_row(pawn)?;
         if self.world.owning_connection(pawn) != Some(connection) {
@@ -146,7 +146,7 @@ impl Server {
     }
 
     /// Ends a pawn's possession. It then has no owner, is simulated everywhere, and is not that connection's target.
-    pub fn release(&mut self, pawn: Actor) -> Result<()> {
+    pub fn unpossess(&mut self, pawn: Actor) -> Result<()> {
         self.clear_owner(pawn)
     }
 

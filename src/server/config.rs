@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::connection::Limits;
 use crate::connection::priority::PriorityWeights;
 use crate::error::{Error, Result};
+use crate::ids::{ActorId, Tick};
 use crate::link::budget::check_rate;
 use crate::link::{check_datagram_size, check_timers};
 use crate::schema::MAX_BUNCH_BYTES;
@@ -41,9 +42,9 @@ pub struct ServerConfig {
     /// How many [`Drain`](crate::Drain)s the outbound queue has. 1 by default.
     pub outbound_shards: usize,
     /// The number of the first tick, from which each connection's counters start too. 1 by default.
-    pub first_tick: u64,
+    pub first_tick: Tick,
     /// Automatic actor ids count up from here, so the ones below are the game's to choose. 1 by default.
-    pub first_actor_id: u64,
+    pub first_actor_id: ActorId,
 
     /// The most connections at once. 65,536 by default.
     pub max_connections: usize,
@@ -89,8 +90,8 @@ impl Default for ServerConfig {
             thread_pool: None,
             simd: SimdLevel::default(),
             outbound_shards: 1,
-            first_tick: 1,
-            first_actor_id: 1,
+            first_tick: Tick(1),
+            first_actor_id: ActorId(1),
             max_connections: 1 << 16,
             max_pending_logins: 1 << 14,
             login_timeout: Duration::from_secs(60),
@@ -116,8 +117,8 @@ impl ServerConfig {
         self.weights.check()?;
         let ranges = [
             ("outbound_shards", self.outbound_shards as u64, 1, 1024),
-            ("first_tick", self.first_tick, 1, 1 << 61),
-            ("first_actor_id", self.first_actor_id, 1, 1 << 63),
+            ("first_tick", self.first_tick.0, 1, 1 << 61),
+            ("first_actor_id", self.first_actor_id.0, 1, 1 << 63),
             ("max_connections", self.max_connections as u64, 1, 1 << 31),
             ("max_actors", self.max_actors as u64, 0, 1 << 30),
             ("max_channels", self.max_channels as u64, 1, MAX_CHANNELS as u64 / 2),

@@ -32,6 +32,18 @@ pub struct ConnectionStats {
     pub is_settled: bool,
 }
 
+/// One actor that a connection holds or is being sent, from [`Server::holdings`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Holding {
+    /// The actor.
+    pub actor: Actor,
+    /// Where it stands.
+    pub presence: Presence,
+    /// What it waits for, if anything.
+    pub wait: Option<Wait>,
+}
+
 impl Server {
     /// Why an actor is, or is not, on a client. What it holds is as of the last tick.
     pub fn explain(&self, connection: ConnectionId, actor: Actor) -> Result<Explanation> {
@@ -51,14 +63,17 @@ impl Server {
 
     /// Each living actor that a connection holds or is being sent, in no order, with where it stands and what it
     /// waits for. Map actors that need no correction are left out.
-    pub fn holdings(&self, connection: ConnectionId) -> Result<impl Iterator<Item = (Actor, Presence, Option<Wait>)>> {
+    pub fn holdings(&self, connection: ConnectionId) -> Result<impl Iterator<Item = Holding>> {
         let peer = self.connections.open(connection)?;
         let serving = frame!(self, &(), self.last_tick.unwrap_or_default()).serving(peer);
         let living =
             peer.holdings.slots.keys().map(|&row| self.world.handle(row)).filter(|&actor| self.world.contains(actor));
-        let all =
-            living.map(move |actor| (actor, peer.presence(&serving.view, actor.row), peer.wait(&serving, actor.row)));
-        Ok(all.filter(|(_, presence, _)| !matches!(presence, Presence::Absent | Presence::OnMap)))
+        let all = living.map(move |actor| Holding {
+            actor,
+            presence: peer.presence(&serving.view, actor.row),
+            wait: peer.wait(&serving, actor.row),
+        });
+        Ok(all.filter(|holding| !matches!(holding.presence, Presence::Absent | Presence::OnMap)))
     }
 
     /// How a connection is doing.

@@ -67,7 +67,7 @@ impl Server {
     /// sense.
     pub fn new(schema: Schema, config: ServerConfig) -> Result<Self> {
         let limits = config.check()?;
-        let mut world = World::new(schema.clone(), config.first_tick, config.first_actor_id, config.max_actors);
+        let mut world = World::new(schema.clone(), config.first_tick.0, config.first_actor_id.0, config.max_actors);
         (world.up, world.simd) = (config.up_axis, config.simd);
         world.check_map(config.map.as_ref())?;
         world.load_map(config.map.clone());

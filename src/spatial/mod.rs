@@ -14,7 +14,8 @@ const LOWEST_TIER: i8 = -4;
 const HIGHEST_TIER: i8 = 20;
 
 /// Which axis points up. The grid's cells lie along the other two.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum UpAxis {
     /// As in Unity, Godot and Bevy.
     Y,

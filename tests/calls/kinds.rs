@@ -33,10 +33,10 @@ fn a_client_call_runs_on_the_owner_alone() {
         let (owner, pawn) = join_with_pawn(rig);
         rig.server.call(pawn, Hint(1)).unwrap();
         rig.settle();
-        let [ClientEvent::Called(notice, payload)] = &rig.peers[owner].events[..] else { panic!() };
+        let [ClientEvent::Call(notice, payload)] = &rig.peers[owner].events[..] else { panic!() };
         assert_eq!((notice.id, payload.get()), (rig.id(pawn), Some(Hint(1))));
         assert_eq!(on_client::<Hint>(rig, stranger), []);
-        rig.server.release(pawn).unwrap();
+        rig.server.unpossess(pawn).unwrap();
         assert_eq!(rig.server.call(pawn, Hint(2)), Err(Error::NotOwned(rig.id(pawn))));
     });
 }

@@ -45,8 +45,8 @@ fn a_client_refuses_to_send_a_call_over_the_servers_size_limit() {
             let player = rig.join();
             let client = &mut rig.peers[player].client;
             client.send(Terrain(noise(2000))).unwrap();
-            let too_large = Err(Error::Limit { name: "the server's max_call_bytes", limit: 2000 });
-            assert_eq!(client.send(Terrain(noise(2100))), too_large);
+            let refused = client.send(Terrain(noise(2100)));
+            assert!(matches!(refused, Err(Error::Limit { name: "the server's max_call_bytes", limit: 2000, .. })));
             rig.settle();
             assert_eq!(on_server::<Terrain>(rig, player).len(), 1);
         },

@@ -74,7 +74,7 @@ fn join_with_pawn(rig: &mut Rig) -> (usize, Actor) {
 /// The calls or messages of one type that a client has run.
 fn on_client<C: Call>(rig: &Rig, peer: usize) -> Vec<C> {
     let call = |event: &_| match event {
-        ClientEvent::Called(_, payload) | ClientEvent::Message(_, payload) => payload.get(),
+        ClientEvent::Call(_, payload) | ClientEvent::Message { payload, .. } => payload.get(),
         _ => None,
     };
     rig.peers[peer].events.iter().filter_map(call).collect()

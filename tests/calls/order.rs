@@ -18,7 +18,7 @@ fn number(payload: &Payload) -> Option<u32> {
 fn story(rig: &mut Rig, peer: usize) -> Vec<&'static str> {
     let word = |event| match event {
         ClientEvent::Spawned(_) => Some("spawn"),
-        ClientEvent::Called(_, payload) => Some(payload.name()),
+        ClientEvent::Call(_, payload) => Some(payload.name()),
         ClientEvent::Removed(..) => Some("removal"),
         _ => None,
     };
@@ -46,7 +46,7 @@ fn reliable_calls_of_every_kind_run_once_in_the_order_made_across_actors() {
         }
         rig.settle();
         let down = rig.peers[player].events.iter().filter_map(|event| match event {
-            ClientEvent::Called(_, payload) | ClientEvent::Message(_, payload) => number(payload),
+            ClientEvent::Call(_, payload) | ClientEvent::Message { payload, .. } => number(payload),
             _ => None,
         });
         let up = rig.events.iter().filter_map(|event| match event {
@@ -127,11 +127,11 @@ fn reuse_an_id(tune: impl FnOnce(&mut repgraph::ClassSettings)) {
             let mut called = Vec::new();
             for event in rig.take_events(player) {
                 match event {
-                    ClientEvent::Called(_, payload) => {
+                    ClientEvent::Call(_, payload) => {
                         called.extend(number(&payload).or(payload.get().map(|Spark(n)| n)))
                     }
                     ClientEvent::Removed(_, _, remains) => {
-                        let life = remains.view().get(Pawn::SCORE).unwrap();
+                        let life = remains.replica().get(Pawn::SCORE).unwrap();
                         assert!(called.iter().all(|&made_in| made_in == life), "{called:?} ran on {life}");
                         called.clear();
                     }
@@ -165,7 +165,7 @@ fn a_call_that_asks_for_it_finds_a_state_at_least_as_new_as_itself() {
         for event in rig.take_events(player) {
             match event {
                 ClientEvent::Changed(_, change) => shown = change.value(Pawn::SCORE).unwrap_or(shown),
-                ClientEvent::Called(_, payload) => {
+                ClientEvent::Call(_, payload) => {
                     assert!(shown >= number(&payload).or(payload.get().map(|Glimpse(n)| n)).unwrap());
                 }
                 _ => {}
@@ -215,7 +215,7 @@ fn every_reliable_call_runs_while_its_actor_is_held_though_actors_come_and_go() 
                     match event {
                         ClientEvent::Spawned(notice) => assert_eq!(held.insert(notice.id, ()), None),
                         ClientEvent::Removed(notice, ..) => held.remove(&notice.id).unwrap(),
-                        ClientEvent::Called(notice, payload) => {
+                        ClientEvent::Call(notice, payload) => {
                             assert!(held.contains_key(&notice.id));
                             run.push((notice.id, number(&payload).unwrap()));
                         }

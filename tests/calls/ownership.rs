@@ -31,7 +31,7 @@ fn possessing_and_releasing_change_owner_role_and_view_target_with_a_notice() {
         assert_eq!(rig.server.world().owner(pawn), Some(Owner::Connection(rig.connection(player))));
         assert_eq!(view_target(rig, player), Some(pawn));
 
-        rig.server.release(pawn).unwrap();
+        rig.server.unpossess(pawn).unwrap();
         rig.settle();
         assert_eq!(standing(rig, player, pawn), (false, Role::Simulated, 1));
         assert_eq!((rig.server.world().owner(pawn), view_target(rig, player)), (None, None));
@@ -81,7 +81,7 @@ fn a_client_call_comes_after_the_notice_that_made_the_client_the_owner() {
         rig.server.call(pawn, Hint(1)).unwrap();
         rig.settle();
         let events = rig.take_events(player);
-        assert!(matches!(events[..], [ClientEvent::OwnerChanged(_), ClientEvent::Called(..)]), "{events:?}");
+        assert!(matches!(events[..], [ClientEvent::OwnerChanged(_), ClientEvent::Call(..)]), "{events:?}");
     });
 }
 

@@ -104,11 +104,13 @@ fn the_sender_reads_each_streams_backlog_and_a_full_queue_is_an_error() {
         let player = rig.join();
         rig.settle();
         let (connection, chunk) = (rig.connection(player), Terrain(noise(10_000)));
-        let full = Err(Error::Limit { name: "the stream's max_queue", limit: 25_000 });
+        let fills_at_the_third = |sends: [_; 3]| {
+            matches!(sends, [Ok(()), Ok(()), Err(Error::Limit { name: "the stream's max_queue", limit: 25_000, .. })])
+        };
         for _ in 0..2 {
             let (server, client) = (&mut rig.server, &mut rig.peers[player].client);
-            assert_eq!([(); 3].map(|()| server.send(connection, chunk.clone())), [Ok(()), Ok(()), full.clone()]);
-            assert_eq!([(); 3].map(|()| client.send(chunk.clone())), [Ok(()), Ok(()), full.clone()]);
+            assert!(fills_at_the_third([(); 3].map(|()| server.send(connection, chunk.clone()))));
+            assert!(fills_at_the_third([(); 3].map(|()| client.send(chunk.clone()))));
             for backlog in [server.backlog::<Terrain>(connection), client.backlog::<Terrain>()] {
                 assert!((20_000..20_050).contains(&backlog.unwrap()));
             }
@@ -128,8 +130,10 @@ fn a_client_call_that_finds_the_queue_full_is_an_error_and_those_before_it_run()
         |rig| {
             let (player, pawn) = join_with_pawn(rig);
             let refused = (0..1000).find(|&n| rig.server.call(pawn, Hint(n)).is_err()).unwrap();
-            let full = Err(Error::Limit { name: "max_reliable_queue", limit: 1000 });
-            assert_eq!(rig.server.call(pawn, Hint(refused)), full);
+            assert!(matches!(
+                rig.server.call(pawn, Hint(refused)),
+                Err(Error::Limit { name: "max_reliable_queue", limit: 1000, .. })
+            ));
             rig.settle();
             assert!(refused > 100 && on_client::<Hint>(rig, player).into_iter().eq((0..refused).map(Hint)));
         },

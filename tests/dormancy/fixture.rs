@@ -77,7 +77,7 @@ impl Seen {
         match event {
             ClientEvent::Spawned(_) => Some(Self::Spawned),
             ClientEvent::Changed(..) => Some(Self::Changed),
-            ClientEvent::Called(_, call) => {
+            ClientEvent::Call(_, call) => {
                 call.get().map(|Creak(number)| number).or(call.get().map(|Hint(number)| number)).map(Self::Called)
             }
             ClientEvent::Removed(_, reason, _) => Some(Self::Removed(*reason)),

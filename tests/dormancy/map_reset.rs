@@ -62,8 +62,7 @@ fn after_a_reset_to_another_map_a_client_gets_what_it_missed_once_it_has_loaded_
     rig.server.despawn(broken).unwrap();
     rig.server.call(creaking, Creak(1)).unwrap();
     rig.run(10);
-    let asks_for_it =
-        |event: &ClientEvent| matches!(event, ClientEvent::WorldReset(hash) if *hash == Some(next.hash()));
+    let asks_for_it = |event: &ClientEvent| matches!(event, ClientEvent::WorldReset { new_map: hash, .. } if *hash == Some(next.hash()));
     assert!(rig.peers[player].events.iter().any(asks_for_it));
     assert!(!rig.holds(player, opened));
 

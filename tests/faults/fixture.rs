@@ -118,9 +118,7 @@ impl Scenario for Rig {
     fn seen(&mut self, peer: usize) -> Vec<Seen> {
         let events = self.take_events(peer).into_iter().filter_map(|event| match event {
             ClientEvent::Spawned(_) => Some(Seen::Spawned),
-            ClientEvent::Called(_, call) => {
-                call.get().map(|Ping(n)| n).or(call.get().map(|Puff(n)| n)).map(Seen::Called)
-            }
+            ClientEvent::Call(_, call) => call.get().map(|Ping(n)| n).or(call.get().map(|Puff(n)| n)).map(Seen::Called),
             ClientEvent::Removed(_, reason, _) => Some(Seen::Removed(reason)),
             ClientEvent::Resolved(..) => Some(Seen::Resolved),
             ClientEvent::Unresolved(..) => Some(Seen::Unresolved),

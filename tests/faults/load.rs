@@ -12,7 +12,7 @@ const LIMIT: usize = 1 << 20;
 /// Takes the parcels that a peer's client got, and those that the server got.
 fn parcels(rig: &mut Rig, player: usize) -> [Vec<Vec<u8>>; 2] {
     let down = rig.take_events(player).into_iter().filter_map(|event| match event {
-        ClientEvent::Message(_, payload) => payload.get().map(|Parcel(bytes)| bytes),
+        ClientEvent::Message { payload, .. } => payload.get().map(|Parcel(bytes)| bytes),
         _ => None,
     });
     let up = rig.events.drain(..).filter_map(|event| match event {
@@ -98,7 +98,7 @@ fn a_long_transfer_and_important_actors_do_not_starve_an_unimportant_one() {
             longest[place.min(1)] = longest[place.min(1)].max(age(rig, player, unit));
         }
         stir(rig);
-        rig.peers[player].events.retain(|event| matches!(event, ClientEvent::Message(..)));
+        rig.peers[player].events.retain(|event| matches!(event, ClientEvent::Message { .. }));
         !rig.peers[player].events.is_empty()
     });
     // Half of the budget carries it in 100 seconds, and frames take a little more.

@@ -1,6 +1,6 @@
 //! Counters that wrap.
 
-use repgraph::{Dormancy, Vec3};
+use repgraph::{Dormancy, Tick, Vec3};
 use repgraph_sim::{LinkConfig, Rig};
 
 use crate::fixture::{Order, Ping, Scenario, Seen, Unit, schema};
@@ -11,7 +11,7 @@ const FIRST_TICKS: [u64; 5] = [(1 << 15) - 20, (1 << 16) - 20, (1 << 24) - 20, (
 #[test]
 fn a_change_after_a_long_rest_arrives_at_the_usual_delay() {
     for first_tick in [1, FIRST_TICKS[4]] {
-        let mut rig = Rig::with_config(schema(), |config| config.first_tick = first_tick);
+        let mut rig = Rig::with_config(schema(), |config| config.first_tick = Tick(first_tick));
         let (player, busy) = (rig.join(), rig.spawn_unit());
         let rests = [32_768, 40_000, 65_536, 70_000].map(|rest| {
             let units @ [_, asleep, throttled] = [(); 3].map(|()| rig.spawn_unit());
@@ -46,7 +46,7 @@ fn a_change_after_a_long_rest_arrives_at_the_usual_delay() {
 #[test]
 fn state_and_calls_cross_each_wrap_on_a_lossy_link() {
     for first_tick in FIRST_TICKS {
-        let mut rig = Rig::with_config(schema(), |config| config.first_tick = first_tick);
+        let mut rig = Rig::with_config(schema(), |config| config.first_tick = Tick(first_tick));
         let (player, unit) = (rig.join(), rig.spawn_unit());
         let id = rig.id(unit);
         rig.server.set_owner(unit, rig.connection(player)).unwrap();

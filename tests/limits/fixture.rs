@@ -103,7 +103,7 @@ pub fn counts_on_server(rig: &mut Rig) -> Vec<u32> {
 }
 
 pub fn counts_on_client(events: Vec<ClientEvent>) -> Vec<u32> {
-    let count = |event| if let ClientEvent::Message(_, payload) = event { payload.get::<Count>() } else { None };
+    let count = |event| if let ClientEvent::Message { payload, .. } = event { payload.get::<Count>() } else { None };
     events.into_iter().filter_map(count).map(|count| count.0).collect()
 }
 

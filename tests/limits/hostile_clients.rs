@@ -2,7 +2,7 @@
 
 use allocation_counter::measure;
 use repgraph::internals::{Forgery, reseal};
-use repgraph::{Client, DatagramError, DisconnectReason, Error, Vec3};
+use repgraph::{Client, DatagramError, DisconnectReason, Error, Tick, Vec3};
 
 use crate::bits::Bits;
 use crate::fixture::*;
@@ -124,7 +124,7 @@ fn a_large_message_that_never_ends_holds_only_what_came_and_is_freed() {
 fn a_message_over_the_limit_is_refused_by_its_length_alone() {
     let (mut rig, barrel) = two_clients(|_| ());
     let refused = forge(&mut rig, 0, |forgery| forgery.piece(FILES, 1, &[0x80, 0x80, 0x41]));
-    assert_eq!(refused, Err(Error::Limit { name: "max_call_bytes", limit: MIB }));
+    assert!(matches!(refused, Err(Error::Limit { name: "max_call_bytes", limit: MIB, .. })));
     assert_ends_at(&mut rig, SUSPECT, "max_call_bytes is limited to 1048576");
     assert_bystander_is_served(&mut rig, barrel);
 }
@@ -146,7 +146,7 @@ fn pieces_may_not_run_past_the_window_or_leave_endless_gaps() {
 /// No ack could be written for it, since an ack starts with a run that arrived.
 #[test]
 fn a_first_datagram_numbered_before_the_start_is_refused() {
-    let (mut rig, barrel) = two_clients(|config| config.first_tick = 1000);
+    let (mut rig, barrel) = two_clients(|config| config.first_tick = Tick(1000));
     let peer = rig.connect(Client::new(schema(), rig.client_config()).unwrap());
     rig.tick();
     rig.tick_server();

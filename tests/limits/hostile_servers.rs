@@ -95,5 +95,5 @@ fn endless_resets_cannot_grow_a_clients_queue_for_ever() {
         let datagram = Forgery::to_client(client, 0).piece(2, 1 + part * resets.len() as u64, &resets).seal();
         client.handle_datagram(&datagram, now).err()
     });
-    assert_eq!(first_error, Some(Error::Limit { name: "the client's max_reliable_queue", limit: 100 }));
+    assert!(matches!(first_error, Some(Error::Limit { name: "the client's max_reliable_queue", limit: 100, .. })));
 }

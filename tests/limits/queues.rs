@@ -8,7 +8,9 @@ use crate::fixture::*;
 /// Sends counts until the queue is full, and returns those that it took.
 fn fill(mut send: impl FnMut(Count) -> repgraph::Result<()>, limit: usize) -> Vec<u32> {
     let taken: Vec<u32> = (0..10_000).take_while(|&count| send(Count(count)).is_ok()).collect();
-    assert_eq!(send(Count(u32::MAX)), Err(Error::Limit { name: "max_reliable_queue", limit }));
+    assert!(
+        matches!(send(Count(u32::MAX)), Err(Error::Limit { name: "max_reliable_queue", limit: named, .. }) if named == limit)
+    );
     assert!(taken.len() > limit / 10);
     taken
 }
@@ -41,7 +43,7 @@ fn a_full_stream_leaves_the_others_open() {
     let connection = rig.connection(BYSTANDER);
     rig.server.send(connection, File(vec![1; 4900])).unwrap();
     let refused = rig.server.send(connection, File(vec![1; 200]));
-    assert_eq!(refused, Err(Error::Limit { name: "the stream's max_queue", limit: 5000 }));
+    assert!(matches!(refused, Err(Error::Limit { name: "the stream's max_queue", limit: 5000, .. })));
     assert_bystander_is_served(&mut rig, barrel);
 }
 
@@ -55,7 +57,7 @@ fn a_multicast_ends_only_the_connection_whose_queue_is_full() {
     }
     assert_ends_at(&mut rig, SUSPECT, "max_reliable_queue is limited to 2000");
     let events = rig.take_events(BYSTANDER);
-    assert_eq!(events.iter().filter(|event| matches!(event, repgraph::ClientEvent::Called(..))).count(), 5);
+    assert_eq!(events.iter().filter(|event| matches!(event, repgraph::ClientEvent::Call(..))).count(), 5);
 }
 
 #[test]

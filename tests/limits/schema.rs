@@ -136,5 +136,5 @@ fn messages_may_name_14_streams() {
     let fourteen = || with_streams!("a" "b" "c" "d" "e" "f" "g" "h" "i" "j" "k" "l" "m" "n");
     fourteen().build().unwrap();
     let error = fourteen().call::<crate::fixture::File>().build().unwrap_err();
-    assert_eq!(error, Error::Limit { name: "the number of named streams", limit: 14 });
+    assert!(matches!(error, Error::Limit { name: "the number of named streams", limit: 14, .. }));
 }

@@ -10,7 +10,7 @@ use crate::fixture::*;
 #[test]
 fn a_full_server_refuses_a_connection_until_one_is_released() {
     let (mut rig, barrel) = two_clients(|config| config.max_connections = 2);
-    assert_eq!(rig.server.connect(rig.time()), Err(Error::Limit { name: "max_connections", limit: 2 }));
+    assert!(matches!(rig.server.connect(rig.time()), Err(Error::Limit { name: "max_connections", limit: 2, .. })));
     assert_bystander_is_served(&mut rig, barrel);
     rig.peers[SUSPECT].client.disconnect("done");
     rig.run(5);
@@ -21,7 +21,7 @@ fn a_full_server_refuses_a_connection_until_one_is_released() {
 fn silent_strangers_hold_the_pending_logins_only_until_they_time_out() {
     let (mut rig, barrel) = two_clients(|config| config.max_pending_logins = 3);
     (0..3).for_each(|_| assert!(rig.server.connect(rig.time()).is_ok()));
-    assert_eq!(rig.server.connect(rig.time()), Err(Error::Limit { name: "max_pending_logins", limit: 3 }));
+    assert!(matches!(rig.server.connect(rig.time()), Err(Error::Limit { name: "max_pending_logins", limit: 3, .. })));
     assert_bystander_is_served(&mut rig, barrel);
     rig.run(305);
     rig.join();
@@ -50,7 +50,7 @@ fn a_login_may_be_as_large_as_its_limit_and_no_larger() {
 fn a_full_world_refuses_a_spawn_until_an_actor_dies() {
     let (mut rig, barrel) = two_clients(|config| config.max_actors = 2);
     let second = rig.server.spawn(Barrel::default()).unwrap();
-    assert_eq!(rig.server.spawn(Barrel::default()), Err(Error::Limit { name: "max_actors", limit: 2 }));
+    assert!(matches!(rig.server.spawn(Barrel::default()), Err(Error::Limit { name: "max_actors", limit: 2, .. })));
     rig.server.despawn(second).unwrap();
     rig.server.spawn(Barrel::default()).unwrap();
     assert_bystander_is_served(&mut rig, barrel);
@@ -85,10 +85,10 @@ fn a_client_that_reports_too_many_levels_is_ended() {
 fn a_call_over_the_servers_size_limit_fails_on_the_client() {
     let (mut rig, _) = two_clients(|config| config.max_call_bytes = 3000);
     let client = &mut rig.peers[SUSPECT].client;
-    assert_eq!(
+    assert!(matches!(
         client.send(Letter(vec![1; 3100])),
-        Err(Error::Limit { name: "the server's max_call_bytes", limit: 3000 })
-    );
+        Err(Error::Limit { name: "the server's max_call_bytes", limit: 3000, .. })
+    ));
     client.send(Letter(vec![1; 3000])).unwrap();
     client.send(Count(1)).unwrap();
     rig.settle();

@@ -73,11 +73,11 @@ fn a_handshake_that_is_never_answered_times_out_on_both_sides() {
 fn a_connection_that_the_transport_lost_ends_at_once_and_sends_nothing_more() {
     on_each_link(&schema(), |rig| {
         let player = rig.join();
-        let sent = rig.client(player).stats().datagrams_sent;
+        let sent = rig.client(player).link_stats().datagrams_sent;
         rig.server.abort(rig.connection(player), "socket closed").unwrap();
         rig.peers[player].client.abort("socket closed");
         rig.tick();
-        assert!(rig.peers[player].last_sent.is_empty() && rig.client(player).stats().datagrams_sent == sent);
+        assert!(rig.peers[player].last_sent.is_empty() && rig.client(player).link_stats().datagrams_sent == sent);
         assert_eq!(run_to_the_end(rig, player), DisconnectReason::Transport("socket closed".into()));
     });
 }

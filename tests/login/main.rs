@@ -65,7 +65,7 @@ fn run_to_the_end(rig: &mut Rig, peer: usize) -> DisconnectReason {
         _ => None,
     });
     let on_client = rig.peers[peer].events.iter().filter_map(|event| match event {
-        ClientEvent::Disconnected(reason) => Some(reason),
+        ClientEvent::Disconnected { reason, .. } => Some(reason),
         _ => None,
     });
     let ClientState::Disconnected(reason) = rig.client(peer).state() else { unreachable!("it has finished") };

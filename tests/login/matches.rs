@@ -15,11 +15,11 @@ fn story(rig: &mut Rig, peer: usize) -> Vec<&'static str> {
         ClientEvent::Spawned(_) => "spawn",
         ClientEvent::BeginPlay(_) => "begin play",
         ClientEvent::MatchStarted => "match",
-        ClientEvent::Called(..) => "call",
-        ClientEvent::Message(..) => "message",
+        ClientEvent::Call(..) => "call",
+        ClientEvent::Message { .. } => "message",
         ClientEvent::Removed(_, RemoveReason::Destroyed, _) => "destroyed",
         ClientEvent::Removed(_, RemoveReason::LevelUnloaded, _) => "unloaded",
-        ClientEvent::WorldReset(None) => "reset",
+        ClientEvent::WorldReset { new_map: None, .. } => "reset",
         other => panic!("{other:?}"),
     };
     rig.take_events(peer).into_iter().map(word).collect()
@@ -175,9 +175,9 @@ fn nothing_in_flight_from_an_old_world_affects_a_new_one_with_the_same_ids() {
         let mut called = Vec::new();
         for event in rig.take_events(player) {
             match event {
-                ClientEvent::Called(_, payload) => called.push(payload.get::<Explode>().unwrap().0),
+                ClientEvent::Call(_, payload) => called.push(payload.get::<Explode>().unwrap().0),
                 ClientEvent::Removed(_, _, remains) => {
-                    assert!(called.drain(..).all(|world| Some(world) == remains.view().get(Pawn::SCORE)));
+                    assert!(called.drain(..).all(|world| Some(world) == remains.replica().get(Pawn::SCORE)));
                 }
                 _ => {}
             }

@@ -74,7 +74,7 @@ fn an_optional_component_is_inserted_and_removed_with_notices() {
         assert!(change.inserted::<Shield>() && change.inserted::<Glow>() && !change.inserted::<Health>());
         assert_eq!(seen::<Shield>(rig, player, knight), shield);
 
-        assert_eq!([(); 2].map(|()| rig.server.remove::<Shield>(knight)), [Ok(true), Ok(false)]);
+        assert_eq!([(); 2].map(|()| rig.server.remove_component::<Shield>(knight)), [Ok(true), Ok(false)]);
         assert_eq!(settle_to_one_change(rig, player).removed::<Shield>(), Some(shield));
         assert_eq!(seen::<Knight>(rig, player, knight), Knight::default());
 
@@ -91,7 +91,9 @@ fn a_component_that_is_not_there_is_an_error() {
         assert!(matches!(rig.server.set(knight, Shield::CHARGE, 1), Err(Error::Missing { .. })));
         assert!(matches!(rig.server.write(knight, Glow::default()), Err(Error::Missing { .. })));
         assert!(matches!(rig.server.write(gate, Shield::default()), Err(Error::Missing { .. })));
-        assert!(rig.server.remove::<Health>(gate).unwrap_err().to_string().contains("declare it as an Option"));
+        assert!(
+            rig.server.remove_component::<Health>(gate).unwrap_err().to_string().contains("declare it as an Option")
+        );
         assert_eq!(rig.server.world().read(knight), Ok(Knight::default()));
     });
 }
@@ -109,7 +111,7 @@ fn components_that_come_and_go_are_part_of_one_whole_state() {
             for _ in 0..random.u8(..3) {
                 let shield = Shield { charge: random.u32(..2), runes: vec![7; random.usize(..3)], glow: None };
                 match (random.u8(..5), rig.server.world().has::<Shield>(knight)) {
-                    (0, _) => drop(rig.server.remove::<Shield>(knight).unwrap()),
+                    (0, _) => drop(rig.server.remove_component::<Shield>(knight).unwrap()),
                     (1, true) => rig.server.write(knight, Glow { hue: random.u8(..2) }).unwrap(),
                     (2, true) => rig.server.update(knight, Shield::RUNES, |runes| runes.push(level as u16)).unwrap(),
                     (3, _) => rig.server.write(knight, shield).unwrap(),

@@ -116,13 +116,13 @@ fn a_switch_hides_a_property_of_one_actor_and_brings_back_its_current_value() {
         let player = rig.join();
         let (spy, other) = (spawn_spy(rig), spawn_spy(rig));
         rig.settle();
-        rig.server.switch(spy, Spy::SWITCHED, false).unwrap();
+        rig.server.set_switch(spy, Spy::SWITCHED, false).unwrap();
         rig.server.set(spy, Spy::SWITCHED, 2).unwrap();
         assert_eq!(settle_to_one_change(rig, player).old(Spy::SWITCHED), Some(1));
         assert_eq!([spy, other].map(|actor| seen::<Spy>(rig, player, actor).switched), [0, 1]);
-        rig.server.switch(spy, Spy::SWITCHED, true).unwrap();
+        rig.server.set_switch(spy, Spy::SWITCHED, true).unwrap();
         assert_eq!(settle_to_one_change(rig, player).value(Spy::SWITCHED), Some(2));
-        assert!(rig.server.switch(spy, Spy::ALWAYS, false).unwrap_err().to_string().contains("condition = switch"));
+        assert!(rig.server.set_switch(spy, Spy::ALWAYS, false).unwrap_err().to_string().contains("condition = switch"));
     });
 }
 
@@ -151,7 +151,7 @@ fn an_initial_value_never_changes_while_the_actor_is_held() {
         let spy = spawn_spy(rig);
         for turn in 2..60 {
             set_all(rig, spy, turn);
-            rig.server.switch(spy, Spy::SWITCHED, turn % 8 < 4).unwrap();
+            rig.server.set_switch(spy, Spy::SWITCHED, turn % 8 < 4).unwrap();
             rig.tick();
         }
         rig.settle();
@@ -174,10 +174,10 @@ fn a_standing_that_changes_faster_than_the_round_trip_always_shows_as_one_ticks_
             match if turn < 500 { random.u8(..16) } else { u8::MAX } {
                 0 => (owns, possesses) = server.possess(connection, spy).map(|()| (true, true)).unwrap(),
                 1 => owns = server.set_owner(spy, connection).map(|()| true).unwrap(),
-                2 | 3 => (owns, possesses) = server.release(spy).map(|()| (false, false)).unwrap(),
+                2 | 3 => (owns, possesses) = server.unpossess(spy).map(|()| (false, false)).unwrap(),
                 4 => in_team = server.subscribe(connection, RED).map(|()| true).unwrap(),
                 5 => in_team = server.unsubscribe(connection, RED).map(|()| false).unwrap(),
-                6 => is_on = server.switch(spy, Spy::SWITCHED, !is_on).map(|()| !is_on).unwrap(),
+                6 => is_on = server.set_switch(spy, Spy::SWITCHED, !is_on).map(|()| !is_on).unwrap(),
                 7..10 => server.update(spy, Spy::NOTES, |notes| notes.push(turn)).unwrap(),
                 10 => server.update(spy, Spy::NOTES, |notes| notes.retain(|note| note % 2 == turn % 2)).unwrap(),
                 11..16 => server.set(spy, NUMBERS[[0, 2, 3, 4, 5, 7, 8][random.usize(..7)]], turn).unwrap(),

@@ -98,6 +98,6 @@ fn each_sides_own_number_comes_back_in_every_event_and_in_the_removal() {
         let numbers: Vec<_> = events.iter().filter_map(ClientEvent::notice).map(|notice| notice.user_data).collect();
         assert_eq!(numbers, [22; 5], "{events:?}");
         let Some(ClientEvent::Removed(notice, RemoveReason::Destroyed, remains)) = events.last() else { panic!() };
-        assert!(notice.is::<Sheep>() && remains.view().read() == Some(Sheep { wool: 2 }));
+        assert!(notice.is::<Sheep>() && remains.replica().read() == Some(Sheep { wool: 2 }));
     });
 }

@@ -77,7 +77,7 @@ fn record(schema: &Schema, budget: u32, secret_seed: u64, secrets_a_tick: u32) -
                 rig.server.possess(rig.connection(owner), soldier).unwrap();
                 rig.server.set_owner(radio, soldier).unwrap();
                 rig.server.set_property_group(soldier, Some(RED)).unwrap();
-                rig.server.switch(soldier, Soldier::DISGUISE, false).unwrap();
+                rig.server.set_switch(soldier, Soldier::DISGUISE, false).unwrap();
                 (soldier, radio)
             };
             let squad: Vec<_> = (0..30).map(enlist).collect();

@@ -46,7 +46,7 @@ fn every_spawn_update_call_and_removal_has_its_tick() {
             .unwrap();
             rig.tick_until(|rig| !rig.peers[player].events.is_empty());
             let told = match &rig.take_events(player)[..] {
-                [ClientEvent::Message(tick, _)] => *tick,
+                [ClientEvent::Message { tick, .. }] => *tick,
                 [event] => event.notice().unwrap().tick,
                 events => panic!("{events:?}"),
             };

@@ -52,7 +52,7 @@ pub enum Told {
 pub fn told(rig: &mut Rig) -> Vec<Told> {
     let story = rig.take_events(0).into_iter().filter_map(|event| match event {
         ClientEvent::Spawned(_) => Some(Told::Spawned),
-        ClientEvent::Called(..) => Some(Told::Called),
+        ClientEvent::Call(..) => Some(Told::Called),
         ClientEvent::Removed(_, reason, _) => Some(Told::Removed(reason)),
         _ => None,
     });

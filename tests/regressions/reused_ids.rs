@@ -63,7 +63,7 @@ fn a_tear_off_keeps_its_last_state_when_its_successor_is_called_in_the_same_tick
     rig.server.call(second, Flicker(1)).unwrap();
     rig.settle();
     let removal = rig.take_events(0).into_iter().find_map(|event| match event {
-        ClientEvent::Removed(_, reason, remains) => Some((reason, remains.view().get(Lamp::GLOW))),
+        ClientEvent::Removed(_, reason, remains) => Some((reason, remains.replica().get(Lamp::GLOW))),
         _ => None,
     });
     assert_eq!(removal, Some((TornOff, Some(2))));

@@ -107,7 +107,7 @@ fn a_child_that_lives_for_less_than_a_tick_brings_its_parent_for_its_call() {
         rig.server.despawn(spark).unwrap();
         rig.settle();
         let arrival = |event| match event {
-            ClientEvent::Spawned(notice) | ClientEvent::Called(notice, _) => Some(notice.id),
+            ClientEvent::Spawned(notice) | ClientEvent::Call(notice, _) => Some(notice.id),
             _ => None,
         };
         assert_eq!(Vec::from_iter(rig.take_events(ME).into_iter().filter_map(arrival)), expected);

@@ -139,7 +139,9 @@ fn a_final_state_and_a_tear_off_deliver_the_last_write() {
         rig.tick_and_lose_downlink();
         rig.settle();
         let last_mark = |event| match event {
-            ClientEvent::Removed(_, _, remains) => remains.view().get(Rocket::MARK).or(remains.view().get(Pawn::MARK)),
+            ClientEvent::Removed(_, _, remains) => {
+                remains.replica().get(Rocket::MARK).or(remains.replica().get(Pawn::MARK))
+            }
             _ => None,
         };
         let mut marks: Vec<u8> = rig.take_events(ME).into_iter().filter_map(last_mark).collect();

@@ -33,7 +33,7 @@ fn a_download_leaves_room_for_an_unreliable_call_larger_than_a_ticks_allowance()
     rig.run(30);
     rig.server.send(rig.connection(player), Voice(vec![2; 900])).unwrap();
     rig.run(14);
-    let heard = |event: &ClientEvent| matches!(event, ClientEvent::Message(_, payload) if payload.is::<Voice>());
+    let heard = |event: &ClientEvent| matches!(event, ClientEvent::Message { payload, .. } if payload.is::<Voice>());
     assert!(rig.take_events(player).iter().any(heard));
 }
 

@@ -90,7 +90,7 @@ fn a_property_that_is_hidden_or_shown_does_not_glide_through_its_default() {
     stage.set(Drone::SIGNAL, 7.0);
     stage.fly(30);
     for (is_on, expected) in [(false, 0.0), (true, 7.0)] {
-        stage.rig.server.switch(stage.drone, Drone::SIGNAL, is_on).unwrap();
+        stage.rig.server.set_switch(stage.drone, Drone::SIGNAL, is_on).unwrap();
         assert!(stage.film(Drone::SIGNAL, 10, Stage::step).iter().all(|frame| frame.value == expected));
     }
 }

@@ -176,7 +176,7 @@ fn property(ident: &Ident, ty: &Type, attributes: &Attributes) -> Result<Code> {
         let setting = entry.setting();
         if let Argument::Choice(word) = &entry.argument {
             let condition = variant(&word.to_string());
-            quote!(#settings.#setting = ::repgraph::Condition::#condition;)
+            quote!(#settings.#setting = ::repgraph::__private::Condition::#condition;)
         } else {
             quote!(#settings.#setting = true;)
         }

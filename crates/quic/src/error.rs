@@ -16,6 +16,7 @@ pub enum Error {
     PortInUse(SocketAddr),
     /// The system would not open a socket there.
     #[error("cannot open a UDP socket on {address}: {cause}")]
+    #[non_exhaustive]
     Socket {
         /// The local address.
         address: SocketAddr,
@@ -24,6 +25,7 @@ pub enum Error {
     },
     /// A PEM file is missing, unreadable, or does not hold what it should.
     #[error("cannot read the {what} in {}: {cause}", path.display())]
+    #[non_exhaustive]
     Pem {
         /// What the file should hold.
         what: &'static str,
@@ -40,6 +42,7 @@ pub enum Error {
     Fingerprint(String),
     /// The server's name or address leads nowhere.
     #[error("cannot reach {server:?}: {cause}")]
+    #[non_exhaustive]
     Address {
         /// What the client was told to connect to.
         server: String,

@@ -27,7 +27,7 @@
 //!
 //!     client.receive();
 //!     while let Some(event) = client.poll_event() {
-//!         assert!(!matches!(event, repgraph::ClientEvent::Disconnected(_)));
+//!         assert!(!matches!(event, repgraph::ClientEvent::Disconnected { .. }));
 //!     }
 //!     client.transmit();
 //!     std::thread::sleep(Duration::from_millis(10));

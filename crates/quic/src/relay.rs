@@ -16,7 +16,7 @@ const MAX_CLIENTS: usize = 256;
 const MAX_PACKETS_IN_TRANSIT: usize = 4_096;
 
 /// What one direction does to each client's packets. The default does nothing.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Conditions {
     /// The share of packets lost at random, from 0 to 1.
@@ -31,16 +31,19 @@ pub struct Conditions {
 
 impl Conditions {
     /// Loses this share of packets.
+    #[must_use]
     pub fn with_loss(self, loss: f64) -> Self {
         Self { loss, ..self }
     }
 
     /// Delays every packet.
+    #[must_use]
     pub fn with_delay(self, delay: Duration) -> Self {
         Self { delay, ..self }
     }
 
     /// Passes `rate` bytes a second, from a queue that holds `queue` worth of them.
+    #[must_use]
     pub fn with_rate(self, rate: u32, queue: Duration) -> Self {
         Self { rate: Some(rate), queue, ..self }
     }
@@ -95,7 +98,7 @@ impl Relay {
     }
 
     /// Where clients connect.
-    pub fn address(&self) -> SocketAddr {
+    pub fn local_addr(&self) -> SocketAddr {
         self.address
     }
 

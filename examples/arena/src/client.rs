@@ -67,9 +67,9 @@ impl GameClient {
                 self.mirror(entity_of(&notice)?, client.actor(notice.id).context("an event's actor can be read")?)?;
             }
             ClientEvent::Removed(notice, ..) => self.world.despawn(entity_of(&notice)?)?,
-            ClientEvent::Called(_, call) if call.is::<Shot>() => self.tally.shots_seen += 1,
-            ClientEvent::Called(_, call) if call.is::<Hurt>() => self.tally.hurts += 1,
-            ClientEvent::Message(_, message) => {
+            ClientEvent::Call(_, call) if call.is::<Shot>() => self.tally.shots_seen += 1,
+            ClientEvent::Call(_, call) if call.is::<Hurt>() => self.tally.hurts += 1,
+            ClientEvent::Message { payload: message, .. } => {
                 self.chat.extend(message.get::<Said>());
                 self.chat.drain(..self.chat.len().saturating_sub(SCROLLBACK));
             }

@@ -313,7 +313,7 @@ impl<'a> Duel<'a> {
                 let is_rooted = self.setup.kind == Kind::OnMap && !self.was_uprooted && self.is_alive();
                 assert!(self.may_have_left && !is_rooted, "a removal with no cause");
             }
-            ClientEvent::Called(_, call) => {
+            ClientEvent::Call(_, call) => {
                 let number = call.get::<Creak>().unwrap().0 as usize;
                 assert!(self.is_shown, "call {number} ran without its actor");
                 assert!(self.multicasts[number..].iter().all(|made| !made.has_run), "call {number} ran twice, or late");

@@ -68,7 +68,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
     progress(&format!("Joining {count} bots"));
     let arguments = [
-        format!("--connect={}", relay.as_ref().map_or(address, Relay::address)),
+        format!("--connect={}", relay.as_ref().map_or(address, Relay::local_addr)),
         format!("--fingerprint={}", ready["fingerprint"].as_str().unwrap_or_default()),
         format!("--count={count}"),
         format!("--threads={}", args.bot_threads),

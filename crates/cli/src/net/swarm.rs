@@ -93,7 +93,7 @@ impl Swarm {
     /// The bytes of the engine's datagrams that the bots have received, and sent.
     pub(super) fn bytes(&self) -> [u64; 2] {
         let received = self.pools.iter().map(|(pool, _)| pool.bytes_received()).sum();
-        [received, self.bots().map(|(client, _)| client.stats().bytes_sent).sum()]
+        [received, self.bots().map(|(client, _)| client.link_stats().bytes_sent).sum()]
     }
 
     /// What each bot holds, by its pawn.
@@ -123,7 +123,7 @@ impl Bot {
                     (self.pawn, tally.last_joined) = (Some(notice.id), Some(Instant::now()));
                     tally.join.saturating_record(self.began.elapsed().as_micros() as u64);
                 }
-                ClientEvent::Disconnected(reason) => {
+                ClientEvent::Disconnected { reason, .. } => {
                     *tally.endings.entry(reason.to_string()).or_default() += 1;
                     tally.never_joined += usize::from(self.pawn.is_none());
                     // The silence before a timeout counts too.

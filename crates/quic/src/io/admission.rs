@@ -15,7 +15,7 @@ use super::hosts::{Hosts, Place};
 const ACCEPTS_PER_ROUND: usize = 4;
 
 /// How much a server takes on. Each limit is for the whole server, however many I/O threads it has.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
     /// Connections, with those still in their handshake. A client beyond it is told that the server is full.

@@ -73,7 +73,7 @@ fn clients_that_cannot_hear_the_server_keep_nobody_out() {
     let mut rig = rig_with(|limits| limits.handshakes = 4);
     let deaf = rig.relay();
     deaf.set_conditions(Conditions::default(), Conditions::default().with_loss(1.0));
-    (0..10).for_each(|_| rig.connect_with(rig.client_config(deaf.address())));
+    (0..10).for_each(|_| rig.connect_with(rig.client_config(deaf.local_addr())));
     rig.run_until("the server asks for proof", |rig| rig.server.transport_stats().retried >= 8);
     rig.connect();
     rig.run_until("the real client joins", |rig| rig.joined.len() == 1);
@@ -84,7 +84,7 @@ fn a_stalled_handshake_is_given_up_and_freed() {
     let mut rig = rig_with(|limits| limits.handshake_timeout = Duration::from_millis(300));
     let deaf = rig.relay();
     deaf.set_conditions(Conditions::default(), Conditions::default().with_loss(1.0));
-    rig.connect_with(rig.client_config(deaf.address()));
+    rig.connect_with(rig.client_config(deaf.local_addr()));
     rig.run_until("the server gives up", |rig| rig.server.transport_stats().failed_handshakes > 0);
     drop(deaf);
     rig.assert_all_freed();

@@ -63,7 +63,7 @@ fn a_killed_client_times_out_and_is_freed() {
     config.timeout = Duration::from_secs(5);
     let mut rig = Rig::with(config, server_config());
     let (relay, dead) = (rig.relay(), Conditions::default().with_loss(1.0));
-    rig.join_via(relay.address(), 1);
+    rig.join_via(relay.local_addr(), 1);
     relay.set_conditions(dead, dead);
     rig.clients.clear();
     rig.run_until("the server gives up", |rig| !rig.left.is_empty());

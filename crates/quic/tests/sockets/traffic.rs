@@ -70,7 +70,7 @@ fn a_lossy_slow_link_still_delivers_everything() {
     let mut rig = Rig::new();
     let (relay, bad) = (rig.relay(), Conditions::default().with_delay(Duration::from_millis(20)));
     relay.set_conditions(bad.with_loss(0.1), bad.with_loss(0.1));
-    rig.join_via(relay.address(), 1);
+    rig.join_via(relay.local_addr(), 1);
     relay.set_conditions(bad.with_loss(0.3), bad.with_loss(0.3));
     rig.clients[0].send(long_letter()).unwrap();
     rig.run_until("the letter arrives", |rig| !rig.letters.is_empty());
@@ -83,7 +83,7 @@ fn a_slow_link_lowers_the_budget_until_it_recovers() {
     let mut rig = Rig::new();
     let (relay, clear) = (rig.relay(), Conditions::default().with_delay(Duration::from_millis(20)));
     relay.set_conditions(clear, clear);
-    rig.join_via(relay.address(), 1);
+    rig.join_via(relay.local_addr(), 1);
     let beacons: Vec<_> = (0..500).map(|_| rig.server.spawn(Beacon { value: 0 }).unwrap()).collect();
     let mut random = fastrand::Rng::with_seed(1);
     let mut churn = |rig: &mut Rig| {
@@ -104,7 +104,7 @@ fn a_slow_link_lowers_the_budget_until_it_recovers() {
 fn clients_whose_addresses_change_keep_their_connections() {
     let mut rig = Rig::with_threads(3);
     let relay = rig.relay();
-    rig.join_via(relay.address(), 6);
+    rig.join_via(relay.local_addr(), 6);
     let addresses = |rig: &Rig| rig.joined.iter().map(|&id| rig.server.remote_addr(id).unwrap()).collect::<Vec<_>>();
     for _ in 0..2 {
         let before = addresses(&rig);

@@ -54,6 +54,7 @@ pub struct RateLimit {
 pub enum LinkConfigError {
     /// A chance is outside `0..=1`, or not a number.
     #[error("the link's {field} is {value}; it must be a chance from 0 to 1")]
+    #[non_exhaustive]
     NotAChance {
         /// The setting at fault.
         field: &'static str,
@@ -62,6 +63,7 @@ pub enum LinkConfigError {
     },
     /// A setting is zero where that would defeat it.
     #[error("the link's {field} is 0; it must be above 0")]
+    #[non_exhaustive]
     Zero {
         /// The setting at fault.
         field: &'static str,

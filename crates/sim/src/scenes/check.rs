@@ -17,6 +17,7 @@ pub enum Mismatch {
     Extra(ActorId),
     /// It has the right actors nearby, and the wrong number in all.
     #[error("it holds {held} actors, and should hold {expected}")]
+    #[non_exhaustive]
     Count {
         /// How many the client has.
         held: usize,
@@ -25,6 +26,7 @@ pub enum Mismatch {
     },
     /// It shows an actor in another state.
     #[error("actor {id} shows {shown}, and should show {expected}")]
+    #[non_exhaustive]
     Wrong {
         /// The actor.
         id: ActorId,

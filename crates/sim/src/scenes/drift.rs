@@ -5,7 +5,11 @@ mod interest;
 
 use std::f32::consts::TAU;
 
-pub use game::{Drift, Prop, Walker};
+pub use game::Drift;
+// What is hidden here is for the project's own benchmarks. No promise covers it.
+#[doc(hidden)]
+pub use game::{Prop, Walker};
+#[doc(hidden)]
 pub use interest::Interest;
 
 /// Cull distance in metres, the same for every actor.
@@ -48,6 +52,7 @@ impl Scene {
 
 /// The replicated state. It may be sent quantized: position to 1 cm, yaw to 1/256 of a turn.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Actor {
     /// In metres, on the plane `z = 0`.
     pub position: [f32; 3],
@@ -58,6 +63,7 @@ pub struct Actor {
 }
 
 /// A scene in motion. Its seed decides every step.
+#[doc(hidden)]
 pub struct World {
     /// The sizes that it was made with.
     pub scene: Scene,

@@ -40,6 +40,7 @@ impl Default for Scene {
 /// It sleeps until it is felled, which destroys it.
 #[derive(Replicate, Clone, Copy, Debug, PartialEq)]
 #[net(cull_distance = RADIUS, linger = 0, dormancy = initial)]
+#[doc(hidden)]
 pub struct Tree {
     /// In metres.
     #[net(position, precision = 0.01)]

@@ -10,6 +10,7 @@ mod world;
 
 use repgraph::{ActorId, Client, ConnectionId, Dormancy, GroupId, Map, Result, Schema, Server};
 
+#[doc(hidden)]
 pub use self::classes::{Building, Controller, Loot, Pawn, Projectile, Score, Storm, SupplyDrop, Vehicle, Weapon};
 use self::world::{World, vehicle_of};
 use super::{Game, Mismatch, Viewpoint};

@@ -219,7 +219,7 @@ impl Run {
             }
             (choice, _) => {
                 if choice == 5 {
-                    self.server.release(actor)?
+                    self.server.unpossess(actor)?
                 } else {
                     self.server.clear_owner(actor)?
                 }
@@ -280,7 +280,7 @@ impl Run {
         let Entity { actor, now, .. } = self.model.edit(tag);
         if self.rng.bool() && now.state.guarded.is_some() {
             now.is_switched_on = self.rng.bool();
-            self.server.switch(*actor, Guarded::SWITCHED, now.is_switched_on)?;
+            self.server.set_switch(*actor, Guarded::SWITCHED, now.is_switched_on)?;
         } else {
             now.property_group = Some(self.rng.u8(..=GROUPS)).filter(|&group| group < GROUPS);
             self.server.set_property_group(*actor, now.property_group.map(|group| GroupId(group.into())))?;

@@ -98,7 +98,7 @@ impl Run {
         while let Some(event) = self.peer_mut(seat).client.poll_event() {
             self.trace.subject = (Some(seat), None);
             match &event {
-                ClientEvent::Disconnected(reason) => {
+                ClientEvent::Disconnected { reason, .. } => {
                     self.check_ending(seat, reason)?;
                     self.peer_mut(seat).is_dismissed = true;
                 }
@@ -114,9 +114,9 @@ impl Run {
                     ensure!(is_right, "notices", "a notice has the count {told:?}, and it became {real}");
                 }
                 ClientEvent::Removed(notice, reason, remains) => {
-                    self.see_removal(seat, notice, *reason, remains.view())?
+                    self.see_removal(seat, notice, *reason, remains.replica())?
                 }
-                ClientEvent::Called(notice, payload) => {
+                ClientEvent::Call(notice, payload) => {
                     let made = self.run_on_client(seat, payload)?;
                     let (peer, round) = (self.peer(seat), self.model.round(made.round));
                     ensure!(peer.round == made.round, "calls", "{made:?} ran in another round");
@@ -130,9 +130,9 @@ impl Run {
                         check_state(&self.model, entity, seat, &replica, made.tick.max(replica.tick().0))?;
                     }
                 }
-                ClientEvent::Message(_, payload) => drop(self.run_on_client(seat, payload)?),
+                ClientEvent::Message { payload, .. } => drop(self.run_on_client(seat, payload)?),
                 ClientEvent::Resolved(..) => self.paths.count(Path::ReferenceResolved),
-                ClientEvent::WorldReset(awaited) => self.see_reset(seat, awaited.is_some()),
+                ClientEvent::WorldReset { new_map: awaited, .. } => self.see_reset(seat, awaited.is_some()),
                 _ => {}
             }
         }

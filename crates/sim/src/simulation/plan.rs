@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use repgraph::{ClassSettings, Dormancy, Result, Routing, Schema, ServerConfig, SimdLevel, UpAxis, Vec3};
+use repgraph::{
+    ActorId, ClassSettings, Dormancy, Result, Routing, Schema, ServerConfig, SimdLevel, Tick, UpAxis, Vec3,
+};
 
 use super::calls;
 use super::classes::KINDS;
@@ -78,9 +80,9 @@ impl Plan {
         config.up_axis = pick(rng, &[UpAxis::Z, UpAxis::Y]);
         config.simd = pick(rng, &[SimdLevel::Auto, SimdLevel::Scalar]);
         if !one_in(rng, 4) {
-            config.first_tick = (1 << pick(rng, &[15, 16, 24, 31, 32, 32, 48])) - rng.u64(1..1_500);
+            config.first_tick = Tick((1 << pick(rng, &[15, 16, 24, 31, 32, 32, 48])) - rng.u64(1..1_500));
         }
-        config.first_actor_id = pick(rng, &[1_000, (1 << 32) - 300, 1 << 62]);
+        config.first_actor_id = ActorId(pick(rng, &[1_000, (1 << 32) - 300, 1 << 62]));
         config.max_channels = if one_in(rng, 8) { rng.usize(8..60) } else { config.max_channels };
         config.congestion_control = one_in(rng, 4);
         config.max_kept_actors = pick(rng, &[0, 3, 4096, 4096]);

@@ -53,7 +53,7 @@ impl Run {
         let sight =
             || Sight { eyes: vec![Eye::default()], group_history: History::starting_with(0), ..Sight::default() };
         let model = Model {
-            tick: server.config().first_tick,
+            tick: server.config().first_tick.0,
             routes: set_any_driver(&mut server, &mut rng)?,
             sights: (0..plan.seats).map(|_| sight()).collect(),
             ..Model::default()
@@ -86,7 +86,7 @@ impl Run {
     }
 
     pub fn ticks(&self) -> u64 {
-        self.model.tick - self.server.config().first_tick
+        self.model.tick - self.server.config().first_tick.0
     }
 
     pub fn play(&mut self) -> Checked {
@@ -107,7 +107,7 @@ impl Run {
                 line.troubled_at = self.model.tick;
             }
         }
-        if self.model.tick >> 16 != self.server.config().first_tick >> 16 {
+        if self.model.tick >> 16 != self.server.config().first_tick.0 >> 16 {
             self.paths.count(Path::TickWrapped);
         }
         Ok(())

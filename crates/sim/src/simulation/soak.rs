@@ -218,7 +218,7 @@ impl Soak {
             }
             while let Some(event) = player.client.poll_event() {
                 self.counts.client_events += 1;
-                if let ClientEvent::Disconnected(reason) = event {
+                if let ClientEvent::Disconnected { reason, .. } = event {
                     let chose_to = matches!(reason, DisconnectReason::ByClient(_) | DisconnectReason::Transport(_));
                     ensure!(chose_to, "connections", "connection {} was cut off: {reason}", player.connection);
                 }

@@ -183,7 +183,7 @@ impl Run {
         let peer = self.peer(seat);
         let is_saturated = !peer.waits.owed.is_empty()
             && (peer.waits.spell.0 > 0.0 || peer.sent.0 as f32 > allowance * 0.8)
-            && self.server.holdings(peer.connection)?.any(|(.., wait)| wait == Some(Wait::Budget));
+            && self.server.holdings(peer.connection)?.any(|holding| holding.wait == Some(Wait::Budget));
         let (size, peer) = (peer.datagram_size as f32, self.peer_mut(seat));
         let (allowed, sent) = &mut peer.waits.spell;
         (*allowed, *sent) = if is_saturated { (*allowed + allowance, *sent + peer.sent.0 as f32) } else { (0.0, 0.0) };

@@ -95,7 +95,7 @@ impl Run {
                 state.shield = self.rng.bool().then(|| new_shield(&mut self.rng));
                 match state.shield.clone() {
                     Some(shield) => self.server.write(actor, shield)?,
-                    None => drop(self.server.remove::<Shield>(actor)?),
+                    None => drop(self.server.remove_component::<Shield>(actor)?),
                 }
             }
             (0 | 1, ..) => set!(self, actor, core.flag, Core::FLAG, self.rng.bool()),

@@ -30,18 +30,18 @@ fn main() -> Result<()> {
         while let Some(event) = client.poll_event() {
             match &event {
                 ClientEvent::Connected => println!("You are in. Type a line to chat."),
-                ClientEvent::Message(_, payload) => {
+                ClientEvent::Message { payload, .. } => {
                     if let Some(Said { name, line }) = payload.get() {
                         println!("<{}> {}", name.escape_debug(), line.replace(char::is_control, " "));
                     }
                 }
-                ClientEvent::Disconnected(reason @ DisconnectReason::ByServer(_)) => {
+                ClientEvent::Disconnected { reason: reason @ DisconnectReason::ByServer(_), .. } => {
                     println!("{reason}");
                     // The answer spares the server its wait.
                     client.transmit();
                     return Ok(());
                 }
-                ClientEvent::Disconnected(reason) => bail!("{reason}"),
+                ClientEvent::Disconnected { reason, .. } => bail!("{reason}"),
                 _ => {}
             }
             game.handle(&mut client, event)?;

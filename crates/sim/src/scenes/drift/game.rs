@@ -51,11 +51,13 @@ impl Drift {
     }
 
     /// The game's own copy of every actor.
+    #[doc(hidden)]
     pub fn world(&self) -> &World {
         &self.world
     }
 
     /// The server's handle to each actor, once it is populated.
+    #[doc(hidden)]
     pub fn handles(&self) -> &[repgraph::Actor] {
         &self.handles
     }
