@@ -75,6 +75,8 @@ pub use self::server::Server;
 pub use self::server::config::ServerConfig;
 pub use self::server::events::ServerEvent;
 pub use self::server::inspect::{ConnectionStats, Holding};
+pub use self::server::monitor::profile::{Cost, Profile};
+pub use self::server::monitor::stats::ServerStats;
 pub use self::spatial::UpAxis;
 pub use self::spatial::kernel::SimdLevel;
 pub use self::wire::PROTOCOL_VERSION;

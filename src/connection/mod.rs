@@ -28,6 +28,7 @@ use crate::error::DisconnectReason;
 use crate::graph::View;
 use crate::graph::interest::{Gathering, Interest};
 use crate::graph::node::AnyDriver;
+use crate::graph::timer::Timer;
 use crate::ids::{ConnectionId, Time};
 use crate::link::Link;
 use crate::link::packer::Packer;
@@ -98,6 +99,21 @@ pub(crate) struct Workspace {
     datagram: BitWriter,
     /// The dead rows that its connections still need.
     pub(crate) needed: Vec<u32>,
+}
+
+impl Workspace {
+    /// Where a profile's timer goes, for `serve::<true>`.
+    pub(crate) fn timer(&mut self) -> &mut Option<Box<Timer>> {
+        &mut self.gathering.timer
+    }
+}
+
+/// Names what comes next, for a profile. It is no code at all unless `TIMED`.
+#[inline(always)]
+fn step<const TIMED: bool>(gathering: &mut Gathering, name: &'static str) {
+    if TIMED && let Some(timer) = &mut gathering.timer {
+        timer.switch_to(name);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -197,9 +213,14 @@ impl Connection {
         self.holdings.channels.prefetch();
     }
 
+    /// Whether the last tick had more to send than there was room for.
+    pub(crate) fn is_saturated(&self) -> bool {
+        self.holdings.schedule.saturated
+    }
+
     /// One tick. It may put up to `max_datagrams` through `emit`.
     #[inline]
-    pub(crate) fn serve(
+    pub(crate) fn serve<const TIMED: bool>(
         &mut self,
         serving: &Serving,
         workspace: &mut Workspace,
@@ -227,14 +248,18 @@ impl Connection {
         }
 
         if self.phase == Phase::Joined {
+            step::<TIMED>(gathering, "gather");
             self.interest.gather(serving.driver, &serving.view, gathering);
+            step::<TIMED>(gathering, "reconcile");
             holdings.reconcile(serving, gathering, scratch);
+            step::<TIMED>(gathering, "calls");
             if self.has_mail || !serving.multicasts.calls.is_empty() {
                 self.has_mail = false;
                 if let Err(full) = holdings.deliver_calls(serving, link, &mut self.mailbox, scratch, false) {
                     return Some(Outcome::Ended(DisconnectReason::Limit(full.to_string())));
                 }
             }
+            step::<TIMED>(gathering, "retire");
             holdings.bury(serving, link, scratch);
             holdings.put_to_sleep(serving, &mut scratch.rows);
             if let Some(limit) = passed_limit(holdings, link, limits) {
@@ -242,6 +267,7 @@ impl Connection {
             }
         }
 
+        step::<TIMED>(gathering, "pack");
         let mut packer = Packer::new(link, datagram, emit, (serving.tick, serving.now), max_datagrams);
         packer.pack_ack(&mut self.received);
         let summary = if self.phase == Phase::Joined && !self.paused {

@@ -4,6 +4,7 @@ use std::any::Any;
 
 use rustc_hash::FxHashMap;
 
+use super::node::AnyNode;
 use super::{
     Children, ChildrenState, Driver, ForConnection, Grid, Groups, ListNode, Node, NodeId, NodeInfo, Offers, Region,
     View,
@@ -96,6 +97,10 @@ impl Graph {
     pub fn node_mut<N: Node>(&mut self, id: NodeId<N>) -> Option<&mut N> {
         self.nodes.get_mut(id)
     }
+
+    pub(super) fn nodes_to_prepare(&mut self) -> impl Iterator<Item = &mut dyn AnyNode> {
+        std::iter::once(&mut self.grid as &mut dyn AnyNode).chain(self.nodes.0.iter_mut().map(|node| &mut **node))
+    }
 }
 
 impl Node for Graph {
@@ -144,15 +149,24 @@ impl Node for Graph {
     }
 
     fn prepare(&mut self, world: &World, context: &dyn Any) {
-        self.grid.prepare(world, context);
-        self.nodes.prepare(world, context);
+        self.nodes_to_prepare().for_each(|node| node.prepare_any(world, context));
     }
 
     fn gather(&self, view: &View<'_>, state: &mut ChildrenState, offers: &mut Offers<'_>) {
-        offers.gather(&self.always, view, &mut ());
-        offers.gather(&Groups, view, &mut ());
-        offers.gather(&ForConnection, view, &mut ());
-        offers.gather(&self.grid, view, &mut ());
+        macro_rules! built_in {
+            ($gather:ident) => {{
+                offers.$gather(&self.always, view, &mut ());
+                offers.$gather(&Groups, view, &mut ());
+                offers.$gather(&ForConnection, view, &mut ());
+                offers.$gather(&self.grid, view, &mut ());
+            }};
+        }
+        // One test for all four.
+        if offers.is_timed() {
+            built_in!(gather)
+        } else {
+            built_in!(gather_untimed)
+        }
         self.nodes.gather(view, state, offers);
     }
 

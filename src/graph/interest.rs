@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::node::{AnyDriver, AnyState};
 use super::offers::Offers;
 use super::surroundings::Surroundings;
+use super::timer::Timer;
 use super::view::{Rule, View};
 use crate::actors::World;
 use crate::actors::list::{ActorList, Edit};
@@ -69,6 +70,8 @@ pub(crate) struct Gathering {
     pub(super) spare: [Hits; 2],
     /// A byte for each row of the world, all zero between uses.
     marks: Vec<u8>,
+    /// Set only while a connection is being profiled.
+    pub(crate) timer: Option<Box<Timer>>,
 }
 
 impl Gathering {

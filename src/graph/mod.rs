@@ -13,6 +13,7 @@ pub(crate) mod node;
 mod nodes;
 pub(crate) mod offers;
 mod surroundings;
+pub(crate) mod timer;
 pub(crate) mod view;
 
 pub use self::default::Graph;

@@ -176,6 +176,7 @@ pub(crate) trait AnyNode: Any + Send + Sync {
     fn change_any(&mut self, actor: Actor, world: &World);
     fn prepare_any(&mut self, world: &World, context: &dyn Any);
     fn gather_any(&self, view: &View<'_>, state: &mut AnyState, offers: &mut Offers<'_>);
+    fn name_any(&self) -> &'static str;
     fn info_any(&self) -> NodeInfo;
 }
 
@@ -204,6 +205,10 @@ impl<N: Node> AnyNode for N {
                 self.gather_any(view, state, offers);
             }
         }
+    }
+
+    fn name_any(&self) -> &'static str {
+        self.name()
     }
 
     fn info_any(&self) -> NodeInfo {

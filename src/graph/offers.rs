@@ -51,9 +51,31 @@ impl Offers<'_> {
     /// Asks a child node, so that its offers are under its own name.
     #[inline]
     pub fn gather<N: Node>(&mut self, child: &N, view: &View<'_>, state: &mut N::State) {
+        if self.is_timed() {
+            self.timed(child.name(), &mut |offers| offers.gather_untimed(child, view, state));
+        } else {
+            self.gather_untimed(child, view, state);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn gather_untimed<N: Node>(&mut self, child: &N, view: &View<'_>, state: &mut N::State) {
         let parent = std::mem::replace(&mut self.node, child.name());
         child.gather(view, state, self);
         self.node = parent;
+    }
+
+    #[inline]
+    pub(super) fn is_timed(&self) -> bool {
+        self.gathering.timer.is_some()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn timed(&mut self, name: &'static str, work: &mut dyn FnMut(&mut Self)) {
+        self.gathering.timer.iter_mut().for_each(|timer| timer.enter(name));
+        work(self);
+        self.gathering.timer.iter_mut().for_each(|timer| _ = timer.leave());
     }
 
     #[inline]

@@ -59,6 +59,22 @@ impl SendStream {
         self.acked.prefix
     }
 
+    /// The offset of the first byte that was never sent.
+    pub(crate) fn unsent(&self) -> u64 {
+        self.unsent
+    }
+
+    /// The messages from one that starts at an unacked offset, each with its size in the stream.
+    pub(crate) fn messages_from(&self, offset: u64) -> impl Iterator<Item = (usize, Vec<u8>)> {
+        let mut bytes = self.bytes.range((offset - self.acked.prefix) as usize..).copied();
+        std::iter::from_fn(move || {
+            let len_bytes = 1 + bytes.clone().position(|byte| byte < 0x80)?;
+            let digits = bytes.by_ref().take(len_bytes).enumerate();
+            let len = digits.fold(0, |len, (place, byte)| len | usize::from(byte & 0x7f) << (7 * place));
+            Some((len_bytes + len, bytes.by_ref().take(len).collect()))
+        })
+    }
+
     fn fresh(&self) -> Range<u64> {
         self.unsent..self.acked.prefix + STREAM_WINDOW.min(self.bytes.len() as u64)
     }

@@ -94,6 +94,14 @@ impl Outgoing {
         self.streams.get(stream).map_or(self.first, |stream| stream.bytes.delivered())
     }
 
+    pub(crate) fn unsent(&self, stream: usize) -> u64 {
+        self.streams.get(stream).map_or(self.first, |stream| stream.bytes.unsent())
+    }
+
+    pub(crate) fn messages_from(&self, stream: usize, offset: u64) -> impl Iterator<Item = (usize, Vec<u8>)> {
+        self.streams.get(stream).into_iter().flat_map(move |stream| stream.bytes.messages_from(offset))
+    }
+
     pub(crate) fn resolve(&mut self, stream: usize, range: Range<u64>, arrived: bool) {
         self.streams[stream].bytes.resolve(range, arrived);
     }

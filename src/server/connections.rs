@@ -33,6 +33,11 @@ pub(super) struct Tally {
 }
 
 impl Connections {
+    /// How many slots are in use.
+    pub(super) fn len(&self) -> usize {
+        self.slots.len() - self.free.len()
+    }
+
     #[inline]
     pub(super) fn get(&self, id: ConnectionId) -> Option<&Connection> {
         self.slots.get(id.index())?.as_ref().filter(|connection| connection.id == id)
@@ -145,7 +150,7 @@ impl Server {
 
     pub(super) fn release_connection(&mut self, connection: ConnectionId) {
         let connections = &mut self.connections;
-        connections.slots[connection.index()] = None;
+        connections.slots[connection.index()].take().inspect(|gone| self.monitor.totals.add_totals(gone));
         connections.tallies[connection.index()] =
             Tally { generation: connection.generation.wrapping_add(1), drained: 0 };
         connections.free.push(connection.index);

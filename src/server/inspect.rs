@@ -28,6 +28,8 @@ pub struct ConnectionStats {
     pub calls_received: u64,
     /// Those that were dropped: on an actor that it did not own, or unreliable and over the rate.
     pub calls_dropped: u64,
+    /// Whether the last tick had more to send than there was room for.
+    pub is_saturated: bool,
     /// Whether it has acked everything, and nothing waits to be sent.
     pub is_settled: bool,
 }
@@ -89,6 +91,7 @@ impl Server {
             longest_wait: holdings.schedule.longest_wait,
             calls_received: peer.inbound.calls_received,
             calls_dropped: peer.inbound.calls_dropped,
+            is_saturated: peer.is_saturated(),
             is_settled: !(is_busy || peer.paused || peer.has_mail)
                 && holdings.lingering.is_empty()
                 && link.sent.is_settled()

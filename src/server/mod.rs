@@ -6,6 +6,7 @@ pub(crate) mod config;
 mod connections;
 pub(crate) mod events;
 pub(crate) mod inspect;
+pub(crate) mod monitor;
 mod receive;
 mod relevancy;
 mod tick;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use self::config::ServerConfig;
 use self::connections::Connections;
 use self::events::ServerEvent;
+use self::monitor::Monitor;
 use self::tick::Worker;
 use crate::actors::World;
 use crate::connection::Limits;
@@ -60,6 +62,7 @@ pub struct Server {
     tick_length: Duration,
     /// Still set after a tick that panicked.
     in_tick: bool,
+    monitor: Monitor,
 }
 
 impl Server {
@@ -93,6 +96,7 @@ impl Server {
             last_tick: None,
             tick_length: Duration::ZERO,
             in_tick: false,
+            monitor: Monitor::default(),
             config,
         })
     }

@@ -45,6 +45,13 @@ impl Server {
     /// client that breaks the protocol or a limit on purpose is disconnected, with an event.
     #[inline]
     pub fn handle_datagram(&mut self, connection: ConnectionId, datagram: &[u8], now: Time) -> Result<()> {
+        let read = self.read_datagram(connection, datagram, now);
+        self.monitor.totals.add_received(datagram.len(), read.is_err());
+        read
+    }
+
+    #[inline]
+    fn read_datagram(&mut self, connection: ConnectionId, datagram: &[u8], now: Time) -> Result<()> {
         self.now = self.now.max(now);
         let Some(peer) = self.connections.get_mut(connection) else { return Err(Error::StaleConnection(connection)) };
         if is_handshake(datagram) {

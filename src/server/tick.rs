@@ -9,6 +9,8 @@ use rayon::prelude::*;
 
 use super::Server;
 use super::connections::Tally;
+use super::monitor::Stage;
+use super::monitor::probe::Probe;
 use crate::actors::{Filing, World};
 use crate::connection::calls::Multicasts;
 use crate::connection::ready_made::ReadyMade;
@@ -35,6 +37,8 @@ pub(super) struct Worker {
     workspace: Workspace,
     outbox: Outbox,
     outcomes: Vec<(ConnectionId, Outcome)>,
+    /// Set only while profiling.
+    pub(super) probe: Option<Box<Probe>>,
 }
 
 /// What all connections read in a tick.
@@ -89,7 +93,7 @@ impl<'a> Frame<'a> {
     }
 }
 
-fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
+pub(super) fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
     mutex.get_mut().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -113,13 +117,18 @@ impl Server {
         assert!(!std::mem::replace(&mut self.in_tick, true), "an earlier tick panicked, so this server cannot go on");
         self.now = self.now.max(now);
         self.tick_length = self.last_tick.replace(self.now).map_or(Duration::ZERO, |last| self.now.since(last));
-        self.commit(context);
-        self.serve(context);
-        self.finish();
+        self.monitor.totals.ticks += 1;
+        self.run_stage(Stage::Tick, |server| {
+            server.run_stage(Stage::Commit, Self::commit);
+            server.run_stage(Stage::Prepare, |server| server.prepare(context));
+            server.run_stage(Stage::Encode, Self::encode);
+            server.run_stage(Stage::Serve, |server| server.serve(context));
+            server.run_stage(Stage::Finish, Self::finish);
+        });
         self.in_tick = false;
     }
 
-    fn commit(&mut self, context: &dyn Any) {
+    fn commit(&mut self) {
         let tallies = &mut self.connections.tallies;
         self.outbound.reclaim(|connection| {
             let tally = &mut tallies[connection.index()];
@@ -130,14 +139,23 @@ impl Server {
             Filing::Change => self.driver.change_any(actor, world),
             Filing::Remove => self.driver.remove_any(actor, world),
         });
-        self.driver.prepare_any(&self.world, context);
         self.multicasts.index();
-        let encoders = self.workers.iter_mut().map(|worker| &mut unlocked(worker).workspace.scratch.encoder);
-        self.ready_made.prepare(&self.world, encoders);
         if self.world.tick.is_multiple_of(SORT_PERIOD) || self.connections.order.len() > self.connections.sorted * 5 / 4
         {
             self.sort_connections();
         }
+    }
+
+    fn prepare(&mut self, context: &dyn Any) {
+        match &mut self.monitor.profiler {
+            Some(profiler) => profiler.timer.prepare(&mut *self.driver, &self.world, context),
+            None => self.driver.prepare_any(&self.world, context),
+        }
+    }
+
+    fn encode(&mut self) {
+        let encoders = self.workers.iter_mut().map(|worker| &mut unlocked(worker).workspace.scratch.encoder);
+        self.ready_made.prepare(&self.world, encoders);
     }
 
     /// Neighbours see the same cells and the same actors, so serving them together keeps those in the cache.
@@ -165,6 +183,7 @@ impl Server {
     }
 
     fn serve(&mut self, context: &(dyn Any + Sync)) {
+        let in_use = self.connections.len();
         let (frame, connections, pool) =
             (frame!(self, context, self.now), &mut self.connections, self.config.thread_pool.as_deref());
         let arena = unlocked(&mut self.arena);
@@ -180,6 +199,10 @@ impl Server {
             1
         };
         self.workers.resize_with(self.workers.len().max(threads), Mutex::default);
+        if let Some(profiler) = &mut self.monitor.profiler {
+            let probes = self.workers.iter_mut().map(|worker| &mut unlocked(worker).probe);
+            profiler.equip(probes, in_use, self.world.tick);
+        }
         // Many chunks in a row for each take, so that a worker stays in one part of the world.
         let queue = Mutex::new(jobs.chunks_mut(CHUNK * (chunks / threads / 8).max(1)));
         let (outbound, tallies, cap) = (&self.outbound, &connections.tallies, self.config.max_undrained_datagrams);
@@ -262,10 +285,15 @@ impl Worker {
             let undrained = emitted.wrapping_sub(tallies[id.index()].drained) as usize;
             let is_behind = is_stale_backlog(connection, undrained) && outbound.are_drains_taken();
             let room = if is_behind { 0 } else { cap.saturating_sub(undrained) };
-            let outcome = connection.serve(&frame.serving(connection), &mut self.workspace, room, &mut |datagram| {
+            let (serving, workspace) = (frame.serving(connection), &mut self.workspace);
+            let emit = &mut |datagram: &[u8]| {
                 self.outbox.push(outbound, shard, id, datagram);
                 emitted = emitted.wrapping_add(1);
-            });
+            };
+            let outcome = match &mut self.probe {
+                Some(probe) if probe.picks(id) => probe.serve(connection, &serving, workspace, room, emit),
+                _ => connection.serve::<false>(&serving, workspace, room, emit),
+            };
             connection.emitted = emitted;
             self.outcomes.extend(outcome.map(|outcome| (id, outcome)));
         }

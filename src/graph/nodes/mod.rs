@@ -1,5 +1,6 @@
 //! The nodes that come with the library.
 
+mod cell_size;
 pub(super) mod children;
 pub(super) mod dormancy;
 pub(super) mod for_connection;
