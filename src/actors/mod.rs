@@ -227,7 +227,13 @@ impl World {
 
     /// Every living actor.
     pub fn actors(&self) -> impl Iterator<Item = Actor> {
-        self.living_among(0..self.rows.len() as u32)
+        self.actors_from(0)
+    }
+
+    /// The living actors whose [`index`](Actor::index) is at least `first`, in its order. It lets a pass over a large
+    /// world stop, and go on in a later tick.
+    pub fn actors_from(&self, first: usize) -> impl Iterator<Item = Actor> {
+        self.living_among(first.min(self.rows.len()) as u32..self.rows.len() as u32)
     }
 
     /// Every living actor of the class `C`.
