@@ -2,6 +2,8 @@
 //!
 //! The clock runs only while the link has been free of faults for a while, since no bound holds across a loss.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use repgraph::{Presence, Wait};
@@ -19,10 +21,32 @@ const SPELL_DATAGRAMS: f32 = 12.0;
 
 struct Owed {
     tag: Tag,
-    /// The share of its bound that has passed.
-    share: f32,
-    /// Ticks since all of it passed.
-    overdue: u32,
+    clock: Clock,
+}
+
+/// Times a wait against a bound in two parts: a number of ticks, and a turn at the budget that is longer under load.
+///
+/// A tick that goes on an update period or a round trip brings that turn no nearer, however light its load was. The
+/// model cannot tell which ticks those were, so it takes them to be the lightest. Under a steady load that is the sum.
+#[derive(Default)]
+struct Clock {
+    ticks: u32,
+    /// The shares of the lightest ticks, as the bits of positive floats, which sort alike.
+    excused: BinaryHeap<Reverse<u32>>,
+    /// The share of the turn that the other ticks have used.
+    used: f32,
+}
+
+impl Clock {
+    /// Counts a tick that is worth `share` of the turn. Returns whether the wait is still within its bound.
+    fn tick(&mut self, share: f32, fixed_ticks: u32) -> bool {
+        self.ticks += 1;
+        self.excused.push(Reverse(share.to_bits()));
+        if self.excused.len() > fixed_ticks as usize {
+            self.used += self.excused.pop().map_or(0.0, |Reverse(bits)| f32::from_bits(bits));
+        }
+        self.used < 1.0
+    }
 }
 
 #[derive(Default)]
@@ -40,7 +64,7 @@ impl Waits {
     }
 
     pub fn restart(&mut self) {
-        self.owed.iter_mut().for_each(|owed| (owed.share, owed.overdue) = (0.0, 0));
+        self.owed.iter_mut().for_each(|owed| owed.clock = Clock::default());
         self.spell = (0.0, 0.0);
     }
 
@@ -97,7 +121,7 @@ impl Run {
             peer.waits.add_backlog(size);
         }
         match (peer.waits.owed.iter().position(|owed| owed.tag == tag), is_owed) {
-            (None, true) => peer.waits.owed.push(Owed { tag, share: 0.0, overdue: 0 }),
+            (None, true) => peer.waits.owed.push(Owed { tag, clock: Clock::default() }),
             (Some(place), false) => drop(peer.waits.owed.swap_remove(place)),
             _ => {}
         }
@@ -158,21 +182,20 @@ impl Run {
         let may_lack_channels = self.server.config().max_channels < self.plan.population;
         for owed in owed {
             let entity = self.model.entity(owed.tag);
-            if owed.share == 0.0 {
+            if may_lack_channels && peer.mirror.shown(owed.tag).is_none() {
+                owed.clock = Clock::default();
+                continue;
+            } else if owed.clock.ticks == 0 {
                 self.paths.count(Path::WaitTimed);
             }
-            owed.share += allowance.map_or(1.0, |bytes| self.gains(seat, owed.tag).0 / highest * bytes / (2.0 * due));
-            owed.overdue += u32::from(owed.share >= 1.0);
-            if may_lack_channels && peer.mirror.shown(owed.tag).is_none() {
-                owed.overdue = 0;
-            }
+            let share = allowance.map_or(1.0, |bytes| self.gains(seat, owed.tag).0 / highest * bytes / (2.0 * due));
             let turn = if self.model.route(entity.class).is_paced() { LONGEST_TURN } else { 0 };
             self.trace.subject = (Some(seat), Some(owed.tag));
             ensure!(
-                owed.overdue <= entity.period + turn + slack,
+                owed.clock.tick(share, entity.period + turn + slack),
                 "no starvation",
-                "it is {} ticks past its bound on a link with no faults. {}",
-                owed.overdue,
+                "it has waited {} ticks, which is past its bound, on a link with no faults. {}",
+                owed.clock.ticks,
                 self.describe(seat, owed.tag)
             );
         }
@@ -224,5 +247,29 @@ impl Run {
             Ok((Presence::Kept, _)) => self.paths.count(Path::KeptChanged),
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Clock;
+
+    /// The tick in which a wait with 10 fixed ticks passes its bound.
+    fn bound(share_at: impl Fn(u32) -> f32) -> Option<u32> {
+        let mut clock = Clock::default();
+        (1..1000).find(|&tick| !clock.tick(share_at(tick), 10))
+    }
+
+    #[test]
+    fn under_a_steady_load_the_bound_is_the_sum_of_its_parts() {
+        assert_eq!(bound(|_| 1.0), Some(10 + 1));
+        assert_eq!(bound(|_| 1.0 / 64.0), Some(10 + 64));
+    }
+
+    #[test]
+    fn a_light_load_uses_up_the_turn_only_once_it_outlasts_the_fixed_ticks() {
+        assert_eq!(bound(|tick| if tick <= 10 { 0.5 } else { 1.0 / 64.0 }), Some(10 + 64));
+        assert_eq!(bound(|tick| if tick <= 11 { 0.5 } else { 1.0 / 64.0 }), Some(11 + 32));
+        assert_eq!(bound(|tick| if tick <= 12 { 0.5 } else { 1.0 / 64.0 }), Some(12));
     }
 }
