@@ -23,7 +23,7 @@ impl Store {
     pub(super) fn apply_update(&mut self, channel: u32, age: u32, tick: u64, input: &mut BitReader) -> Decoded<()> {
         let place =
             self.bound_to(channel).ok_or(DatagramError::Malformed("an update names a channel that is not bound"))?;
-        let (mut words, before) = (std::mem::take(&mut self.words), input.remaining());
+        let mut words = std::mem::take(&mut self.words);
         let (held, baseline) = (self.at(place), tick.saturating_sub(age.into()));
         let missing = DatagramError::Malformed("an update's baseline was never acked");
         let base = if age == WHOLE { None } else { Some(held.lanes_at(baseline).ok_or(missing)?) };
@@ -34,13 +34,13 @@ impl Store {
         if is_newer {
             // Baselines only move forward, so older states are needed for interpolation alone.
             let needed_from = if age == WHOLE { 0 } else { baseline };
-            self.advance(place, Update { state, facts, fields, tick, needed_from, bits: before - input.remaining() });
+            self.advance(place, Update { state, facts, fields, tick, needed_from });
         }
         Ok(())
     }
 
     pub(super) fn apply_bind(&mut self, channel: u32, tick: u64, input: &mut BitReader) -> Decoded<()> {
-        let (schema, before) = (self.schema.clone(), input.remaining());
+        let schema = self.schema.clone();
         let (mut bind, class) = Bind::decode(&schema, input)?;
         let former = self.find(bind.id);
         let is_same =
@@ -74,14 +74,7 @@ impl Store {
         });
         self.deferred_links.remove(&bind.id);
 
-        let update = Update {
-            state,
-            facts: bind.facts,
-            fields: bind.fields & !kept,
-            tick,
-            needed_from: 0,
-            bits: before - input.remaining(),
-        };
+        let update = Update { state, facts: bind.facts, fields: bind.fields & !kept, tick, needed_from: 0 };
         let place = match same {
             Some(place) => {
                 self.advance(place, update);
@@ -150,7 +143,7 @@ impl Store {
     }
 
     #[inline]
-    fn advance(&mut self, place: u32, Update { state, facts, fields, tick, needed_from, bits }: Update) {
+    fn advance(&mut self, place: u32, Update { state, facts, fields, tick, needed_from }: Update) {
         let (horizon, keep_from) = (self.horizon, needed_from.min(tick.saturating_sub(self.history_ticks)));
         let (held, clock) = self.at_mut_with_clock(place);
         let (old_hidden, old_facts) = (held.hidden(), std::mem::replace(&mut held.facts, facts));
@@ -166,9 +159,10 @@ impl Store {
             };
             noticed |= u64::from(differs) << index;
         }
+        let displaced = old.bytes_not_in(&held.state);
         if noticed != 0 {
             let refers_anew = noticed & class.references != 0;
-            let extra = if old.heap.is_empty() { 0 } else { bits / 8 + old.heap_bytes(class, noticed) };
+            let extra = 2 * old.own_bytes();
             let change = Change {
                 class: class.clone(),
                 fields: noticed,
@@ -181,6 +175,8 @@ impl Store {
                 self.index_references(place);
             }
         }
+        // Even with no notice: an earlier event may hold a value that was sent again.
+        self.events.charge(displaced);
         if facts != old_facts {
             self.restate(place, &old_facts, tick);
         }
@@ -230,5 +226,4 @@ struct Update {
     tick: u64,
     /// No later update has a baseline older than this.
     needed_from: u64,
-    bits: usize,
 }

@@ -226,14 +226,22 @@ impl Events {
     /// `extra` is what it holds on the heap.
     #[inline]
     pub(super) fn push(&mut self, event: Queued, extra: usize) {
-        self.bytes += size_of::<Queued>() + extra;
+        self.bytes += size_of::<(Queued, usize)>() + extra;
         self.queue.push_back((event, extra));
+    }
+
+    /// Counts memory that an event in the queue may be the last to hold, until all that are there now are polled.
+    #[inline]
+    pub(super) fn charge(&mut self, bytes: usize) {
+        if let Some((_, extra)) = self.queue.back_mut() {
+            (*extra, self.bytes) = (*extra + bytes, self.bytes + bytes);
+        }
     }
 
     #[inline]
     pub(super) fn pop(&mut self) -> Option<Queued> {
         let (event, extra) = self.queue.pop_front()?;
-        self.bytes -= size_of::<Queued>() + extra;
+        self.bytes -= size_of::<(Queued, usize)>() + extra;
         Some(event)
     }
 }

@@ -74,6 +74,13 @@ impl Held {
         self.class.all & !self.facts.audience.visible
     }
 
+    /// About how much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        let history =
+            self.history.capacity() * size_of::<(u64, Lanes)>() + self.history.len() * self.state.spilled_bytes();
+        size_of::<Self>() + history + self.state.own_bytes() + self.state.bytes_not_in(&self.class.defaults)
+    }
+
     /// Every change up to the tick `horizon` has reached the client.
     #[inline]
     pub(super) fn view(&self, horizon: u64) -> Replica<'_> {

@@ -208,15 +208,17 @@ impl Client {
             Message::Call { payload, .. } if payload.call.settings.kind == CallKind::Server => {
                 return Err(DatagramError::Malformed("a server may not make that call"));
             }
-            Message::Call { actor: None, payload } => {
-                self.store.events.push(Queued::Plain(ClientEvent::Message { tick: Tick(tick), payload }), bytes.len());
+            Message::Call { actor: None, payload, .. } => {
+                let extra = payload.heap_bytes();
+                self.store.events.push(Queued::Plain(ClientEvent::Message { tick: Tick(tick), payload }), extra);
             }
             // What is left of the world from before a reset.
             Message::Call { .. } | Message::Bind { .. } | Message::Close(_) if tick < self.reset_at => {}
-            Message::Call { actor: Some(id), payload } => {
+            Message::Call { actor: Some(id), payload, .. } => {
                 if let Some(place) = self.store.find(id) {
+                    let extra = payload.heap_bytes();
                     let event = ClientEvent::Call(self.store.at(place).notice(tick), payload);
-                    self.store.events.push(Queued::About(place, event), bytes.len());
+                    self.store.events.push(Queued::About(place, event), extra);
                 }
             }
             Message::Bind { channel } => self.store.apply_bind(channel, tick, &mut input)?,

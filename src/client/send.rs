@@ -69,22 +69,30 @@ impl Client {
     /// Makes a server call on an actor. The server drops it unless this client owns the actor when it arrives.
     pub fn call<C: Call>(&mut self, id: ActorId, call: C) -> Result<()> {
         self.store.view(id).ok_or(Error::UnknownActor(id))?;
-        self.post(Some(id), &call, CallKind::Server)
+        let (incarnation, left_at) = self.store.identify(id);
+        self.post(Some(id), incarnation, left_at.unwrap_or(self.tick), &call, CallKind::Server)
     }
 
     /// Sends a message. Fails before it is accepted, and if the stream's queue is full.
     pub fn send<C: Call>(&mut self, message: C) -> Result<()> {
-        self.post(None, &message, CallKind::Message)
+        self.post(None, 0, self.tick, &message, CallKind::Message)
     }
 
-    fn post<C: Call>(&mut self, id: Option<ActorId>, call: &C, kind: CallKind) -> Result<()> {
+    fn post<C: Call>(
+        &mut self,
+        id: Option<ActorId>,
+        incarnation: u64,
+        tick: u64,
+        call: &C,
+        kind: CallKind,
+    ) -> Result<()> {
         let (schema, link) = (&self.store.schema, &mut self.link);
         let of = schema.call_type::<C>()?;
         of.expect(&[kind])?;
         let Some((_, terms)) = self.terms.filter(|_| self.state == ClientState::Connected) else {
             return Err(Error::invalid("the client is not connected"));
         };
-        let (bytes, limit) = (encode_call(of, id, self.tick, call)?, terms.max_call_bytes as usize);
+        let (bytes, limit) = (encode_call(of, id, incarnation, tick, call)?, terms.max_call_bytes as usize);
         if bytes.len() > limit + BUNCH_SLACK + CALL_FRAME_BYTES {
             return Err(Error::Limit { name: "the server's max_call_bytes", limit });
         } else if of.settings.unreliable && framed_bits(bytes.len()) <= link.bunch_room() {

@@ -90,6 +90,15 @@ impl Store {
         self.in_focus.filter(|&place| self.at(place).id == id).or_else(|| self.by_id.get(&id).copied())
     }
 
+    /// What keeps a call from a later actor with this id: the incarnation, and the tick at which it left, if it has.
+    /// One that was spawned after that removal was acked has no incarnation, but was not yet owned at that tick.
+    pub(super) fn identify(&self, id: ActorId) -> (u64, Option<u64>) {
+        let Some(place) = self.meant_by(id) else { return (0, None) };
+        let (held, is_removed) = (self.at(place), self.by_id.get(&id) != Some(&place));
+        let has_ended = |reason| matches!(reason, RemoveReason::Destroyed | RemoveReason::TornOff);
+        (held.incarnation, held.leaving.filter(|&(reason, _)| is_removed || has_ended(reason)).map(|(_, tick)| tick))
+    }
+
     pub(super) fn view(&self, id: ActorId) -> Option<Replica<'_>> {
         match self.meant_by(id) {
             Some(place) if self.by_id.get(&id) == Some(&place) => Some(self.at(place).view(self.horizon)),
@@ -220,7 +229,10 @@ impl Store {
             if is_from_map {
                 self.removed_from_map.insert(id);
             }
-            self.events.push(Queued::Removal(place, reason, tick), size_of::<Held>());
+            let held = self.at_mut(place);
+            held.leaving = Some((reason, tick));
+            let bytes = held.bytes();
+            self.events.push(Queued::Removal(place, reason, tick), bytes);
             self.tell_referrers(id, tick, ClientEvent::Unresolved);
             next = self.leave_parent(facts.parent);
         }

@@ -156,6 +156,11 @@ pub struct Payload {
 }
 
 impl Payload {
+    /// It can be many times its size on the wire.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.words.capacity() * 4
+    }
+
     /// Its value, if it is a `C`.
     pub fn get<C: Call>(&self) -> Option<C> {
         self.is::<C>().then(|| C::read(&self.call.payload, &mut self.words.as_slice()))

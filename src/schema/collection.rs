@@ -63,6 +63,11 @@ pub enum ElementChange<K, V> {
     Removed { key: K, old: V },
 }
 
+/// The size of its allocation, with the two counts.
+pub(super) fn shared_bytes<T: ?Sized>(value: &Arc<T>) -> usize {
+    (2 * size_of::<usize>() + size_of_val(&**value)).next_multiple_of(size_of::<usize>())
+}
+
 fn list_key(order: u64) -> Key {
     Key::from_buf([(order >> 32) as u32, order as u32])
 }
@@ -87,6 +92,14 @@ impl Collection {
 
     pub(crate) fn word_count(&self) -> usize {
         1 + self.elements.iter().map(|element| element.key.len() + element.value.len()).sum::<usize>()
+    }
+
+    /// What a client's copy takes, as if it shared no element with another.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let bytes = |Element { key, value, .. }: &Element| {
+            shared_bytes(value) + if key.spilled() { key.capacity() * 4 } else { 0 }
+        };
+        self.elements.capacity() * size_of::<Element>() + self.elements.iter().map(bytes).sum::<usize>()
     }
 
     pub(crate) fn flatten(&self, kind: &Kind) -> Vec<u32> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::class::{Class, Storage};
-use super::collection::Collection;
+use super::collection::{Collection, shared_bytes};
 use super::descriptor::{Property, Replicate};
 use super::kind::{Kind, Shape};
 use super::value::Value;
@@ -84,13 +84,27 @@ impl State {
         }
     }
 
-    /// About how much memory the fields of `mask` take on the heap.
-    pub(crate) fn heap_bytes(&self, class: &Class, mask: u64) -> usize {
-        let words = class.fields_in(mask).map(|(_, field)| match field.storage {
-            Storage::Heap(index) => self.heap[index].word_count(),
-            Storage::Lanes(_) => 0,
+    #[inline]
+    pub(crate) fn spilled_bytes(&self) -> usize {
+        if self.lanes.spilled() { self.lanes.capacity() * 4 } else { 0 }
+    }
+
+    /// The heap memory that each clone takes.
+    #[inline]
+    pub(crate) fn own_bytes(&self) -> usize {
+        self.spilled_bytes() + size_of_val(&*self.heap)
+    }
+
+    /// About how much memory its values take that it does not share with another state of its class.
+    #[inline]
+    pub(crate) fn bytes_not_in(&self, other: &Self) -> usize {
+        let bytes = self.heap.iter().zip(&other.heap).map(|pair| match pair {
+            (Stored::Whole(own), Stored::Whole(other)) if Arc::ptr_eq(own, other) => 0,
+            (Stored::Collection(own), Stored::Collection(other)) if Arc::ptr_eq(own, other) => 0,
+            (Stored::Whole(own), _) => shared_bytes(own),
+            (Stored::Collection(own), _) => shared_bytes(own) + own.heap_bytes(),
         });
-        words.sum::<usize>() * 4
+        bytes.sum()
     }
 
     /// Puts the fields of `mask` back to their defaults.

@@ -21,7 +21,7 @@ impl Server {
         let queued = QueuedCall {
             row: Some(row),
             settled: !self.world.changes.refiled.contains(row),
-            ..self.queued(&of, encode_call(&of, Some(id), self.world.tick, &call)?)
+            ..self.queued(&of, encode_call(&of, Some(id), 0, self.world.tick, &call)?)
         };
         if queued.is_multicast {
             self.multicasts.calls.push(queued);
@@ -37,7 +37,7 @@ impl Server {
     pub fn send<C: Call>(&mut self, connection: ConnectionId, message: C) -> Result<()> {
         let of = self.world.schema().call_type::<C>()?.clone();
         of.expect(&[CallKind::Message])?;
-        let queued = self.queued(&of, encode_call(&of, None, self.world.tick, &message)?);
+        let queued = self.queued(&of, encode_call(&of, None, 0, self.world.tick, &message)?);
         self.post(connection, queued)
     }
 
@@ -46,7 +46,7 @@ impl Server {
     pub fn broadcast<C: Call>(&mut self, message: C) -> Result<()> {
         let of = self.world.schema().call_type::<C>()?.clone();
         of.expect(&[CallKind::Message])?;
-        let bytes = encode_call(&of, None, self.world.tick, &message)?;
+        let bytes = encode_call(&of, None, 0, self.world.tick, &message)?;
         for connection in self.connections().collect::<Vec<_>>() {
             let queued = self.queued(&of, bytes.clone());
             if let Err(full) = self.post(connection, queued) {

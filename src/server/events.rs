@@ -47,9 +47,7 @@ impl ServerEvent {
     /// About how much memory a client made the server hold with it.
     pub(super) fn weight(&self) -> usize {
         match self {
-            Self::Call { payload, .. } | Self::Message { payload, .. } => {
-                size_of::<Self>() + payload.words.capacity() * 4
-            }
+            Self::Call { payload, .. } | Self::Message { payload, .. } => size_of::<Self>() + payload.heap_bytes(),
             Self::Level { .. } => size_of::<Self>(),
             _ => 0,
         }

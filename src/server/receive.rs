@@ -232,13 +232,13 @@ impl Server {
                 }
                 None
             }
-            Message::Call { actor, payload } if phase == Phase::Joined => {
+            Message::Call { actor, incarnation, payload } if phase == Phase::Joined => {
                 let (settings, expected) = (payload.call.settings, payload.call.stream);
                 let in_its_stream = stream.map_or(settings.unreliable, |stream| stream == expected);
                 if !in_its_stream || !matches!(settings.kind, CallKind::Server | CallKind::Message) {
                     return Err(forbidden("a client may not make that call"));
                 }
-                self.admit(connection, actor, tick, stream.is_some(), payload)
+                self.admit(connection, actor, incarnation, tick, stream.is_some(), payload)
             }
             _ => return Err(forbidden("a client may not send that message now")),
         };
@@ -271,6 +271,7 @@ impl Server {
         &mut self,
         connection: ConnectionId,
         id: Option<ActorId>,
+        incarnation: u64,
         tick: u64,
         is_ordered: bool,
         payload: Payload,
@@ -279,7 +280,9 @@ impl Server {
             .and_then(|id| self.world.find(id))
             .filter(|&actor| self.world.owning_connection(actor) == Some(connection))
             // An older call was made for an earlier ownership, or on an earlier actor with this id.
-            .filter(|actor| self.world.extra(actor.row).owned_since <= tick);
+            .filter(|actor| self.world.extra(actor.row).owned_since <= tick)
+            // A client can have a later tick, and still have missed the actor's replacement.
+            .filter(|actor| self.world.incarnation(actor.row) <= incarnation);
         let tick = Tick(tick.min(self.world.tick - 1));
         let peer = self.peer(connection);
         peer.inbound.calls_received += 1;

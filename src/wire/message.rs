@@ -8,13 +8,15 @@ use crate::schema::Schema;
 use crate::schema::call::{Call, CallKind, CallType, Payload};
 
 /// The most that a call's kind, tick, type and actor add to its payload, in bytes.
-pub(crate) const CALL_FRAME_BYTES: usize = 24;
+pub(crate) const CALL_FRAME_BYTES: usize = 32;
 
 /// Every message starts with its kind and a server tick.
 #[derive(Debug)]
 pub(crate) enum Message {
     Call {
         actor: Option<ActorId>,
+        /// In a client's call, that of the actor that it held.
+        incarnation: u64,
         payload: Payload,
     },
     /// The body of a bind follows.
@@ -45,12 +47,24 @@ fn begin(kind: u64, tick: u64, out: &mut BitWriter) {
     out.write_sized(tick);
 }
 
-/// A call, checked and ready to send.
-pub(crate) fn encode_call<C: Call>(of: &CallType, actor: Option<ActorId>, tick: u64, call: &C) -> Result<Vec<u8>> {
+/// A call, checked and ready to send. Only a client's carries the incarnation: the server's are in order with its spawns.
+pub(crate) fn encode_call<C: Call>(
+    of: &CallType,
+    actor: Option<ActorId>,
+    incarnation: u64,
+    tick: u64,
+    call: &C,
+) -> Result<Vec<u8>> {
     let mut out = BitWriter::default();
     begin(0, tick, &mut out);
     out.write_golomb(of.index as u64, 2);
     actor.inspect(|id| out.write_sized(id.0));
+    if of.settings.kind == CallKind::Server {
+        out.write_bool(incarnation != 0);
+        if incarnation != 0 {
+            out.write_sized(incarnation);
+        }
+    }
     of.encode(call, &mut out)?;
     Ok(out.bytes().to_vec())
 }
@@ -104,9 +118,11 @@ impl Message {
                 let call = call.ok_or(DatagramError::Malformed("no such call"))?.clone();
                 let actor =
                     if call.settings.kind == CallKind::Message { None } else { Some(ActorId(input.read_sized()?)) };
+                let replaces = call.settings.kind == CallKind::Server && input.read_bool()?;
+                let incarnation = if replaces { input.read_sized()? } else { 0 };
                 let mut words = Vec::new();
                 call.payload.decode(input, &mut words)?;
-                Self::Call { actor, payload: Payload { call, words } }
+                Self::Call { actor, incarnation, payload: Payload { call, words } }
             }
             1 => Self::Bind { channel: read_channel(input)? },
             2 => Self::Close(Close::decode(input)?),

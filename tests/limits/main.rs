@@ -2,6 +2,7 @@
 
 #[path = "../wire/bits.rs"]
 mod bits;
+mod events;
 mod fixture;
 mod hostile_clients;
 mod hostile_servers;

@@ -22,10 +22,14 @@ pub struct Chest {
 #[net(multicast)]
 pub struct Flicker(pub u8);
 
+#[derive(Call)]
+#[net(server)]
+pub struct Switch;
+
 pub const ON_MAP: ActorId = ActorId(1);
 
 pub fn schema() -> Schema {
-    Schema::builder().class::<Lamp>().class::<Chest>().call::<Flicker>().build().unwrap()
+    Schema::builder().class::<Lamp>().class::<Chest>().call::<Flicker>().call::<Switch>().build().unwrap()
 }
 
 pub fn map_with_a_chest() -> Map {

@@ -1,9 +1,10 @@
 //! A client tells an actor from an earlier one with its id, and from itself.
 
 use repgraph::RemoveReason::{Destroyed, TornOff};
-use repgraph::{ActorId, ClientEvent};
+use repgraph::{Actor, ActorId, ClientEvent, ServerEvent};
+use repgraph_sim::Rig;
 
-use super::fixture::{Chest, Flicker, Lamp, Told, rig_with, told};
+use super::fixture::{Chest, Flicker, Lamp, Switch, Told, rig_with, told};
 
 const ID: ActorId = ActorId(77);
 
@@ -85,4 +86,64 @@ fn a_call_on_a_successor_that_leaves_before_it_came_does_not_run_on_the_first() 
     rig.peers[0].down.set_partitioned(false);
     rig.settle();
     assert_eq!(told(&mut rig), [Told::Spawned, Told::Removed(Destroyed)]);
+}
+
+fn spawn_owned(rig: &mut Rig, glow: u8) -> Actor {
+    let lamp = rig.server.spawn_with_id(ID, Lamp { glow }).unwrap();
+    rig.server.set_owner(lamp, rig.connection(0)).unwrap();
+    lamp
+}
+
+/// Makes a call on `ID`, and gives the actor that it ran on.
+fn switch(rig: &mut Rig) -> Option<Actor> {
+    rig.peers[0].client.call(ID, Switch).unwrap();
+    rig.settle();
+    rig.events.drain(..).find_map(|event| if let ServerEvent::Call { actor, .. } = event { Some(actor) } else { None })
+}
+
+#[test]
+fn a_call_from_an_owner_that_missed_the_replacement_does_not_run_on_the_successor() {
+    let mut rig = rig_with(|_| ());
+    let (mut lamp, other) = (spawn_owned(&mut rig, 0), rig.server.spawn(Lamp::default()).unwrap());
+    rig.settle();
+    for glow in 1..=3 {
+        rig.server.despawn(lamp).unwrap();
+        lamp = spawn_owned(&mut rig, glow);
+        rig.tick_and_lose_downlink();
+        // This gives the client a tick from after the replacement.
+        rig.server.set(other, Lamp::GLOW, glow).unwrap();
+        rig.tick();
+        assert_eq!([ID, rig.id(other)].map(|id| rig.client(0).get(id, Lamp::GLOW)), [Some(glow - 1), Some(glow)]);
+        assert_eq!(switch(&mut rig), None);
+        assert_eq!(switch(&mut rig), Some(lamp));
+    }
+    assert_eq!(rig.server.connection_stats(rig.connection(0)).unwrap().calls_dropped, 3);
+}
+
+#[test]
+fn a_call_from_a_late_event_of_an_actor_that_is_gone_does_not_run_on_the_successor() {
+    let mut rig = rig_with(|_| ());
+    let run_unpolled = |rig: &mut Rig| {
+        for _ in 0..10 {
+            rig.tick_server();
+            let (now, peer) = (rig.now, &mut rig.peers[0]);
+            while let Some(datagram) = peer.down.receive(now) {
+                peer.client.handle_datagram(&datagram, now.into()).unwrap();
+            }
+            while let Some(datagram) = peer.client.poll_datagram(now.into()) {
+                rig.server.handle_datagram(peer.connection, datagram, now.into()).unwrap();
+            }
+        }
+    };
+    let first = spawn_owned(&mut rig, 1);
+    run_unpolled(&mut rig);
+    rig.server.despawn(first).unwrap();
+    run_unpolled(&mut rig);
+    let second = spawn_owned(&mut rig, 2);
+    run_unpolled(&mut rig);
+
+    assert!(matches!(rig.peers[0].client.poll_event(), Some(ClientEvent::Spawned(_))));
+    assert_eq!(rig.client(0).get(ID, Lamp::GLOW), Some(1));
+    assert_eq!(switch(&mut rig), None);
+    assert_eq!(switch(&mut rig), Some(second));
 }
