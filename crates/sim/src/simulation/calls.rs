@@ -243,14 +243,12 @@ impl Run {
         self.trace.subject = (Some(seat), made.tag);
         let skipped = self.peer_mut(seat).to_server.take(&made);
         ensure!(skipped.is_some(), "calls", "{made:?} ran twice or out of order on the server");
-        // An id that the game reuses names the same thing to it, so the call may reach the newer actor.
-        let id = made.tag.filter(|_| made.round == self.model.past_rounds.len()).map(|tag| self.model.entity(tag).id);
-        let meant = self.model.find(|entity| Some(entity.id) == id && entity.now.seat == Some(seat));
-        let is_meant = |actor| meant.iter().any(|&tag| self.model.entity(tag).actor == actor);
+        let meant = made.tag.filter(|_| made.round == self.model.past_rounds.len()).map(|tag| self.model.entity(tag));
+        let is_meant = |actor| meant.is_some_and(|entity| entity.actor == actor && entity.now.seat == Some(seat));
         ensure!(
             actor.map_or(made.tag.is_none(), is_meant),
             "calls",
-            "{made:?} ran on an actor that is not the caller's"
+            "{made:?} ran on another actor, or on one that is not the caller's"
         );
         self.check_skipped_on_server(seat, skipped.unwrap_or_default())
     }
