@@ -216,10 +216,12 @@ impl Holdings {
         Message::Bind { channel }.encode(tick, out);
         write_bind(self, world, channel, out);
         let freezes = stream != CALL_STREAM || out.len() > link.bunch_room();
+        // Behind a long queue it would wait for all of that, whatever its priority. So it also goes the usual way.
+        let is_held_up = !freezes && link.outgoing.backlog(stream) > link.datagram_size;
         let end = link.queue().push(stream, out.bytes());
         let (block, lane) = self.channels.at_mut(channel);
         let row = block.rows[lane];
-        block.mark_sent(1 << lane);
+        block.mark_sent(u64::from(!is_held_up) << lane);
         block.told |= 1 << lane;
         block.frozen |= u64::from(freezes) << lane;
         self.edit_detail(row, |detail| {

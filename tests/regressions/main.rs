@@ -1,5 +1,6 @@
 //! Bugs that the simulation and the fuzzers found, each as a short story.
 
+mod backlog;
 mod channels;
 mod fixture;
 mod map;
