@@ -1,7 +1,7 @@
 //! Ids and units, as types that cannot be mixed up.
 
 use std::fmt;
-use std::ops::{Add, AddAssign};
+use std::ops::{Add, AddAssign, Sub, SubAssign};
 use std::time::Duration;
 
 /// The server's handle to an actor. It dies with the actor, and never comes to mean another one.
@@ -59,9 +59,50 @@ pub struct LevelId(pub u32);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SpaceId(pub u32);
 
-/// The number of a server tick. It never wraps.
+/// The number of a server tick. It never wraps, and arithmetic on it saturates.
+///
+/// ```
+/// # use repgraph::Tick;
+/// let reloaded_at = Tick(100) + 8;
+/// assert_eq!((reloaded_at.since(Tick(100)), Tick(100).since(reloaded_at)), (8, 0));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Tick(pub u64);
+
+impl Tick {
+    /// The ticks since `earlier`, or zero if that is later.
+    pub fn since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+impl Add<u64> for Tick {
+    type Output = Self;
+
+    fn add(self, ticks: u64) -> Self {
+        Self(self.0.saturating_add(ticks))
+    }
+}
+
+impl Sub<u64> for Tick {
+    type Output = Self;
+
+    fn sub(self, ticks: u64) -> Self {
+        Self(self.0.saturating_sub(ticks))
+    }
+}
+
+impl AddAssign<u64> for Tick {
+    fn add_assign(&mut self, ticks: u64) {
+        *self = *self + ticks;
+    }
+}
+
+impl SubAssign<u64> for Tick {
+    fn sub_assign(&mut self, ticks: u64) {
+        *self = *self - ticks;
+    }
+}
 
 /// A moment, counted from any start that the game likes. The library never reads a clock.
 ///
@@ -118,17 +159,17 @@ impl AddAssign<Duration> for Time {
     }
 }
 
-impl fmt::Display for ActorId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
+macro_rules! display_as_number {
+    ($($id:ty),*) => {$(
+        impl fmt::Display for $id {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
 }
 
-impl fmt::Display for Tick {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+display_as_number!(ActorId, GroupId, LevelId, SpaceId, Tick);
 
 impl fmt::Display for ConnectionId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,7 +8,32 @@
 //! | Change who sees what | [`Viewer`], [`graph`], [`Server::explain`] |
 //!
 //! The library has no sockets and no clock: datagrams and [`Time`] are passed in, and datagrams and events are polled
-//! out. The README has a whole server and client, and the manual is in the repository's `docs` folder.
+//! out. `repgraph-quic` adds encrypted UDP, and `repgraph-sim` a simulated network for tests, which is used here:
+//!
+//! ```
+//! use repgraph::{Replicate, Schema, Vec3};
+//!
+//! #[derive(Replicate)]
+//! struct Soldier {
+//!     #[net(position, precision = 0.01)]
+//!     position: Vec3,
+//!     health: u8,
+//! }
+//!
+//! let mut rig = repgraph_sim::Rig::new(Schema::builder().class::<Soldier>().build()?);
+//! let player = rig.join();
+//! let near = rig.server.spawn(Soldier { position: Vec3::X * 10.0, health: 100 })?;
+//! let far = rig.server.spawn(Soldier { position: Vec3::X * 900.0, health: 100 })?;
+//! rig.server.set(near, Soldier::HEALTH, 80)?;
+//! rig.settle();
+//! assert_eq!(rig.client(player).get(rig.id(near), Soldier::HEALTH), Some(80));
+//! assert!(!rig.holds(player, far));
+//! # Ok::<(), repgraph::Error>(())
+//! ```
+//!
+//! The README has a whole server and client, and the manual is in the repository's `docs` folder.
+//!
+//! The API names the types of two other crates, and re-exports both: [`glam`]'s vectors, and [`rayon`]'s thread pool.
 #![deny(unsafe_code)]
 #![warn(missing_debug_implementations)]
 
@@ -53,9 +78,10 @@ pub use repgraph_derive::{Call, Replicate, Value};
 pub use self::actors::World;
 pub use self::actors::links::Owner;
 pub use self::actors::sight::Viewer;
+pub use self::client::change::Change;
 pub use self::client::clock::ServerClock;
 pub use self::client::config::ClientConfig;
-pub use self::client::events::{Change, ClientEvent, Notice, Remains};
+pub use self::client::events::{ClientEvent, Notice, Remains};
 pub use self::client::view::{Replica, Role};
 pub use self::client::{Client, ClientState};
 pub use self::connection::explain::{Explanation, Presence, Wait};
@@ -87,9 +113,9 @@ pub use self::wire::bunch::RemoveReason;
 pub mod __private {
     pub use crate::schema::call::{CallDescriptor, CallKind, CallSettings};
     pub use crate::schema::descriptor::{ClassDescriptor, Condition, PropertySettings};
+    pub use crate::schema::hints::Hints;
     pub use crate::schema::kind::Kind;
     pub use crate::schema::state::{StateReader, StateWriter};
-    pub use crate::schema::value::Hints;
 }
 
 /// Runs the code in the README and the manual as doctests.

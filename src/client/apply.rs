@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use super::events::{Change, ClientEvent, Queued};
+use super::change::Change;
+use super::events::ClientEvent;
 use super::held::Held;
+use super::queue::Queued;
 use super::store::Store;
 use crate::bits::{BitReader, Decoded};
 use crate::error::DatagramError;

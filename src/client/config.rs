@@ -8,6 +8,11 @@ use crate::link::{check_datagram_size, check_timers};
 use crate::schema::map::Map;
 
 /// The client's settings. Start from the default, and change the fields that you need.
+///
+/// ```
+/// let mut config = repgraph::ClientConfig::default();
+/// config.login = b"a ticket from the matchmaker".to_vec();
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ClientConfig {

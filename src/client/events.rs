@@ -1,25 +1,41 @@
 //! What the client tells the game.
 
-use std::collections::VecDeque;
 use std::fmt;
-use std::sync::Arc;
 
+use super::change::Change;
 use super::held::Held;
 use super::view::Replica;
 use crate::error::DisconnectReason;
 use crate::ids::{ActorId, ClassId, Tick};
 use crate::schema::call::Payload;
-use crate::schema::class::{Class, Storage};
-use crate::schema::collection::{ElementChange, Elements};
-use crate::schema::descriptor::{Property, Replicate};
-use crate::schema::state::{State, StateView, Stored};
-use crate::schema::value::Value;
+use crate::schema::descriptor::Replicate;
 use crate::wire::bunch::RemoveReason;
 
 /// Something that happened on the client, in order. The replica is already up to date with all of them.
 ///
 /// An event about an actor starts with a [`Notice`]. While you handle it, [`Client::actor`](crate::Client::actor) gives
 /// that actor, even if it has left since. [`Removed`](Self::Removed) brings the actor along instead.
+///
+/// ```
+/// use repgraph::{Client, ClientEvent, Replicate};
+///
+/// #[derive(Replicate, Debug)]
+/// struct Door {
+///     is_open: bool,
+/// }
+///
+/// fn handle(client: &Client, event: ClientEvent) {
+///     match event {
+///         ClientEvent::Spawned(notice) if notice.is::<Door>() => {
+///             println!("a door, open: {:?}", client.get(notice.id, Door::IS_OPEN));
+///         }
+///         ClientEvent::Changed(notice, change) if change.has(Door::IS_OPEN) => println!("door {} swings", notice.id),
+///         ClientEvent::Removed(_, why, remains) => println!("{:?} left: {why:?}", remains.replica().read::<Door>()),
+///         ClientEvent::Disconnected { reason, .. } => println!("{reason}"),
+///         _ => {}
+///     }
+/// }
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum ClientEvent {
@@ -128,69 +144,6 @@ impl ClientEvent {
     }
 }
 
-/// One update of an actor: the states before and after it.
-#[derive(Clone)]
-pub struct Change {
-    pub(super) class: Arc<Class>,
-    /// The fields that have a notice.
-    pub(super) fields: u64,
-    /// Each with the fields that could not be seen.
-    pub(super) old: (State, u64),
-    pub(super) new: (State, u64),
-}
-
-impl Change {
-    fn views(&self) -> [StateView<'_>; 2] {
-        [&self.old, &self.new].map(|(state, hidden)| state.view(&self.class, *hidden))
-    }
-
-    fn noticed<C: Replicate, T>(&self, property: Property<C, T>) -> Option<usize> {
-        self.class.locate(property, 0).filter(|field| self.fields >> field & 1 != 0)
-    }
-
-    /// Whether the property changed, or was received and is `notify_always`.
-    pub fn has<C: Replicate, T>(&self, property: Property<C, T>) -> bool {
-        self.noticed(property).is_some()
-    }
-
-    /// The property's old value, if it [changed](Self::has).
-    pub fn old<C: Replicate, T: Value>(&self, property: Property<C, T>) -> Option<T> {
-        Some(self.views()[0].value(self.noticed(property)?))
-    }
-
-    /// The property's value after this update, if it [changed](Self::has).
-    pub fn value<C: Replicate, T: Value>(&self, property: Property<C, T>) -> Option<T> {
-        Some(self.views()[1].value(self.noticed(property)?))
-    }
-
-    /// What happened to each element of a list or a map. A byte string has no elements.
-    pub fn elements<C: Replicate, T: Elements>(&self, property: Property<C, T>) -> Vec<ElementChange<T::Key, T::Item>> {
-        let Some(field) = self.noticed(property).map(|field| &self.class.fields[field]) else { return Vec::new() };
-        let Storage::Heap(index) = field.storage else { return Vec::new() };
-        match (&self.old.0.heap[index], &self.new.0.heap[index]) {
-            (Stored::Collection(old), Stored::Collection(new)) => old.changes_to::<T>(new, &field.kind),
-            _ => Vec::new(),
-        }
-    }
-
-    /// Whether the optional component `C` was inserted.
-    pub fn inserted<C: Replicate>(&self) -> bool {
-        self.views().map(|view| view.has::<C>()) == [false, true]
-    }
-
-    /// The optional component `C` as it last was, if it was removed.
-    pub fn removed<C: Replicate>(&self) -> Option<C> {
-        let [old, new] = self.views();
-        old.read().filter(|_| !new.has::<C>())
-    }
-}
-
-impl fmt::Debug for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.class.fields_in(self.fields).map(|(_, field)| &field.name)).finish()
-    }
-}
-
 /// An actor that has left the replica. It is the game's own now, to keep as long as it likes.
 #[derive(Clone)]
 pub struct Remains(pub(super) Box<Held>);
@@ -205,43 +158,5 @@ impl Remains {
 impl fmt::Debug for Remains {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.replica().fmt(f)
-    }
-}
-
-pub(super) enum Queued {
-    Plain(ClientEvent),
-    /// With the actor's place, which it keeps until its removal is polled.
-    About(u32, ClientEvent),
-    Removal(u32, RemoveReason, u64),
-}
-
-/// The events that the game has not polled, and about how much memory they take.
-#[derive(Default)]
-pub(super) struct Events {
-    queue: VecDeque<(Queued, usize)>,
-    pub(super) bytes: usize,
-}
-
-impl Events {
-    /// `extra` is what it holds on the heap.
-    #[inline]
-    pub(super) fn push(&mut self, event: Queued, extra: usize) {
-        self.bytes += size_of::<(Queued, usize)>() + extra;
-        self.queue.push_back((event, extra));
-    }
-
-    /// Counts memory that an event in the queue may be the last to hold, until all that are there now are polled.
-    #[inline]
-    pub(super) fn charge(&mut self, bytes: usize) {
-        if let Some((_, extra)) = self.queue.back_mut() {
-            (*extra, self.bytes) = (*extra + bytes, self.bytes + bytes);
-        }
-    }
-
-    #[inline]
-    pub(super) fn pop(&mut self) -> Option<Queued> {
-        let (event, extra) = self.queue.pop_front()?;
-        self.bytes -= size_of::<(Queued, usize)>() + extra;
-        Some(event)
     }
 }

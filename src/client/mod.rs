@@ -1,11 +1,14 @@
 //! The client's API, its replica and its events.
 
 mod apply;
+mod calls;
+pub(crate) mod change;
 pub(crate) mod clock;
 pub(crate) mod config;
 pub(crate) mod events;
 mod held;
 mod pace;
+mod queue;
 mod receive;
 mod sampling;
 mod send;
@@ -18,7 +21,8 @@ use std::hash::{BuildHasher, RandomState};
 use rustc_hash::FxHashSet;
 
 use self::config::ClientConfig;
-use self::events::{ClientEvent, Queued};
+use self::events::ClientEvent;
+use self::queue::Queued;
 use self::store::Store;
 use self::view::Replica;
 use crate::bits::BitWriter;
@@ -50,6 +54,26 @@ pub enum ClientState {
 ///
 /// It has no sockets and no clock. Each frame, give it the datagrams that came, poll its events, and send the
 /// datagrams that [`poll_datagram`](Self::poll_datagram) gives. It starts to connect when that is first called.
+///
+/// ```
+/// use std::net::UdpSocket;
+///
+/// use repgraph::{Client, Time};
+///
+/// /// One frame, on a connected socket that does not block.
+/// fn frame(client: &mut Client, socket: &UdpSocket, now: Time) {
+///     let mut buffer = [0; 1500];
+///     while let Ok(size) = socket.recv(&mut buffer) {
+///         client.handle_datagram(&buffer[..size], now).ok();
+///     }
+///     while let Some(event) = client.poll_event() {
+///         println!("{event:?}");
+///     }
+///     while let Some(datagram) = client.poll_datagram(now) {
+///         socket.send(datagram).ok();
+///     }
+/// }
+/// ```
 pub struct Client {
     config: ClientConfig,
     state: ClientState,

@@ -1,6 +1,7 @@
 //! Taking in the server's datagrams.
 
-use super::events::{ClientEvent, Queued};
+use super::events::ClientEvent;
+use super::queue::Queued;
 use super::{Client, ClientState};
 use crate::bits::{BitReader, Decoded};
 use crate::error::{DatagramError, DisconnectReason, Error, Result};

@@ -14,6 +14,7 @@ use crate::schema::kind::{Kind, Shape};
 use crate::schema::number::{Meaning, Number};
 use crate::schema::value::Value;
 
+/// # Smoothing
 impl Client {
     /// Moves render time on to `now`, for [`sample`](Self::sample). Call it once a frame, after giving it that
     /// frame's datagrams.
@@ -98,7 +99,7 @@ impl Held {
 /// A blend lies between the steps of the property's precision, so it is read as if it had been sent unquantized.
 fn blend<'a, T: Value>(kind: &Kind, mut from: &'a [u32], mut to: &'a [u32], fraction: f64) -> T {
     match &kind.0 {
-        _ if from == to => T::read(kind, &mut to),
+        _ if from == to => T::read_words(kind, &mut to),
         Shape::Number(number) | Shape::Vector(number, _)
             if matches!(number.meaning, Meaning::Float | Meaning::Fixed { .. } | Meaning::Angle) =>
         {
@@ -109,17 +110,23 @@ fn blend<'a, T: Value>(kind: &Kind, mut from: &'a [u32], mut to: &'a [u32], frac
                 axis.copy_from_slice(&[bits as u32, (bits >> 32) as u32]);
             }
             let exact = Number::float(64);
-            T::read(&Kind(if axes == 1 { Shape::Number(exact) } else { Shape::Vector(exact, axes) }), &mut &words[..])
+            T::read_words(
+                &Kind(if axes == 1 { Shape::Number(exact) } else { Shape::Vector(exact, axes) }),
+                &mut &words[..],
+            )
         }
         Shape::Rotation(_) => {
-            let turned = Quat::read(kind, &mut from).slerp(Quat::read(kind, &mut to), fraction as f32);
+            let turned = Quat::read_words(kind, &mut from).slerp(Quat::read_words(kind, &mut to), fraction as f32);
             let parts = turned.normalize().to_array();
             let largest = (0..4).max_by(|&a, &b| parts[a].abs().total_cmp(&parts[b].abs())).unwrap_or(3);
             let other =
                 |place: usize| (parts[place + usize::from(place >= largest)] * parts[largest].signum()).to_bits();
-            T::read(&Kind(Shape::Rotation(Number::float(32))), &mut &[largest as u32, other(0), other(1), other(2)][..])
+            T::read_words(
+                &Kind(Shape::Rotation(Number::float(32))),
+                &mut &[largest as u32, other(0), other(1), other(2)][..],
+            )
         }
-        _ => T::read(kind, if fraction < 1.0 { &mut from } else { &mut to }),
+        _ => T::read_words(kind, if fraction < 1.0 { &mut from } else { &mut to }),
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clock::Clock;
-use super::events::{ClientEvent, Events, Queued, Remains};
+use super::events::{ClientEvent, Remains};
 use super::held::Held;
+use super::queue::{Events, Queued};
 use super::view::Replica;
 use crate::ids::ActorId;
 use crate::schema::Schema;

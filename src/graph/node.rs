@@ -1,6 +1,7 @@
 //! The traits that nodes and drivers implement.
 
 use std::any::Any;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 
 use glam::Vec3;
@@ -159,6 +160,20 @@ impl<N> Clone for NodeId<N> {
 }
 
 impl<N> Copy for NodeId<N> {}
+
+impl<N> PartialEq for NodeId<N> {
+    fn eq(&self, other: &Self) -> bool {
+        self.index == other.index
+    }
+}
+
+impl<N> Eq for NodeId<N> {}
+
+impl<N> Hash for NodeId<N> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.index.hash(state);
+    }
+}
 
 impl<N> std::fmt::Debug for NodeId<N> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -5,20 +5,22 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::descriptor::check_positive;
+use super::hints::Hints;
 use super::kind::Kind;
-use super::value::{Hints, Value};
+use super::value::Value;
 use super::{BUNCH_SLACK, MAX_BUNCH_BYTES};
 use crate::bits::BitWriter;
 use crate::error::{Error, Result};
 
-/// A struct or enum that is sent as a call on an actor, or as a message. Derive it.
+/// A struct or enum that is sent as a call on an actor, or as a message. [Derive it](macro@crate::Call): its methods
+/// are hidden, and change.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a call",
     note = "put `#[derive(Call)]` on it, with `#[net(server)]`, `client`, `multicast` or `message`"
 )]
 pub trait Call: Value + 'static {
     #[doc(hidden)]
-    fn describe() -> Result<CallDescriptor>;
+    fn describe_call() -> Result<CallDescriptor>;
 }
 
 /// Who sends a call, and where it runs.
@@ -28,7 +30,7 @@ pub enum CallKind {
     Server,
     /// From the server to the owning client.
     Client,
-    /// From the server to each client that holds the actor.
+    /// From the server to each client to which the actor is relevant.
     Multicast,
     /// Either way, with no actor.
     #[default]
@@ -58,7 +60,7 @@ pub struct CallDescriptor {
 impl CallDescriptor {
     /// Describes `C`.
     pub fn new<C: Value + 'static>(name: &'static str, settings: CallSettings) -> Result<Self> {
-        let payload = C::kind(&Hints::default()).map_err(Error::Invalid)?;
+        let payload = C::wire_kind(&Hints::default()).map_err(Error::Invalid)?;
         Ok(Self { name, type_id: TypeId::of::<C>(), settings, payload })
     }
 }
@@ -122,7 +124,8 @@ impl CallType {
     /// Checks a call's value, and writes it.
     pub(crate) fn encode<C: Call>(&self, call: &C, out: &mut BitWriter) -> Result<()> {
         let (mut words, start) = (Vec::new(), out.len());
-        call.write(&self.payload, &mut words).map_err(|problem| Error::Value { place: self.name.into(), problem })?;
+        call.write_words(&self.payload, &mut words)
+            .map_err(|problem| Error::Value { place: self.name.into(), problem })?;
         self.payload.encode(&mut words.as_slice(), out);
         if (out.len() - start) / 8 > MAX_BUNCH_BYTES + BUNCH_SLACK {
             return Err(Error::Limit { name: "the size of a call, in bytes,", limit: MAX_BUNCH_BYTES });
@@ -163,7 +166,7 @@ impl Payload {
 
     /// Its value, if it is a `C`.
     pub fn get<C: Call>(&self) -> Option<C> {
-        self.is::<C>().then(|| C::read(&self.call.payload, &mut self.words.as_slice()))
+        self.is::<C>().then(|| C::read_words(&self.call.payload, &mut self.words.as_slice()))
     }
 
     /// Whether it is a `C`.

@@ -37,7 +37,7 @@ pub(crate) struct Collection {
     forgotten: u64,
 }
 
-/// Lists and maps, whose elements have notices of their own.
+/// Lists and maps, whose elements have notices of their own. Only the library implements it.
 pub trait Elements: Value {
     /// A list's index, or a map's key.
     type Key;
@@ -52,15 +52,31 @@ pub trait Elements: Value {
 ///
 /// A list's changes come in order, and each index counts the list as the changes before it left it. So applying them
 /// to a copy of the old list gives the new one.
-#[derive(Clone, Debug, PartialEq)]
-#[allow(missing_docs, reason = "the fields are what they say")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ElementChange<K, V> {
     /// It is new.
-    Added { key: K, value: V },
+    Added {
+        /// Its index or key.
+        key: K,
+        /// What it is.
+        value: V,
+    },
     /// It has another value.
-    Changed { key: K, old: V, new: V },
+    Changed {
+        /// Its index or key.
+        key: K,
+        /// What it was.
+        old: V,
+        /// What it is now.
+        new: V,
+    },
     /// It is gone.
-    Removed { key: K, old: V },
+    Removed {
+        /// Its index or key.
+        key: K,
+        /// What it was.
+        old: V,
+    },
 }
 
 /// The size of its allocation, with the two counts.
@@ -219,7 +235,7 @@ impl Collection {
 
     pub(crate) fn changes_to<T: Elements>(&self, new: &Self, kind: &Kind) -> Vec<ElementChange<T::Key, T::Item>> {
         let (key_kind, value_kind, _) = parts(kind);
-        let value = |element: &Element| T::Item::read(value_kind, &mut &*element.value);
+        let value = |element: &Element| T::Item::read_words(value_kind, &mut &*element.value);
         // A list goes by its values, since an element whose neighbours crowd it gets a new key.
         let find = |element: &Element| self.elements.binary_search_by(|old| old.key.cmp(&element.key)).ok();
         let origins = match key_kind {

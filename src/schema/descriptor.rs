@@ -2,27 +2,30 @@
 
 use std::any::TypeId;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use super::hints::Hints;
 use super::kind::Kind;
 use super::state::{StateReader, StateWriter};
-use super::value::{Hints, Value};
+use super::value::Value;
 use crate::error::{Error, Result};
 
-/// A struct that is a class of actors, or a component of one. Derive it.
+/// A struct that is a class of actors, or a component of one. [Derive it](macro@crate::Replicate): its methods are
+/// hidden, and change.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a class or a component",
     note = "put `#[derive(Replicate)]` on it"
 )]
 pub trait Replicate: Sized + 'static {
     #[doc(hidden)]
-    fn describe() -> Result<ClassDescriptor>;
+    fn describe_class() -> Result<ClassDescriptor>;
     /// Its own properties in order, then its components in order.
     #[doc(hidden)]
-    fn write(&self, out: &mut StateWriter<'_>) -> Result<()>;
+    fn write_fields(&self, out: &mut StateWriter<'_>) -> Result<()>;
     #[doc(hidden)]
-    fn read(input: &mut StateReader<'_>) -> Self;
+    fn read_fields(input: &mut StateReader<'_>) -> Self;
 }
 
 /// Names the property of type `T` in the class or component `C`. The derive makes one for each field, such as
@@ -46,6 +49,20 @@ impl<C, T> Clone for Property<C, T> {
 }
 
 impl<C, T> Copy for Property<C, T> {}
+
+impl<C, T> PartialEq for Property<C, T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.index == other.index
+    }
+}
+
+impl<C, T> Eq for Property<C, T> {}
+
+impl<C, T> Hash for Property<C, T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.index.hash(state);
+    }
+}
 
 impl<C, T> fmt::Debug for Property<C, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -227,11 +244,11 @@ impl ClassDescriptor {
     /// Adds a property.
     pub fn property<T: Value>(&mut self, name: &'static str, hints: &Hints, settings: PropertySettings) -> Result<()> {
         let wrong = |problem: String| Error::Invalid(format!("{}.{name}: {problem}", self.name));
-        let kind = T::kind(hints).map_err(wrong)?;
+        let kind = T::wire_kind(hints).map_err(wrong)?;
         if settings.position {
             let mut zero = Vec::new();
             kind.push_default(&mut zero);
-            if T::read(&kind, &mut zero.as_slice()).point().is_none() || kind.lanes().is_none() {
+            if T::read_words(&kind, &mut zero.as_slice()).as_actor_position().is_none() || kind.lanes().is_none() {
                 return Err(wrong(
                     "a position is two or three floats, such as a Vec3 (a DVec3 needs a precision)".into(),
                 ));
@@ -243,7 +260,7 @@ impl ClassDescriptor {
 
     /// Adds a component.
     pub fn component<C: Replicate>(&mut self, optional: bool) -> Result<()> {
-        self.components.push((C::describe()?, optional));
+        self.components.push((C::describe_class()?, optional));
         Ok(())
     }
 }

@@ -14,6 +14,22 @@ use crate::ids::{ActorId, ClassId, LevelId, SpaceId};
 /// The actors that a level designer placed. Both sides build the same one, so no spawn is sent for them.
 ///
 /// It is read-only and cheap to clone: a server and any number of clients in one process can share it.
+///
+/// ```
+/// use repgraph::{ActorId, Map, Replicate, Schema, ServerConfig, Vec3};
+///
+/// #[derive(Replicate)]
+/// struct Tree {
+///     #[net(position, precision = 0.1)]
+///     position: Vec3,
+/// }
+///
+/// let mut map = Map::builder(&Schema::builder().class::<Tree>().build()?);
+/// map.add(ActorId(1), Tree { position: Vec3::X })?;
+/// let mut config = ServerConfig::default();
+/// config.map = Some(map.build()?); // And the same in each `ClientConfig`.
+/// # Ok::<(), repgraph::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Map(Arc<MapData>);
 

@@ -8,6 +8,7 @@ pub(crate) mod call;
 pub(crate) mod class;
 pub(crate) mod collection;
 pub(crate) mod descriptor;
+pub(crate) mod hints;
 pub(crate) mod kind;
 pub(crate) mod map;
 pub(crate) mod number;
@@ -48,6 +49,26 @@ pub(crate) const BULK_STREAM: usize = 1;
 /// All the classes and calls of a game. It is cheap to clone.
 ///
 /// Server and client must add the same types in the same order. They compare [`hash`](Self::hash) when they connect.
+///
+/// ```
+/// use repgraph::{Call, Replicate, Schema, StreamSettings};
+///
+/// #[derive(Replicate)]
+/// struct Door {
+///     is_open: bool,
+/// }
+///
+/// #[derive(Call)]
+/// #[net(message, stream = "terrain")]
+/// struct Terrain(Vec<u8>);
+///
+/// let schema = Schema::builder()
+///     .class_with::<Door>(|door| door.cull_distance = 40.0)
+///     .call::<Terrain>()
+///     .stream("terrain", StreamSettings::default().with_share(0.5))
+///     .build()?;
+/// # Ok::<(), repgraph::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Schema(Arc<Tables>);
 
@@ -123,7 +144,7 @@ impl SchemaBuilder {
 
     /// Adds a class, with changes to the settings that its attributes give.
     pub fn class_with<C: Replicate>(mut self, tune: impl FnOnce(&mut ClassSettings)) -> Self {
-        self.classes.push(C::describe().map(|mut class| {
+        self.classes.push(C::describe_class().map(|mut class| {
             tune(&mut class.settings);
             class
         }));
@@ -132,7 +153,7 @@ impl SchemaBuilder {
 
     /// Adds a call or a message.
     pub fn call<C: Call>(mut self) -> Self {
-        self.calls.push(C::describe());
+        self.calls.push(C::describe_call());
         self
     }
 

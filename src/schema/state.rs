@@ -144,7 +144,7 @@ impl<'a> StateView<'a> {
 
     #[inline]
     pub(crate) fn value<T: Value>(&self, field: usize) -> T {
-        T::read(&self.class.fields[field].kind, &mut &*self.words(field))
+        T::read_words(&self.class.fields[field].kind, &mut &*self.words(field))
     }
 
     #[inline]
@@ -158,7 +158,7 @@ impl<'a> StateView<'a> {
 
     pub(crate) fn read<C: Replicate>(&self) -> Option<C> {
         let part = self.class.part::<C>().filter(|part| part.needs & self.absent == 0)?;
-        Some(C::read(&mut StateReader { state: *self, next: part.fields.start }))
+        Some(C::read_fields(&mut StateReader { state: *self, next: part.fields.start }))
     }
 
     pub(crate) fn to_state(self) -> State {
@@ -201,7 +201,7 @@ impl Draft {
     pub(crate) fn new<C: Replicate>(class: &Class, start: usize, value: &C, scratch: &mut Vec<u32>) -> Result<Self> {
         let draft = Self { state: class.defaults.clone(), absent: 0, position: None };
         let mut writer = StateWriter { class, draft, next: start, scratch };
-        value.write(&mut writer)?;
+        value.write_fields(&mut writer)?;
         writer.draft.state.view(class, 0).check_size(None)?;
         Ok(writer.draft)
     }
@@ -215,8 +215,8 @@ pub(crate) fn quantize<T: Value>(
     value: &T,
     out: &mut Vec<u32>,
 ) -> Result<Option<[f32; 3]>> {
-    value.write(&class.fields[field].kind, out).map_err(|problem| class.bad_value(field, problem))?;
-    match value.point().filter(|_| class.position == Some(field)) {
+    value.write_words(&class.fields[field].kind, out).map_err(|problem| class.bad_value(field, problem))?;
+    match value.as_actor_position().filter(|_| class.position == Some(field)) {
         Some(point) if !point.iter().all(|axis| axis.is_finite()) => Err(class.bad_value(field, ValueError::NotFinite)),
         point => Ok(point),
     }
@@ -250,7 +250,7 @@ impl StateWriter<'_> {
             return Ok(());
         };
         self.next += 1;
-        component.write(self)
+        component.write_fields(self)
     }
 }
 
@@ -273,7 +273,7 @@ impl StateReader<'_> {
         let marker = self.next;
         self.next += 1;
         if self.state.absent >> marker & 1 == 0 {
-            return Some(C::read(self));
+            return Some(C::read_fields(self));
         }
         self.next += self.state.class.fields[marker].marks.unwrap_or(0);
         None

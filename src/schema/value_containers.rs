@@ -4,31 +4,32 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 
 use super::MAX_BUNCH_BYTES;
+use super::hints::Hints;
 use super::kind::{Kind, Shape, take_bytes, take_word};
-use super::value::{Hints, Value, check_len, write_bytes};
+use super::value::{Value, check_len, write_bytes};
 use crate::error::ValueError;
 
 const DEFAULT_LIST_LEN: usize = 65_535;
 
 impl<T: Value> Value for Option<T> {
-    fn kind(hints: &Hints) -> Result<Kind, String> {
-        Ok(Kind(Shape::Enum(vec![Kind::structure(Vec::new()), T::kind(&hints.for_element()?)?])))
+    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
+        Ok(Kind(Shape::Enum(vec![Kind::structure(Vec::new()), T::wire_kind(&hints.for_element()?)?])))
     }
 
-    fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+    fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
         out.push(self.is_some().into());
-        self.as_ref().map_or(Ok(()), |value| value.write(kind.part(1), out))
+        self.as_ref().map_or(Ok(()), |value| value.write_words(kind.part(1), out))
     }
 
-    fn read(kind: &Kind, words: &mut &[u32]) -> Self {
-        (take_word(words) == 1).then(|| T::read(kind.part(1), words))
+    fn read_words(kind: &Kind, words: &mut &[u32]) -> Self {
+        (take_word(words) == 1).then(|| T::read_words(kind.part(1), words))
     }
 }
 
 /// Two to four one-word numbers are a vector, whose axes share the width of their differences.
 impl<T: Value, const N: usize> Value for [T; N] {
-    fn kind(hints: &Hints) -> Result<Kind, String> {
-        Ok(match T::kind(&hints.for_element()?)? {
+    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
+        Ok(match T::wire_kind(&hints.for_element()?)? {
             Kind(Shape::Number(number)) if (2..=4).contains(&N) && number.words() == 1 => {
                 Kind(Shape::Vector(number, N))
             }
@@ -37,20 +38,20 @@ impl<T: Value, const N: usize> Value for [T; N] {
     }
 
     #[inline(always)]
-    fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+    fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
         for (index, element) in self.iter().enumerate() {
-            element.write(array_element(kind, index), out)?;
+            element.write_words(array_element(kind, index), out)?;
         }
         Ok(())
     }
 
     #[inline]
-    fn read(kind: &Kind, words: &mut &[u32]) -> Self {
-        std::array::from_fn(|index| T::read(array_element(kind, index), words))
+    fn read_words(kind: &Kind, words: &mut &[u32]) -> Self {
+        std::array::from_fn(|index| T::read_words(array_element(kind, index), words))
     }
 
     #[inline]
-    fn point(&self) -> Option<[f32; 3]> {
+    fn as_actor_position(&self) -> Option<[f32; 3]> {
         match self.as_slice() {
             [x, y] => Some([x.as_coordinate()?, y.as_coordinate()?, 0.0]),
             [x, y, z] => Some([x.as_coordinate()?, y.as_coordinate()?, z.as_coordinate()?]),
@@ -68,17 +69,17 @@ fn array_element(kind: &Kind, index: usize) -> &Kind {
 macro_rules! tuple_value {
     ($(($($field:ident $index:tt),*))*) => {$(
         impl<$($field: Value),*> Value for ($($field,)*) {
-            fn kind(hints: &Hints) -> Result<Kind, String> {
-                Ok(Kind::structure(vec![$($field::kind(&hints.for_field()?)?),*]))
+            fn wire_kind(hints: &Hints) -> Result<Kind, String> {
+                Ok(Kind::structure(vec![$($field::wire_kind(&hints.for_field()?)?),*]))
             }
 
-            fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
-                $(self.$index.write(kind.part($index), out)?;)*
+            fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+                $(self.$index.write_words(kind.part($index), out)?;)*
                 Ok(())
             }
 
-            fn read(kind: &Kind, words: &mut &[u32]) -> Self {
-                ($($field::read(kind.part($index), words),)*)
+            fn read_words(kind: &Kind, words: &mut &[u32]) -> Self {
+                ($($field::read_words(kind.part($index), words),)*)
             }
         }
     )*};
@@ -90,7 +91,7 @@ tuple_value!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
 fn element_kind<T: Value>(hints: &Hints) -> Result<Box<Kind>, String> {
     let mut hints = hints.for_element()?;
     hints.max_len = None;
-    T::kind(&hints).map(Box::new)
+    T::wire_kind(&hints).map(Box::new)
 }
 
 fn not_empty(kind: Box<Kind>) -> Result<Box<Kind>, String> {
@@ -98,8 +99,8 @@ fn not_empty(kind: Box<Kind>) -> Result<Box<Kind>, String> {
 }
 
 impl<T: Value> Value for Vec<T> {
-    fn kind(hints: &Hints) -> Result<Kind, String> {
-        if T::as_bytes(&[]).is_some() {
+    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
+        if T::slice_as_bytes(&[]).is_some() {
             hints.allow_only(&["max_len"], "a byte string")?;
             return Ok(Kind(Shape::Bytes { max_len: hints.max_len_or(MAX_BUNCH_BYTES)?, text: false }));
         }
@@ -107,19 +108,19 @@ impl<T: Value> Value for Vec<T> {
         Ok(Kind(Shape::List { element, max_len: hints.max_len_or(DEFAULT_LIST_LEN)? }))
     }
 
-    fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+    fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
         let Shape::List { element, max_len } = &kind.0 else {
-            return write_bytes(T::as_bytes(self).unwrap_or_default(), kind, out);
+            return write_bytes(T::slice_as_bytes(self).unwrap_or_default(), kind, out);
         };
         check_len(self.len(), *max_len, "elements")?;
         out.push(self.len() as u32);
-        self.iter().try_for_each(|value| value.write(element, out))
+        self.iter().try_for_each(|value| value.write_words(element, out))
     }
 
-    fn read(kind: &Kind, words: &mut &[u32]) -> Self {
+    fn read_words(kind: &Kind, words: &mut &[u32]) -> Self {
         match &kind.0 {
-            Shape::List { element, .. } => (0..take_word(words)).map(|_| T::read(element, words)).collect(),
-            _ => T::from_bytes(take_bytes(words)),
+            Shape::List { element, .. } => (0..take_word(words)).map(|_| T::read_words(element, words)).collect(),
+            _ => T::vec_from_bytes(take_bytes(words)),
         }
     }
 }
@@ -147,7 +148,7 @@ fn write_map<'a, K: Value + 'a, V: Value + 'a>(
     let (mut keys, mut sorted) = (Vec::new(), Vec::with_capacity(entries.len()));
     for (key, value) in entries {
         let start = keys.len();
-        key.write(key_kind, &mut keys)?;
+        key.write_words(key_kind, &mut keys)?;
         sorted.push((start..keys.len(), value));
     }
     sorted.sort_unstable_by_key(|(key, _)| &keys[key.clone()]);
@@ -157,27 +158,27 @@ fn write_map<'a, K: Value + 'a, V: Value + 'a>(
     out.push(sorted.len() as u32);
     sorted.into_iter().try_for_each(|(key, value)| {
         out.extend_from_slice(&keys[key]);
-        value.write(value_kind, out)
+        value.write_words(value_kind, out)
     })
 }
 
 fn read_map<K: Value, V: Value, M: FromIterator<(K, V)>>(kind: &Kind, words: &mut &[u32]) -> M {
     let (key, value, _) = map_parts(kind);
-    (0..take_word(words)).map(|_| (K::read(key, words), V::read(value, words))).collect()
+    (0..take_word(words)).map(|_| (K::read_words(key, words), V::read_words(value, words))).collect()
 }
 
 macro_rules! map_value {
     ($([$($generics:tt)*] $map:ty;)*) => {$(
         impl<$($generics)*> Value for $map {
-            fn kind(hints: &Hints) -> Result<Kind, String> {
+            fn wire_kind(hints: &Hints) -> Result<Kind, String> {
                 map_kind::<K, V>(hints)
             }
 
-            fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+            fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
                 write_map(self.iter(), kind, out)
             }
 
-            fn read(kind: &Kind, words: &mut &[u32]) -> Self {
+            fn read_words(kind: &Kind, words: &mut &[u32]) -> Self {
                 read_map(kind, words)
             }
         }
@@ -187,7 +188,7 @@ macro_rules! map_value {
             type Item = V;
 
             fn key(kind: &Kind, _: usize, mut words: &[u32]) -> K {
-                K::read(map_parts(kind).0, &mut words)
+                K::read_words(map_parts(kind).0, &mut words)
             }
         }
     )*};

@@ -4,9 +4,10 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use glam::{DVec2, DVec3, IVec2, IVec3, Quat, UVec2, UVec3, Vec2, Vec3, Vec3A, Vec4};
 
+use super::hints::Hints;
 use super::kind::{Kind, Shape, take_word};
 use super::number::Number;
-use super::value::{CustomValue, Hints, Value};
+use super::value::{CustomValue, Value};
 use crate::error::ValueError;
 
 /// About a twentieth of a degree.
@@ -15,19 +16,19 @@ const DEFAULT_ROTATION_BITS: u32 = 12;
 macro_rules! float_value {
     ($($float:ty),*) => {$(
         impl Value for $float {
-            fn kind(hints: &Hints) -> Result<Kind, String> {
+            fn wire_kind(hints: &Hints) -> Result<Kind, String> {
                 Ok(Kind(Shape::Number(hints.float(size_of::<Self>() as u32 * 8)?)))
             }
 
             #[inline(always)]
-            fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+            fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
                 let number = kind.number();
                 number.push(number.code_of_float((*self).into())?, out);
                 Ok(())
             }
 
             #[inline]
-            fn read(kind: &Kind, words: &mut &[u32]) -> Self {
+            fn read_words(kind: &Kind, words: &mut &[u32]) -> Self {
                 let number = kind.number();
                 number.float_of(number.take(words)) as Self
             }
@@ -64,14 +65,14 @@ vector_value!(IVec2: [i32; 2], IVec3: [i32; 3], UVec2: [u32; 2], UVec3: [u32; 3]
 
 /// The "smallest three": the largest component follows from the others, which are then within ±1/√2.
 impl Value for Quat {
-    fn kind(hints: &Hints) -> Result<Kind, String> {
+    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
         hints.allow_only(&["bits"], "a rotation")?;
         let steps = (1_u32 << (hints.bits_in(4..=24, DEFAULT_ROTATION_BITS)? - 1)) - 1;
         let range = Some((-FRAC_1_SQRT_2, FRAC_1_SQRT_2));
         Ok(Kind(Shape::Rotation(Number::fixed(FRAC_1_SQRT_2 / f64::from(steps), range))))
     }
 
-    fn write(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
+    fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
         let parts = self.to_array().map(f64::from);
         let length = parts.iter().map(|part| part * part).sum::<f64>().sqrt();
         if !length.is_normal() {
@@ -86,7 +87,7 @@ impl Value for Quat {
         Ok(())
     }
 
-    fn read(kind: &Kind, words: &mut &[u32]) -> Self {
+    fn read_words(kind: &Kind, words: &mut &[u32]) -> Self {
         let largest = take_word(words) as usize;
         let mut parts = [0.0; 4];
         for place in (0..4).filter(|&place| place != largest) {

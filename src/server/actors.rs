@@ -1,12 +1,14 @@
 //! The server's API for actors and their properties.
 
 use super::Server;
-use crate::actors::links::Owner;
 use crate::error::Result;
-use crate::ids::{Actor, ActorId, ConnectionId, GroupId};
-use crate::schema::descriptor::{Dormancy, Property, Replicate, check_positive};
-use crate::schema::value::Value;
+use crate::ids::{Actor, ActorId, GroupId};
+use crate::schema::descriptor::{Property, Replicate};
+use crate::schema::value::{ActorRef, Value};
 
+/// # Actors and properties
+///
+/// [`world`](Self::world) has more ways to read them.
 impl Server {
     /// Spawns an actor with the next free id.
     pub fn spawn<C: Replicate>(&mut self, actor: C) -> Result<Actor> {
@@ -41,6 +43,18 @@ impl Server {
     /// One property, quantized. The same as in [`world`](Self::world).
     pub fn get<C: Replicate, T: Value>(&self, actor: Actor, property: Property<C, T>) -> Result<T> {
         self.world.get(actor, property)
+    }
+
+    /// The whole actor as its class `C`, or its component `C`, quantized. The same as in [`world`](Self::world).
+    pub fn read<C: Replicate>(&self, actor: Actor) -> Result<C> {
+        self.world.read(actor)
+    }
+
+    /// The target of a reference, if it is alive.
+    ///
+    /// A client can put any id in a call, so check that it may act on the target, such as by distance.
+    pub fn resolve(&self, reference: ActorRef) -> Option<Actor> {
+        self.world.find(reference.id()?)
     }
 
     /// Writes one property. A value that quantizes to what it was sends nothing.
@@ -119,94 +133,5 @@ impl Server {
     /// Keeps a number of the game's own on an actor, such as its entity. It is not sent.
     pub fn set_user_data(&mut self, actor: Actor, data: u64) -> Result<()> {
         self.world.living_row(actor).map(|row| self.world.set_user_data(row, data))
-    }
-
-    /// Gives an actor to a connection or to another actor. Handing it to another connection ends its possession.
-    pub fn set_owner(&mut self, actor: Actor, owner: impl Into<Owner>) -> Result<()> {
-        self.world.set_owner(self.world.living_row(actor)?, Some(owner.into()))
-    }
-
-    /// Leaves an actor with no owner, and ends its possession.
-    pub fn clear_owner(&mut self, actor: Actor) -> Result<()> {
-        self.world.set_owner(self.world.living_row(actor)?, None)
-    }
-
-    /// Gives a connection control of a pawn. It owns it, the pawn is autonomous there, and it is the view target of
-    /// the first viewer, which follows it if it has no position of its own.
-    ///
-    /// A pawn that the connection owns through a controller keeps that owner. One that it possessed before stays
-    /// possessed, for split screen: [`unpossess`](Self::unpossess) it.
-    pub fn possess(&mut self, connection: ConnectionId, pawn: Actor) -> Result<()> {
-        let row = self.world.living_row(pawn)?;
-        if self.world.owning_connection(pawn) != Some(connection) {
-            self.set_owner(pawn, connection)?;
-        }
-        self.world.set_possessed(row, true);
-        self.world.aim_viewer(connection, pawn)
-    }
-
-    /// Ends a pawn's possession. It then has no owner, is simulated everywhere, and is not that connection's target.
-    pub fn unpossess(&mut self, pawn: Actor) -> Result<()> {
-        self.clear_owner(pawn)
-    }
-
-    /// Sets one actor's share of a tight budget.
-    pub fn set_priority(&mut self, actor: Actor, priority: f32) -> Result<()> {
-        check_positive("priority", priority)?;
-        self.world.living_row(actor).map(|row| self.world.places[row as usize].priority = priority)
-    }
-
-    /// Multiplies an actor's weight on one connection.
-    pub fn set_priority_scale(&mut self, connection: ConnectionId, actor: Actor, scale: f32) -> Result<()> {
-        check_positive("the priority scale", scale)?;
-        let scales = &mut self.world.details_for(connection, actor)?.scales;
-        if scale == 1.0 {
-            scales.remove(&actor)
-        } else {
-            scales.insert(actor, scale)
-        };
-        Ok(())
-    }
-
-    /// Sets the most updates a second of one actor. `None` is every tick.
-    pub fn set_frequency(&mut self, actor: Actor, frequency: Option<f32>) -> Result<()> {
-        frequency.map_or(Ok(()), |frequency| check_positive("frequency", frequency))?;
-        let row = self.world.living_row(actor)?;
-        if self.world.frequency_of(row) != frequency {
-            self.world.extra_mut(row).frequency = Some(frequency);
-            self.world.refile(row);
-        }
-        Ok(())
-    }
-
-    /// Lets the actor's changes skip its update frequency and its node's pacing, and flushes it.
-    pub fn force_update(&mut self, actor: Actor) -> Result<()> {
-        self.flush(actor)?;
-        self.world.changes.forced.insert(actor.row);
-        Ok(())
-    }
-
-    /// Sets whether an actor sleeps. Waking it flushes it.
-    pub fn set_dormancy(&mut self, actor: Actor, mode: Dormancy) -> Result<()> {
-        self.world.set_dormancy(self.world.living_row(actor)?, mode)
-    }
-
-    /// Sets whether an actor whose mode is [`Partial`](Dormancy::Partial) sleeps on one connection. At first it does not.
-    pub fn set_dormant_for(&mut self, connection: ConnectionId, actor: Actor, dormant: bool) -> Result<()> {
-        if self.world.sites[self.world.living_row(actor)? as usize].dormancy != Dormancy::Partial {
-            return Err(crate::Error::invalid("set_dormant_for needs an actor whose dormancy is Partial"));
-        }
-        let asleep = &mut self.world.details_for(connection, actor)?.asleep;
-        if dormant {
-            asleep.insert(actor)
-        } else {
-            asleep.remove(&actor)
-        };
-        Ok(())
-    }
-
-    /// Makes the writes that await a manual flush the actor's replicated state. Other classes flush on every write.
-    pub fn flush(&mut self, actor: Actor) -> Result<()> {
-        self.world.living_row(actor).map(|row| self.world.flush(row))
     }
 }

@@ -9,6 +9,7 @@ use crate::schema::CALL_STREAM;
 use crate::schema::call::{Call, CallKind, CallType};
 use crate::wire::message::{Message, encode_call};
 
+/// # Calls and messages
 impl Server {
     /// Makes a client call or a multicast on an actor. It goes out with the next tick, and flushes a dormant actor.
     ///

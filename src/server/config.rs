@@ -16,6 +16,12 @@ use crate::spatial::kernel::SimdLevel;
 use crate::wire::bunch::MAX_CHANNELS;
 
 /// The server's settings. Start from the default, and change the fields that you need.
+///
+/// ```
+/// let mut config = repgraph::ServerConfig::default();
+/// config.budget = Some(32_000);
+/// config.up_axis = repgraph::UpAxis::Y;
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ServerConfig {
@@ -132,26 +138,15 @@ impl ServerConfig {
         {
             return Err(Error::invalid(format!("{name} is {value}; it must be in {min}..={max}")));
         }
-        let Self {
-            max_channels,
-            max_kept_actors,
-            max_reliable_queue,
-            max_call_bytes,
-            keep_alive,
-            timeout,
-            login_timeout,
-            weights,
-            ..
-        } = *self;
         Ok(Limits {
-            max_channels,
-            max_kept_actors,
-            max_reliable_queue,
-            max_call_bytes,
-            keep_alive,
-            timeout,
-            login_timeout,
-            weights,
+            max_channels: self.max_channels,
+            max_kept_actors: self.max_kept_actors,
+            max_reliable_queue: self.max_reliable_queue,
+            max_call_bytes: self.max_call_bytes,
+            keep_alive: self.keep_alive,
+            timeout: self.timeout,
+            login_timeout: self.login_timeout,
+            weights: self.weights,
         })
     }
 }

@@ -61,6 +61,7 @@ impl Connections {
     }
 }
 
+/// # Connections and matches
 impl Server {
     /// Opens a connection for a peer that the transport has heard from. Give it that peer's datagrams, and a
     /// [`Login`](ServerEvent::Login) event follows.

@@ -6,29 +6,84 @@ use crate::ids::{Actor, ConnectionId, LevelId, Tick};
 use crate::schema::call::Payload;
 
 /// Something that happened on a connection. One connection's events come in order.
+///
+/// ```
+/// use repgraph::{Call, Server, ServerEvent};
+///
+/// #[derive(Call)]
+/// #[net(message)]
+/// struct Chat(#[net(max_len = 200)] String);
+///
+/// fn handle(server: &mut Server, event: ServerEvent) -> repgraph::Result<()> {
+///     match event {
+///         ServerEvent::Login { connection, .. } => server.accept(connection),
+///         ServerEvent::Message { payload, .. } => payload.get::<Chat>().map_or(Ok(()), |chat| server.broadcast(chat)),
+///         _ => Ok(()),
+///     }
+/// }
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each variant says what its fields are")]
 pub enum ServerEvent {
-    /// A client with the right version, classes and map asks to join, with its login payload. Answer with
-    /// [`Server::accept`] or [`Server::refuse`], now or later.
+    /// A client with the right version, classes and map asks to join. Answer with [`Server::accept`] or
+    /// [`Server::refuse`], now or later.
     #[non_exhaustive]
-    Login { connection: ConnectionId, payload: Vec<u8> },
-    /// A client called on an actor that it owns. `tick` is the latest that it had, and `user_data` is the actor's.
+    Login {
+        /// Who asks.
+        connection: ConnectionId,
+        /// Its [`ClientConfig::login`](crate::ClientConfig::login), which may be any bytes.
+        payload: Vec<u8>,
+    },
+    /// A client called on an actor that it owns.
     #[non_exhaustive]
-    Call { connection: ConnectionId, actor: Actor, user_data: u64, tick: Tick, payload: Payload },
-    /// A client sent a message. `tick` is the latest that it had.
+    Call {
+        /// The caller.
+        connection: ConnectionId,
+        /// The actor, which is alive when the event is polled.
+        actor: Actor,
+        /// The number that the game keeps on the actor.
+        user_data: u64,
+        /// The latest tick that the client had.
+        tick: Tick,
+        /// The call.
+        payload: Payload,
+    },
+    /// A client sent a message.
     #[non_exhaustive]
-    Message { connection: ConnectionId, tick: Tick, payload: Payload },
+    Message {
+        /// The sender.
+        connection: ConnectionId,
+        /// The latest tick that the client had.
+        tick: Tick,
+        /// The message.
+        payload: Payload,
+    },
     /// A client loaded or unloaded a streaming level.
     #[non_exhaustive]
-    Level { connection: ConnectionId, level: LevelId, loaded: bool },
-    /// A connection ended, whether or not it was ever accepted. The actors that it `owned` live on, unowned.
+    Level {
+        /// Who reports it.
+        connection: ConnectionId,
+        /// The level.
+        level: LevelId,
+        /// Whether it is now loaded.
+        loaded: bool,
+    },
+    /// A connection ended, whether or not it was ever accepted.
     #[non_exhaustive]
-    Disconnected { connection: ConnectionId, reason: DisconnectReason, owned: Vec<Actor> },
+    Disconnected {
+        /// The connection, which is now stale.
+        connection: ConnectionId,
+        /// Why.
+        reason: DisconnectReason,
+        /// The actors that it owned. They live on, unowned.
+        owned: Vec<Actor>,
+    },
     /// The last datagram of a connection that ended is in the outbound queue. A transport can forget its address.
     #[non_exhaustive]
-    Released { connection: ConnectionId },
+    Released {
+        /// The connection.
+        connection: ConnectionId,
+    },
 }
 
 impl ServerEvent {

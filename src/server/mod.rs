@@ -4,9 +4,12 @@ mod actors;
 mod calls;
 pub(crate) mod config;
 mod connections;
+mod driver;
 pub(crate) mod events;
 pub(crate) mod inspect;
 pub(crate) mod monitor;
+mod ownership;
+mod pacing;
 mod receive;
 mod relevancy;
 mod tick;
@@ -36,6 +39,49 @@ use crate::schema::Schema;
 ///
 /// It has no sockets and no clock. Each frame, give it the datagrams that came, poll its events, change the world,
 /// call [`tick`](Self::tick), and send the datagrams that it made.
+///
+/// ```
+/// use repgraph::{Replicate, Schema, Server, ServerConfig, ServerEvent, Time, Vec3};
+///
+/// #[derive(Replicate)]
+/// struct Soldier {
+///     #[net(position, precision = 0.01)]
+///     position: Vec3,
+///     health: u8,
+/// }
+///
+/// let mut server = Server::new(Schema::builder().class::<Soldier>().build()?, ServerConfig::default())?;
+/// let guard = server.spawn(Soldier { position: Vec3::X, health: 100 })?;
+///
+/// // One frame. A transport calls `connect` and `handle_datagram` first.
+/// while let Some(event) = server.poll_event() {
+///     if let ServerEvent::Login { connection, .. } = event {
+///         server.accept(connection)?;
+///         let pawn = server.spawn(Soldier { position: Vec3::ZERO, health: 100 })?;
+///         server.possess(connection, pawn)?;
+///     }
+/// }
+/// server.update(guard, Soldier::HEALTH, |health| *health -= 10)?;
+/// server.tick(Time::ZERO);
+/// while let Some(datagram) = server.poll_datagram() {
+///     println!("{} bytes for {}", datagram.bytes.len(), datagram.connection);
+/// }
+/// assert_eq!(server.read::<Soldier>(guard)?.health, 90);
+/// # Ok::<(), repgraph::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// A method that fails changes nothing. These errors are not repeated on each one:
+///
+/// | Given | It fails with |
+/// |---|---|
+/// | An actor that was despawned | [`StaleActor`](crate::Error::StaleActor) |
+/// | A connection that has ended, even if its event is not yet polled | [`StaleConnection`](crate::Error::StaleConnection) |
+/// | A class or a call that the schema lacks | [`NotInSchema`](crate::Error::NotInSchema) |
+/// | A property or a component that the actor lacks | [`Missing`](crate::Error::Missing) |
+/// | A value that breaks its attributes | [`Value`](crate::Error::Value) |
+/// | An owner or a parent that would close a cycle | [`Cycle`](crate::Error::Cycle) |
 pub struct Server {
     world: World,
     config: ServerConfig,

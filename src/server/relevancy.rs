@@ -1,16 +1,15 @@
 //! The server's API for who sees what.
 
-use std::any::Any;
-
 use super::Server;
 use crate::actors::flag;
 use crate::actors::links::Relation;
 use crate::actors::sight::Viewer;
 use crate::error::Result;
-use crate::graph::{Driver, Graph, Node, NodeId, Region, View};
+use crate::graph::View;
 use crate::ids::{Actor, ConnectionId, GroupId, LevelId, SpaceId};
 use crate::schema::descriptor::{Replicate, check_cull_distance};
 
+/// # Relevancy
 impl Server {
     /// Replaces a connection's viewers: one, or up to 16 for split screen.
     pub fn set_viewers(&mut self, connection: ConnectionId, viewers: &[Viewer]) -> Result<()> {
@@ -150,44 +149,5 @@ impl Server {
         self.filters[class.index()] = Some(Box::new(allows));
         self.world.sights.iter_mut().for_each(|sight| sight.rescan = true);
         Ok(())
-    }
-
-    /// Replaces the graph, at any time. Clients are sent only the difference that it makes.
-    pub fn set_driver(&mut self, mut driver: impl Driver) {
-        self.world.refile_all(|actor, world| driver.add(actor, world));
-        self.driver = Box::new(driver);
-        self.connections.slots.iter_mut().flatten().for_each(|connection| connection.interest.forget_driver());
-    }
-
-    /// The driver, if it is a `D`.
-    pub fn driver<D: Driver>(&self) -> Option<&D> {
-        (&*self.driver as &dyn Any).downcast_ref()
-    }
-
-    /// The driver, to change, if it is a `D`.
-    pub fn driver_mut<D: Driver>(&mut self) -> Option<&mut D> {
-        (&mut *self.driver as &mut dyn Any).downcast_mut()
-    }
-
-    /// A node of the driver, to change, if that is a [`Graph`].
-    pub fn node_mut<N: Node>(&mut self, node: NodeId<N>) -> Option<&mut N> {
-        self.driver_mut::<Graph>()?.node_mut(node)
-    }
-
-    /// The living actors that are in a region of a space, hidden ones too, in the order of their handles.
-    ///
-    /// The grid is as of the last tick, so an actor that was spawned or moved there since may be missed.
-    pub fn query(&self, space: SpaceId, region: Region) -> Vec<Actor> {
-        let (world, mut found) = (&self.world, Vec::new());
-        self.driver.query_any(world, space, region, &mut |actor| {
-            if world.space(actor) == Some(space)
-                && world.position(actor).is_some_and(|position| region.contains(position))
-            {
-                found.push(actor);
-            }
-        });
-        found.sort_unstable();
-        found.dedup();
-        found
     }
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod broadcast;
 mod kinds;
 mod limits;
 mod order;

@@ -36,7 +36,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
 
         #[automatically_derived]
         impl #parameters ::repgraph::Call for #ident #arguments #bounds {
-            fn describe() -> ::core::result::Result<::repgraph::__private::CallDescriptor, ::repgraph::Error> {
+            fn describe_call() -> ::core::result::Result<::repgraph::__private::CallDescriptor, ::repgraph::Error> {
                 let mut #settings = <::repgraph::__private::CallSettings as ::core::default::Default>::default();
                 #settings.kind = ::repgraph::__private::CallKind::#kind;
                 #settings.unreliable = #unreliable;

@@ -19,7 +19,13 @@ use syn::DeriveInput;
 /// The struct has named fields or none, and no generics. Each field is a property, whose type is a `Value`, or a
 /// component. A class has at most 64 properties, counting those of its components and one for each optional component.
 ///
-/// ```text
+/// ```
+/// # use repgraph::{Replicate, Vec3};
+/// #[derive(Replicate)]
+/// struct Shield {
+///     charge: u8,
+/// }
+///
 /// #[derive(Replicate)]
 /// #[net(cull_distance = 200, priority = 2, routing = moving)]
 /// struct Soldier {
@@ -89,7 +95,8 @@ pub fn derive_replicate(input: TokenStream) -> TokenStream {
 /// Each field's type must be a `Value`, and so must each type parameter. An enum needs at least one variant. Variants
 /// travel by their position, so their discriminants do not matter and their order does.
 ///
-/// ```text
+/// ```
+/// # use repgraph::{Value, Vec3};
 /// #[derive(Value)]
 /// enum Order {
 ///     Hold,
@@ -123,7 +130,8 @@ pub fn derive_value(input: TokenStream) -> TokenStream {
 ///
 /// It derives [`Value`](derive@Value) too, and the fields take the same keys.
 ///
-/// ```text
+/// ```
+/// # use repgraph::Call;
 /// #[derive(Call)]
 /// #[net(server, unreliable)]
 /// struct Aim {
@@ -144,7 +152,7 @@ pub fn derive_value(input: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `server` | From the client that owns the actor to the server |
 /// | `client` | From the server to the client that owns the actor |
-/// | `multicast` | From the server to each client that holds the actor |
+/// | `multicast` | From the server to each client to which the actor is relevant, or where it lingers |
 /// | `message` | Either way, with no actor |
 /// | `reliable` | It arrives once, and in order. This is the default |
 /// | `unreliable` | It may be lost |

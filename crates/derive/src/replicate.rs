@@ -51,14 +51,14 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
 
         #[automatically_derived]
         impl ::repgraph::Replicate for #ident {
-            fn describe() -> ::core::result::Result<::repgraph::__private::ClassDescriptor, ::repgraph::Error> {
+            fn describe_class() -> ::core::result::Result<::repgraph::__private::ClassDescriptor, ::repgraph::Error> {
                 let mut #descriptor = ::repgraph::__private::ClassDescriptor::new::<Self>(#name);
                 #settings
                 #(#describe)*
                 ::core::result::Result::Ok(#descriptor)
             }
 
-            fn write(
+            fn write_fields(
                 &self,
                 #out: &mut ::repgraph::__private::StateWriter<'_>,
             ) -> ::core::result::Result<(), ::repgraph::Error> {
@@ -67,7 +67,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
             }
 
             // A struct expression evaluates its fields in the order written.
-            fn read(#reader: &mut ::repgraph::__private::StateReader<'_>) -> Self {
+            fn read_fields(#reader: &mut ::repgraph::__private::StateReader<'_>) -> Self {
                 Self { #(#read,)* }
             }
         }
@@ -159,7 +159,7 @@ impl<'a> Members<'a> {
             (quote!(#out.optional::<#ty>(self.#ident.as_ref())), quote!(#reader.optional::<#ty>()))
         } else {
             let component = quote!(<#ty as ::repgraph::Replicate>);
-            (quote!(#component::write(&self.#ident, #out)), quote!(#component::read(#reader)))
+            (quote!(#component::write_fields(&self.#ident, #out)), quote!(#component::read_fields(#reader)))
         };
         let describe = quote!(#descriptor.component::<#ty>(#optional)?;);
         self.components.push(Code { describe, write: quote!(#write?;), read: quote!(#ident: #read) });

@@ -124,7 +124,7 @@ fn types_that_cannot_travel_are_told_what_can() {
 #[test]
 fn a_type_of_the_users_own_is_left_to_the_library() {
     let code = expanded(value::expand, "struct A(Handle<usize>, #[net(precision = 1)] mine::String);");
-    assert!(code.contains("<Handle<usize>as::repgraph::Value>::kind"));
+    assert!(code.contains("<Handle<usize>as::repgraph::Value>::wire_kind"));
 }
 
 #[test]

@@ -39,7 +39,7 @@ pub(crate) fn implement(input: &DeriveInput) -> Result<TokenStream> {
     Ok(quote! {
         #[automatically_derived]
         impl #parameters ::repgraph::Value for #ident #arguments #bounds {
-            fn kind(
+            fn wire_kind(
                 #outer: &::repgraph::__private::Hints,
             ) -> ::core::result::Result<::repgraph::__private::Kind, ::std::string::String> {
                 // Even a type with no fields must refuse keys that were put on it.
@@ -47,7 +47,7 @@ pub(crate) fn implement(input: &DeriveInput) -> Result<TokenStream> {
                 ::core::result::Result::Ok(#describe)
             }
 
-            fn write(
+            fn write_words(
                 &self,
                 #kind: &::repgraph::__private::Kind,
                 #out: &mut ::std::vec::Vec<::core::primitive::u32>,
@@ -56,7 +56,7 @@ pub(crate) fn implement(input: &DeriveInput) -> Result<TokenStream> {
                 ::core::result::Result::Ok(())
             }
 
-            fn read(#kind: &::repgraph::__private::Kind, #words: &mut &[::core::primitive::u32]) -> Self {
+            fn read_words(#kind: &::repgraph::__private::Kind, #words: &mut &[::core::primitive::u32]) -> Self {
                 #read
             }
         }
@@ -93,11 +93,11 @@ fn structure(name: &str, path: &TokenStream, fields: &Fields, position: Option<&
         kinds.push(quote!({
             let mut #hints = #outer.for_field()?;
             #encoding
-            #value::kind(&#hints).map_err(|#problem| ::std::format!(#message, #problem))?
+            #value::wire_kind(&#hints).map_err(|#problem| ::std::format!(#message, #problem))?
         }));
         bindings.push(quote!(#member: #binding));
-        writes.push(quote!(#value::write(#binding, #own_kind.part(#index), #out)?;));
-        reads.push(quote!(#member: #value::read(#own_kind.part(#index), #words)));
+        writes.push(quote!(#value::write_words(#binding, #own_kind.part(#index), #out)?;));
+        reads.push(quote!(#member: #value::read_words(#own_kind.part(#index), #words)));
     }
     let tag = position.map(|position| quote!(#out.push(#position);));
     Ok(Code {

@@ -190,7 +190,7 @@ impl GameServer {
         if now < body.reloaded_at {
             return Ok(());
         }
-        body.reloaded_at = Tick(now.0 + RELOAD_TICKS);
+        body.reloaded_at = now + RELOAD_TICKS;
         server.call(actor, Shot(angle))?;
         self.tally.shots += 1;
 
@@ -237,7 +237,7 @@ impl GameServer {
         self.world.get::<&mut Player>(by_player)?.kills += 1;
         self.world.get::<&mut Player>(body.player)?.deaths += 1;
         self.tally.kills += 1;
-        Ok(self.world.insert_one(body.player, Respawn(Tick(server.world().tick().0 + RESPAWN_TICKS)))?)
+        Ok(self.world.insert_one(body.player, Respawn(server.world().tick() + RESPAWN_TICKS))?)
     }
 
     fn pick_up(&mut self, server: &mut Server) -> Result<()> {

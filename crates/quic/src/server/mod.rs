@@ -95,6 +95,8 @@ impl QuicServer {
     }
 
     /// The engine's next event. Poll until there is none: that is also what frees the connections that ended.
+    ///
+    /// So poll here, and never through a `&mut Server` that was borrowed from this.
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
         let event = self.engine.poll_event()?;
         match &event {

@@ -1,7 +1,9 @@
 //! One message to every client.
 
-use repgraph::{Call, ClientEvent, ClientState, DisconnectReason, Schema};
+use repgraph::{Call, ClientState, DisconnectReason, Schema};
 use repgraph_sim::Rig;
+
+use crate::on_client;
 
 #[derive(Call)]
 #[net(message)]
@@ -9,12 +11,6 @@ struct News(#[net(max_len = 500)] String);
 
 fn rig() -> Rig {
     Rig::with_config(Schema::builder().call::<News>().build().unwrap(), |config| config.max_reliable_queue = 4000)
-}
-
-fn heard(rig: &mut Rig, peer: usize) -> usize {
-    let is_news =
-        |event: &&ClientEvent| matches!(event, ClientEvent::Message { payload: message, .. } if message.is::<News>());
-    rig.take_events(peer).iter().filter(is_news).count()
 }
 
 #[test]
@@ -28,7 +24,7 @@ fn a_broadcast_ends_a_client_whose_queue_is_full_and_reaches_the_others() {
     }
     rig.peers[sleeper].is_stalled = false;
     rig.settle();
-    assert_eq!(heard(&mut rig, reader), 20);
+    assert_eq!(on_client::<News>(&rig, reader).len(), 20);
     assert!(matches!(rig.client(sleeper).state(), ClientState::Disconnected(DisconnectReason::Limit(_))));
 }
 
@@ -38,6 +34,6 @@ fn a_broadcast_with_a_bad_value_is_an_error_that_changes_nothing() {
     let reader = rig.join();
     assert!(rig.server.broadcast(News("x".repeat(501))).is_err());
     rig.settle();
-    assert_eq!(heard(&mut rig, reader), 0);
+    assert_eq!(on_client::<News>(&rig, reader).len(), 0);
     assert!(rig.client(reader).is_connected());
 }

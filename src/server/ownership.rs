@@ -1,0 +1,38 @@
+//! The server's API for owners and possession.
+
+use super::Server;
+use crate::actors::links::Owner;
+use crate::error::Result;
+use crate::ids::{Actor, ConnectionId};
+
+/// # Ownership
+impl Server {
+    /// Gives an actor to a connection or to another actor. Handing it to another connection ends its possession.
+    pub fn set_owner(&mut self, actor: Actor, owner: impl Into<Owner>) -> Result<()> {
+        self.world.set_owner(self.world.living_row(actor)?, Some(owner.into()))
+    }
+
+    /// Leaves an actor with no owner, and ends its possession.
+    pub fn clear_owner(&mut self, actor: Actor) -> Result<()> {
+        self.world.set_owner(self.world.living_row(actor)?, None)
+    }
+
+    /// Gives a connection control of a pawn. It owns it, the pawn is autonomous there, and it is the view target of
+    /// the first viewer, which follows it if it has no position of its own.
+    ///
+    /// A pawn that the connection owns through a controller keeps that owner. One that it possessed before stays
+    /// possessed, for split screen: [`unpossess`](Self::unpossess) it.
+    pub fn possess(&mut self, connection: ConnectionId, pawn: Actor) -> Result<()> {
+        let row = self.world.living_row(pawn)?;
+        if self.world.owning_connection(pawn) != Some(connection) {
+            self.set_owner(pawn, connection)?;
+        }
+        self.world.set_possessed(row, true);
+        self.world.aim_viewer(connection, pawn)
+    }
+
+    /// Ends a pawn's possession. It then has no owner, is simulated everywhere, and is not that connection's target.
+    pub fn unpossess(&mut self, pawn: Actor) -> Result<()> {
+        self.clear_owner(pawn)
+    }
+}
