@@ -52,7 +52,7 @@ fn load_holds_walking_bots_and_finds_them_exact() {
     for field in ["connections_held", "replica_checks", "replica_exact"] {
         assert_eq!(report[field], 12, "{field}");
     }
-    assert!(report["calls_per_second"].as_u64() > Some(0));
+    assert!(report["calls_per_s"].as_u64() > Some(0));
     assert!(report["update_age_ms"]["median"].as_f64().unwrap() <= report["update_age_ms"]["p99"].as_f64().unwrap());
     assert!(report["ticks_late_percent"].is_number() && report["server_cpu_percent"].is_number());
 }
@@ -69,7 +69,7 @@ fn bots_join_with_the_command_that_serve_prints() {
     let serving = Serving::start();
     let report = json_of(&format!("{} --seconds 2 --json", serving.bots));
     assert_eq!(report["connections_held"], 3);
-    assert!(report["bytes_down_per_client_second"].as_u64() > Some(0));
+    assert!(report["bytes_down_per_conn_s"].as_u64() > Some(0));
 }
 
 #[test]

@@ -94,9 +94,7 @@ pub(super) fn describe_report(report: &Value) -> String {
         format!("shown age      {}", describe(&report["shown_age_ms"])),
         format!(
             "each client    {} bytes/s down, {} bytes/s up, {} updates/s",
-            report["bytes_down_per_client_second"],
-            report["bytes_up_per_client_second"],
-            report["updates_per_client_second"],
+            report["bytes_down_per_conn_s"], report["bytes_up_per_conn_s"], report["updates_per_conn_s"],
         ),
         format!("bots' CPU      {}% of a core", report["bots_cpu_percent"]),
     ];
@@ -196,9 +194,9 @@ impl Crowd<'_> {
             "join_ms": milliseconds(&tally.join),
             "update_age_ms": milliseconds(&tally.update_age),
             "shown_age_ms": milliseconds(&tally.shown_age),
-            "bytes_down_per_client_second": each(bytes[0] - self.bytes[0]),
-            "bytes_up_per_client_second": each(bytes[1] - self.bytes[1]),
-            "updates_per_client_second": each(tally.updates),
+            "bytes_down_per_conn_s": each(bytes[0] - self.bytes[0]),
+            "bytes_up_per_conn_s": each(bytes[1] - self.bytes[1]),
+            "updates_per_conn_s": each(tally.updates),
             "bots_cpu_percent": round(100.0 * self.since.1.elapsed().as_secs_f64() / seconds),
             "endings": tally.endings,
         })

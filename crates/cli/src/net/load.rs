@@ -135,10 +135,7 @@ fn describe_run(report: &Value) -> String {
         format!("replicas       {} of {} exact", report["replica_exact"], report["replica_checks"]),
         format!("ticks          {}% late; {}", report["ticks_late_percent"], describe(&report["tick_ms"])),
         format!("server's CPU   {}% of a core", report["server_cpu_percent"]),
-        format!(
-            "server memory  {} MB, {} kB a connection",
-            report["server_memory_mb"], report["server_kb_per_connection"]
-        ),
+        format!("server memory  {} MB, {} kB a connection", report["server_memory_mb"], report["server_kb_per_conn"]),
         describe_report(report),
     ]
     .join("\n")

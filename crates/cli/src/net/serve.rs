@@ -195,7 +195,7 @@ fn show_status(report: &Value) {
         report["connections"],
         report["tick_ms"]["median"],
         report["ticks_late_percent"],
-        report["packets_out_per_second"],
+        report["packets_out_per_s"],
         report["server_cpu_percent"],
     );
     if std::io::stderr().is_terminal() {
@@ -241,9 +241,9 @@ impl Figures {
             "tick_ms": milliseconds(&self.tick_micros),
             "server_cpu_percent": round(100.0 * self.cpu.elapsed().as_secs_f64() / seconds),
             "server_memory_mb": memory.map(|bytes| round(bytes as f64 / 1e6)),
-            "server_kb_per_connection": growth.map(|bytes| round(bytes as f64 / 1e3 / host.players() as f64)),
-            "calls_per_second": ((host.calls - self.calls) as f64 / seconds) as u64,
-            "packets_out_per_second": ((transport.packets_sent - self.packets) as f64 / seconds) as u64,
+            "server_kb_per_conn": growth.map(|bytes| round(bytes as f64 / 1e3 / host.players() as f64)),
+            "calls_per_s": ((host.calls - self.calls) as f64 / seconds) as u64,
+            "packets_out_per_s": ((transport.packets_sent - self.packets) as f64 / seconds) as u64,
         })
     }
 }
