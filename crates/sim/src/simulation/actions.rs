@@ -13,6 +13,7 @@ use super::run::Run;
 /// Ids up to here are the map's, and those just above are the ones that the game chooses again and again.
 const MAP_IDS: u64 = 100;
 const CHOSEN_IDS: u64 = 12;
+const STALE_CALL_TICKS: u64 = 20;
 
 pub(super) type Action = fn(&mut Run, Tag) -> Checked;
 
@@ -21,6 +22,7 @@ const ACTIONS: &[(Action, u32)] = &[
     (Run::write, 300),
     (Run::jump, 60),
     (Run::replace, 40),
+    (Run::respawn_owned, 5),
     (Run::change_owner, 40),
     (Run::change_parent, 40),
     (Run::change_dormancy, 60),
@@ -141,7 +143,7 @@ impl Run {
         model.past_rounds.push(Round { end: Some(model.tick), ..former });
         (model.present, model.ghosts, model.touched, self.movers, self.recent) = Default::default();
         model.sights.iter_mut().for_each(|sight| (sight.eyes, sight.groups) = (vec![Eye::default()], 0));
-        self.is_playing = false;
+        (self.is_playing, self.replaced) = (false, None);
         for (id, (class, state, space, level)) in (1..).map(ActorId).zip(placed) {
             let actor = self.server.world().find(id).ok_or(Error::UnknownActor(id))?;
             let tag = self.enter(actor, id, class, state);
@@ -156,10 +158,9 @@ impl Run {
         Ok(())
     }
 
-    /// Ends an actor, and spawns another, at times with the same id.
-    fn replace(&mut self, tag: Tag) -> Checked {
+    fn end(&mut self, tag: Tag) -> Checked {
         let (entity, is_torn_off) = (self.model.entity(tag), one_in(&mut self.rng, 4));
-        let (actor, id, class, is_from_map) = (entity.actor, entity.id, entity.class, entity.is_from_map);
+        let (actor, class) = (entity.actor, entity.class);
         self.trace.note(None, Some(tag), || if is_torn_off { "is torn off" } else { "is despawned" }.into());
         if is_torn_off {
             self.server.tear_off(actor)?
@@ -171,6 +172,30 @@ impl Run {
         }
         self.model.kill(tag, is_torn_off);
         self.movers.retain(|&mover| mover != tag);
+        Ok(())
+    }
+
+    /// A player's actor comes back with its id and its owner, who goes on calling the old one until it hears.
+    fn respawn_owned(&mut self, _: Tag) -> Checked {
+        let owned =
+            self.model.find(|entity| entity.life == Life::Alive && entity.now.seat.is_some() && !entity.is_from_map);
+        let Some(tag) = self.rng.choice(owned) else { return Ok(()) };
+        let Entity { id, class, now: Snapshot { seat: Some(seat), .. }, .. } = *self.model.entity(tag) else {
+            return Ok(());
+        };
+        let Some(connection) = self.model.sights[seat].connection else { return Ok(()) };
+        self.end(tag)?;
+        let heir = self.spawn(Some(id), class)?;
+        self.server.set_owner(self.model.entity(heir).actor, connection)?;
+        self.model.set_owner(heir, Some(Holder::Seat(seat)));
+        self.replaced = Some((seat, [tag, heir], self.model.tick + STALE_CALL_TICKS));
+        Ok(())
+    }
+
+    /// Ends an actor, and spawns another, at times with the same id.
+    fn replace(&mut self, tag: Tag) -> Checked {
+        let &Entity { id, class, is_from_map, .. } = self.model.entity(tag);
+        self.end(tag)?;
         let id = match self.rng.u8(..6) {
             0 if !is_from_map => Some(id),
             1 => Some(ActorId(MAP_IDS + self.rng.u64(1..=CHOSEN_IDS))),

@@ -196,6 +196,13 @@ impl Run {
         }
     }
 
+    pub(super) fn call_on_replaced(&mut self) -> Checked {
+        match self.replaced.filter(|&(.., until)| self.model.tick < until && one_in(&mut self.rng, 3)) {
+            Some((seat, tags, _)) => tags.into_iter().try_for_each(|tag| self.send_to_server::<Fire>(seat, Some(tag))),
+            None => Ok(()),
+        }
+    }
+
     fn send_to_server<C: Numbered>(&mut self, seat: usize, tag: Option<Tag>) -> Checked {
         let (call, made) = self.make::<C>(tag);
         let Some(peer) = self.peers[seat].as_mut().filter(|peer| peer.client.is_connected()) else { return Ok(()) };

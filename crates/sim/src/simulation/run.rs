@@ -33,6 +33,8 @@ pub(super) struct Run {
     actions: Vec<Action>,
     pub movers: Vec<Tag>,
     pub recent: [Option<Tag>; 6],
+    /// A seat, an actor of its own and the heir of its id, and the tick until which it calls on the one that it holds.
+    pub replaced: Option<(usize, [Tag; 2], u64)>,
     pub is_playing: bool,
     map_seed: u64,
     /// Every call that was made, by its number.
@@ -72,6 +74,7 @@ impl Run {
             relevancy: Relevancy::default(),
             movers: Vec::new(),
             recent: Default::default(),
+            replaced: None,
             is_playing: false,
             calls: Vec::new(),
             outgoing: Vec::new(),
@@ -135,6 +138,7 @@ impl Run {
         }
         self.move_movers()?;
         self.walk_a_viewer()?;
+        self.call_on_replaced()?;
         let count = if self.plan.is_crush { u8::from(one_in(&mut self.rng, 6)) } else { self.rng.u8(..4) };
         for _ in 0..if one_in(&mut self.rng, 100) { 12 * count } else { count } {
             let (action, tag) = (pick(&mut self.rng, &self.actions), self.any_actor());
