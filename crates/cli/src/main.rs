@@ -1,6 +1,7 @@
 //! The `repgraph` command. Each subcommand is a module with its own `Args` and `run`.
 
 mod bench;
+mod demo;
 mod heap;
 mod net;
 mod simulate;
@@ -21,6 +22,8 @@ struct Cli {
 enum Command {
     /// Times the server on a scene, with real clients that are checked against brute force
     Bench(bench::Args),
+    /// Plays a scene with simulated clients, and shows it live in a web page
+    Demo(demo::Args),
     /// Hosts a scene over QUIC, for `bots` to join
     Serve(net::serve::Args),
     /// Joins real clients to a `serve`. They walk by calling the server
@@ -34,6 +37,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Bench(args) => bench::run(&args),
+        Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => net::serve::run(&args),
         Command::Bots(args) => net::bots::run(&args),
         Command::Load(args) => net::load::run(&args),

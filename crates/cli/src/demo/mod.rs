@@ -1,0 +1,70 @@
+//! `repgraph demo`: plays a scene in real time, with simulated clients, for the inspector to show.
+
+mod host;
+mod measure;
+mod stage;
+mod town;
+
+use std::io::Write;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use repgraph::ServerConfig;
+use repgraph_inspect::{Error, Inspector, InspectorConfig};
+
+use self::host::Host;
+use self::stage::Scene;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The world to play
+    #[arg(default_value = "town")]
+    scene: Scene,
+    /// The page's address. Any but loopback needs --token
+    #[arg(long, value_name = "ADDR", default_value_t = InspectorConfig::default().address)]
+    listen: SocketAddr,
+    /// A secret that the page must give: 16 to 256 letters, digits and -._~
+    #[arg(long, value_name = "TEXT")]
+    token: Option<String>,
+    /// Stop after this long [default: at Ctrl-C, or 60 with --measure]
+    #[arg(long, value_name = "N")]
+    seconds: Option<u32>,
+    /// In place of serving the page, time the tick with no inspector, with no page open, and with one open
+    #[arg(long, conflicts_with_all = ["listen", "token"])]
+    measure: bool,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let length = args.seconds.map(|seconds| Duration::from_secs(seconds.into()));
+    if cfg!(debug_assertions) && (args.measure || args.scene != Scene::Town) {
+        eprintln!("This is a debug build, which is several times slower. Build with --release.");
+    }
+    if args.measure {
+        return measure::run(args.scene, length.unwrap_or(Duration::from_secs(60)));
+    }
+
+    // First, so that a bad address is reported before a large world is built.
+    let mut inspector = start_inspector(args)?;
+    let mut host = Host::new(args.scene.stage()?, ServerConfig::default())?;
+    let (scene, url) = (args.scene.name(), inspector.url());
+    writeln!(std::io::stdout(), "Playing {scene} with {} simulated clients. Open\n\n  {url}\n", host.clients())?;
+    let start = Instant::now();
+    while length.is_none_or(|length| start.elapsed() < length) {
+        host.frame(|server, now| {
+            server.tick(now);
+            inspector.update(server);
+        })?;
+    }
+    Ok(())
+}
+
+fn start_inspector(args: &Args) -> Result<Inspector> {
+    let mut config = InspectorConfig::default();
+    (config.address, config.token) = (args.listen, args.token.clone());
+    Inspector::with_config(config).map_err(|error| match &error {
+        Error::TokenRequired { .. } => anyhow!("{error}; give one with --token"),
+        Error::Listen { source, .. } => anyhow!("{error}: {source}; give another address with --listen"),
+        _ => error.into(),
+    })
+}

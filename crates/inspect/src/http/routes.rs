@@ -1,0 +1,68 @@
+//! What each path answers.
+
+use hyper::StatusCode;
+use hyper::http::request::Parts;
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+
+use super::reply::{self, Refusal, Response};
+use super::{assets, guard};
+use crate::config::InspectorConfig;
+use crate::queue::{Asker, NotTicking};
+use crate::report::History;
+use crate::report::table::TableRequest;
+use crate::snapshot::map::FrameRequest;
+
+pub(super) struct Site {
+    config: InspectorConfig,
+    asker: Asker,
+    /// Shared by all pages. The game's thread never takes this lock.
+    history: Mutex<History>,
+}
+
+impl Site {
+    pub(super) fn new(config: InspectorConfig, asker: Asker) -> Self {
+        Self { config, asker, history: Mutex::default() }
+    }
+
+    pub(super) async fn respond(&self, request: Parts) -> Response {
+        self.route(&request).await.unwrap_or_else(Refusal::into_response)
+    }
+
+    async fn route(&self, request: &Parts) -> Result<Response, Refusal> {
+        guard::admit(request, &self.config)?;
+        if let Some((content_type, text)) = assets::find(request.uri.path()) {
+            return Ok(reply::file(content_type, text));
+        }
+        guard::authorize(request, &self.config)?;
+        match request.uri.path() {
+            "/api/frame" => self.frame(query_of(request)?).await,
+            "/api/report" => self.report(query_of(request)?).await,
+            _ => Err(Refusal::new(StatusCode::NOT_FOUND, "the inspector has no such page")),
+        }
+    }
+
+    async fn frame(&self, request: FrameRequest) -> Result<Response, Refusal> {
+        request.validate().map_err(|fault| Refusal::new(StatusCode::BAD_REQUEST, fault))?;
+        reply::json(&self.asker.frame(request).await?)
+    }
+
+    async fn report(&self, request: TableRequest) -> Result<Response, Refusal> {
+        let mut history = self.history.lock().await;
+        if !history.is_fresh() {
+            history.push(self.asker.sample().await?);
+        }
+        reply::json(&history.report(&request).ok_or(NotTicking)?)
+    }
+}
+
+fn query_of<T: DeserializeOwned>(request: &Parts) -> Result<T, Refusal> {
+    serde_urlencoded::from_str(request.uri.query().unwrap_or_default())
+        .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, format!("bad query: {error}")))
+}
+
+impl From<NotTicking> for Refusal {
+    fn from(_: NotTicking) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the game is paused, or does not call Inspector::update")
+    }
+}

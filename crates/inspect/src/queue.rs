@@ -1,0 +1,120 @@
+//! The bounded queue by which the HTTP thread asks the game's thread for snapshots.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use repgraph::Server;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+
+use crate::snapshot::map::{Frame, FrameBuilder, FrameRequest};
+use crate::snapshot::sample::{Sample, SampleBuilder};
+
+/// Each open page has one job waiting, and all of them share one more.
+const MAX_JOBS: usize = 16;
+/// A game that has done no work for this long is paused, or does not call `update`.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub(crate) enum Job {
+    Frame(Box<FrameBuilder>, oneshot::Sender<Frame>),
+    Sample(SampleBuilder, oneshot::Sender<Sample>),
+}
+
+impl Job {
+    /// Does one tick's share, and gives the job back if there is more to do.
+    pub(crate) fn advance(mut self, server: &mut Server, context: &(impl Any + Sync)) -> Option<Self> {
+        let is_done = match &mut self {
+            Self::Frame(builder, _) => builder.advance(server),
+            Self::Sample(builder, _) => builder.advance(server),
+        };
+        match self {
+            _ if self.is_abandoned() => {}
+            _ if !is_done => return Some(self),
+            Self::Frame(builder, reply) => drop(reply.send(builder.finish(server, context))),
+            Self::Sample(builder, reply) => drop(reply.send(builder.finish(server))),
+        }
+        None
+    }
+
+    fn is_abandoned(&self) -> bool {
+        match self {
+            Self::Frame(_, reply) => reply.is_closed(),
+            Self::Sample(_, reply) => reply.is_closed(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Counters {
+    /// Never fewer than the jobs in the queue. It is all that an idle inspector reads.
+    waiting: AtomicUsize,
+    progress: AtomicU64,
+}
+
+pub(crate) fn new() -> (Asker, Inbox) {
+    let ((sender, receiver), counters) = (mpsc::channel(MAX_JOBS), Arc::new(Counters::default()));
+    (Asker { sender, counters: counters.clone() }, Inbox { receiver, counters })
+}
+
+/// The game's end. Nothing in it waits.
+pub(crate) struct Inbox {
+    receiver: mpsc::Receiver<Job>,
+    counters: Arc<Counters>,
+}
+
+impl Inbox {
+    #[inline]
+    pub(crate) fn has_jobs(&self) -> bool {
+        self.counters.waiting.load(Ordering::Relaxed) != 0
+    }
+
+    /// The oldest job that a page still waits for.
+    pub(crate) fn next(&mut self) -> Option<Job> {
+        let jobs = (0..MAX_JOBS).map_while(|_| self.receiver.try_recv().ok());
+        jobs.inspect(|_| _ = self.counters.waiting.fetch_sub(1, Ordering::Relaxed)).find(|job| !job.is_abandoned())
+    }
+
+    pub(crate) fn note_progress(&self) {
+        self.counters.progress.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// The game made no progress, or the inspector was dropped.
+#[derive(Debug)]
+pub(crate) struct NotTicking;
+
+/// The HTTP thread's end.
+pub(crate) struct Asker {
+    sender: mpsc::Sender<Job>,
+    counters: Arc<Counters>,
+}
+
+impl Asker {
+    pub(crate) async fn frame(&self, request: FrameRequest) -> Result<Frame, NotTicking> {
+        self.ask(|reply| Job::Frame(Box::new(FrameBuilder::new(request)), reply)).await
+    }
+
+    pub(crate) async fn sample(&self) -> Result<Sample, NotTicking> {
+        self.ask(|reply| Job::Sample(SampleBuilder::default(), reply)).await
+    }
+
+    async fn ask<T>(&self, job: impl FnOnce(oneshot::Sender<T>) -> Job) -> Result<T, NotTicking> {
+        let mut answer = std::pin::pin!(async {
+            let (place, (reply, answer)) = (self.sender.reserve().await.ok()?, oneshot::channel());
+            self.counters.waiting.fetch_add(1, Ordering::Relaxed);
+            place.send(job(reply));
+            answer.await.ok()
+        });
+        let progress = || self.counters.progress.load(Ordering::Relaxed);
+        loop {
+            let before = progress();
+            match timeout(PATIENCE, answer.as_mut()).await {
+                Ok(answer) => return answer.ok_or(NotTicking),
+                Err(_) if progress() == before => return Err(NotTicking),
+                Err(_) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Turns the last few samples into rates, for the page's panels. This runs on the HTTP thread.
+
+mod costs;
+pub(crate) mod table;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use repgraph::graph::{Grid, NodeInfo};
+use repgraph::{Class, UpAxis};
+use serde::Serialize;
+
+use self::costs::Costs;
+use self::table::{Table, TableRequest};
+use crate::snapshot::sample::Sample;
+
+/// However many pages ask, the game is sampled no more often than this.
+const FRESH: Duration = Duration::from_millis(800);
+/// After a longer gap the older samples say nothing about the present.
+const STALE: Duration = Duration::from_secs(3);
+/// Rates are over about five seconds, so that they hold still long enough to be read.
+const MAX_SAMPLES: usize = 6;
+
+/// The latest samples, oldest first.
+#[derive(Default)]
+pub(crate) struct History(VecDeque<Sample>);
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Report {
+    /// The names of the map's axes.
+    axes: [&'static str; 2],
+    classes: Vec<ClassFacts>,
+    actors: usize,
+    saturated: usize,
+    /// None until there are two samples.
+    rates: Option<Rates>,
+    costs: Option<Costs>,
+    graph: Node,
+    table: Table,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ClassFacts {
+    name: &'static str,
+    cull_distance: f32,
+    cell_size: f32,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Rates {
+    ticks_per_second: f64,
+    bytes_per_second: f64,
+    loss: f64,
+}
+
+#[derive(Serialize)]
+struct Node {
+    name: &'static str,
+    actors: usize,
+    children: Vec<Node>,
+}
+
+impl History {
+    pub(crate) fn is_fresh(&self) -> bool {
+        self.0.back().is_some_and(|last| last.at.elapsed() < FRESH)
+    }
+
+    pub(crate) fn push(&mut self, sample: Sample) {
+        // Fewer ticks than before means that the game has made a new server.
+        if self.0.back().is_some_and(|last| sample.at - last.at > STALE || sample.stats.ticks < last.stats.ticks) {
+            self.0.clear();
+        } else if self.0.len() == MAX_SAMPLES {
+            self.0.pop_front();
+        }
+        self.0.push_back(sample);
+    }
+
+    /// None until there is a sample.
+    pub(crate) fn report(&self, request: &TableRequest) -> Option<Report> {
+        let (oldest, latest) = (self.0.front()?, self.0.back()?);
+        Some(Report {
+            axes: ["x", if latest.up_axis == UpAxis::Y { "z" } else { "y" }],
+            classes: latest.schema.classes().map(ClassFacts::of).collect(),
+            actors: latest.stats.actors,
+            saturated: latest.stats.saturated_connections,
+            rates: (self.0.len() > 1).then(|| Rates::between(oldest, latest)),
+            costs: Costs::of(self.0.iter().filter_map(|sample| sample.profile.as_ref())),
+            graph: Node::of(&latest.graph),
+            table: Table::new(&self.0, request),
+        })
+    }
+}
+
+impl ClassFacts {
+    fn of(class: &Class) -> Self {
+        let cull_distance = class.settings().cull_distance;
+        Self { name: class.name(), cull_distance, cell_size: Grid::cell_size(cull_distance) }
+    }
+}
+
+impl Rates {
+    fn between(oldest: &Sample, latest: &Sample) -> Self {
+        let (before, now, seconds) = (&oldest.stats, &latest.stats, (latest.at - oldest.at).as_secs_f64());
+        let lost = growth(before.datagrams_lost, now.datagrams_lost);
+        Self {
+            ticks_per_second: growth(before.ticks, now.ticks) / seconds,
+            bytes_per_second: growth(before.bytes_sent, now.bytes_sent) / seconds,
+            loss: lost / (lost + growth(before.datagrams_acked, now.datagrams_acked)).max(1.0),
+        }
+    }
+}
+
+impl Node {
+    fn of(info: &NodeInfo) -> Self {
+        Self { name: info.name, actors: info.actors, children: info.children.iter().map(Self::of).collect() }
+    }
+}
+
+fn growth(before: u64, now: u64) -> f64 {
+    now.saturating_sub(before) as f64
+}
