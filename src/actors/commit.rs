@@ -27,7 +27,8 @@ impl RowSet {
     }
 
     pub(crate) fn clear(&mut self) {
-        self.rows.drain(..).for_each(|row| self.bits.remove(row));
+        self.bits.clear(&self.rows);
+        self.rows.clear();
     }
 }
 

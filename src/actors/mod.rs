@@ -1,5 +1,6 @@
 //! The server's actors, in tables of columns, and what each connection looks from.
 
+mod batch;
 mod commit;
 mod lifecycle;
 pub(crate) mod links;
@@ -157,7 +158,7 @@ pub struct World {
     pub(crate) sights: Vec<Sight>,
     pub(crate) changes: Changes,
     words: Vec<u32>,
-    batch: Vec<write::Pending>,
+    runs: Vec<batch::Run>,
 }
 
 impl World {
@@ -190,7 +191,7 @@ impl World {
             sights: Vec::new(),
             changes: Changes::default(),
             words: Vec::new(),
-            batch: Vec::new(),
+            runs: Vec::new(),
         }
     }
 
@@ -431,6 +432,35 @@ impl World {
         let Row { class, index, stamps, hot, .. } = self.rows[row as usize];
         let table = &self.tables[class.index()];
         if hot == NONE { table.lanes_of(index) } else { table.lanes_at(stamps, hot, tick) }
+    }
+
+    /// Gives each of this tick's written rows with its class, the fields that a stranger lacks since a recent tick,
+    /// and its lanes then and now.
+    #[inline(always)]
+    pub(crate) fn for_each_public_change(
+        &self,
+        mut rows: &[u32],
+        tick: u64,
+        mut visit: impl FnMut(u32, &Class, u64, [&[u32]; 2]),
+    ) {
+        while let Some(&first) = rows.first() {
+            let id = self.rows[first as usize].class;
+            let (class, table) = (&*self.classes[id.index()], &self.tables[id.index()]);
+            while let Some((&row, rest)) = rows.split_first()
+                && let record = &self.rows[row as usize]
+                && record.class == id
+            {
+                let withheld = if record.is_plain() { 0 } else { self.extra(row).withheld() };
+                let fields = table.changed_since(record.stamps, tick) & class.public.live & !withheld;
+                visit(
+                    row,
+                    class,
+                    fields,
+                    [table.lanes_at(record.stamps, record.hot, tick), table.lanes_of(record.index)],
+                );
+                rows = rest;
+            }
+        }
     }
 
     /// The fields whose changes a stranger is sent.

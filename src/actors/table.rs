@@ -158,7 +158,7 @@ impl Table {
         frame.extend_from_slice(last);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(&mut self, index: u32, hot: u32, tick: u64) {
         let count = self.lane_count;
         copy_lanes(

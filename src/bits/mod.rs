@@ -1,9 +1,11 @@
 //! Bit streams, least significant bit first, and the integer codes built on them.
 
 mod reader;
+mod sink;
 mod writer;
 
 pub(crate) use reader::{BitReader, Decoded};
+pub(crate) use sink::{BitSink, Word};
 pub(crate) use writer::BitWriter;
 
 /// The most bits that one read or write moves, so that it fits a word at any bit offset.
@@ -87,18 +89,27 @@ impl BitSet {
     #[inline]
     pub(crate) fn insert(&mut self, index: u32) -> bool {
         let at = index as usize / 64;
-        if at >= self.0.len() {
-            self.0.resize(at + 1, 0);
-        }
-        let before = self.0[at];
-        self.0[at] |= 1 << (index % 64);
-        self.0[at] != before
+        let word = match self.0.get_mut(at) {
+            Some(word) => word,
+            None => self.grow_to(at),
+        };
+        let before = *word;
+        *word |= 1 << (index % 64);
+        *word != before
     }
 
-    #[inline]
-    pub(crate) fn remove(&mut self, index: u32) {
-        if let Some(word) = self.0.get_mut(index as usize / 64) {
-            *word &= !(1 << (index % 64));
+    #[cold]
+    fn grow_to(&mut self, word: usize) -> &mut u64 {
+        self.0.resize(word + 1, 0);
+        &mut self.0[word]
+    }
+
+    /// Clears a set that holds exactly these, by whole words if they are many.
+    pub(crate) fn clear(&mut self, members: &[u32]) {
+        if members.len() * 8 > self.0.len() {
+            self.0.fill(0);
+        } else {
+            members.iter().for_each(|&index| self.0[index as usize / 64] = 0);
         }
     }
 }

@@ -1,4 +1,4 @@
-use super::{MAX_STEP, golomb, low_bits, width};
+use super::{MAX_STEP, low_bits};
 
 /// Appends bits to a buffer that grows and is kept for reuse.
 #[derive(Default)]
@@ -81,40 +81,6 @@ impl BitWriter {
     #[inline]
     pub(crate) fn write_bool(&mut self, value: bool) {
         self.write(value.into(), 1);
-    }
-
-    /// Writes up to 64 bits.
-    #[inline]
-    pub(crate) fn write_wide(&mut self, value: u64, count: u32) {
-        if count <= MAX_STEP {
-            self.write(value, count);
-        } else {
-            self.write(value & low_bits(32), 32);
-            self.write(value >> 32, count - 32);
-        }
-    }
-
-    /// A code that is short for small numbers. `value` is under 2^48.
-    #[inline]
-    pub(crate) fn write_golomb(&mut self, value: u64, order: u32) {
-        if value < 1 << 26 {
-            let (code, count) = golomb(value, order);
-            self.write(code, count);
-        } else {
-            let shifted = value + (1 << order);
-            let plain = width(shifted) - 1;
-            self.write(1 << (plain - order), plain - order + 1);
-            self.write(shifted ^ (1 << plain), plain);
-        }
-    }
-
-    /// Any 64-bit number: its width in 6 bits, then its bits below the top one. Widths 63 and 64 share a code.
-    #[inline]
-    pub(crate) fn write_sized(&mut self, value: u64) {
-        let size = width(value).min(63);
-        self.write(size.into(), 6);
-        let plain = if size == 63 { 64 } else { size.saturating_sub(1) };
-        self.write_wide(value & low_bits(plain), plain);
     }
 
     pub(crate) fn write_bytes(&mut self, bytes: &[u8]) {

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use super::encode::{Encoder, MAX_INLINE_BITS};
 use crate::actors::World;
-use crate::bits::{BitWriter, low_bits};
+use crate::bits::Word;
 use crate::wire::bunch::{MAX_AGE, WHOLE};
-use crate::wire::update::write_update;
+use crate::wire::update::short_update;
 
 const AGES: usize = MAX_AGE as usize + 1;
 /// The most ages that are encoded ahead.
@@ -27,7 +27,6 @@ pub(crate) struct ReadyMade {
     table_of: [u8; AGES],
     /// The rows that have entries.
     rows: Vec<u32>,
-    scratch: BitWriter,
 }
 
 /// The updates at one age.
@@ -74,7 +73,11 @@ impl ReadyMade {
         demand.sort_unstable_by(|a, b| b.cmp(a));
         let in_use = self.table_of.iter().filter(|&&table| table != 0).count();
         for table in &mut self.tables[..in_use] {
-            self.rows.iter().for_each(|&row| table[(row - self.window.start) as usize] = 0);
+            if self.rows.len() * 8 > table.len() {
+                table.fill(0);
+            } else {
+                self.rows.iter().for_each(|&row| table[(row - self.window.start) as usize] = 0);
+            }
         }
         let changed = &world.changes.simple.rows;
         let (low, high) = changed.iter().fold((u32::MAX, 0), |(low, high), &row| (low.min(row), high.max(row)));
@@ -94,22 +97,20 @@ impl ReadyMade {
                 *table = vec![0; self.window.len()];
             }
             let store = |row: u32, entry| table[(row - self.window.start) as usize] = entry;
-            encode_all(world, changed, world.tick - age as u64, &mut self.scratch, store);
+            encode_all(world, changed, world.tick - age as u64, store);
         }
         self.rows.clone_from(changed);
     }
 }
 
-fn encode_all(world: &World, rows: &[u32], baseline: u64, out: &mut BitWriter, mut store: impl FnMut(u32, u64)) {
-    for &row in rows {
-        let (state, fields) = (world.state(row), world.changed_since(row, baseline) & world.public_fields(row));
+fn encode_all(world: &World, rows: &[u32], baseline: u64, mut store: impl FnMut(u32, u64)) {
+    world.for_each_public_change(rows, baseline, |row, class, fields, [base, now]| {
         // A value on the heap is seldom short, and may be very long.
-        if fields & state.class.on_heap == 0 {
-            out.clear();
-            write_update(&state, fields, baseline, Some(world.lanes_at(row, baseline)), out);
-            if out.len() <= MAX_INLINE_BITS {
-                store(row, (out.peek(0) & low_bits(out.len() as u32)) << 8 | out.len() as u64);
+        if fields & class.on_heap == 0 {
+            let Word { bits, len } = short_update(class, fields, base, now);
+            if len as usize <= MAX_INLINE_BITS {
+                store(row, bits << 8 | u64::from(len));
             }
         }
-    }
+    });
 }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::alignment::{ORIGIN, SPACING, SPACING_BITS, align, fill_keys};
 use super::kind::{Kind, Shape, take_word};
 use super::value::Value;
-use crate::bits::{BitReader, BitWriter, Decoded, unzigzag, zigzag};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded, unzigzag, zigzag};
 use crate::error::DatagramError;
 
 /// A client that is further behind than this many removals gets the whole collection.

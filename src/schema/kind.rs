@@ -1,7 +1,7 @@
 //! The run-time description of a value, and the whole-value codec that it drives.
 
 use super::number::{Meaning, Number};
-use crate::bits::{BitReader, BitWriter, Decoded, width};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded, width};
 use crate::error::DatagramError;
 use crate::ids::ActorId;
 
@@ -167,12 +167,7 @@ impl Kind {
             len
         };
         match &self.0 {
-            Shape::Number(number) => number.encode(number.take(words), out),
-            Shape::Vector(number, axes) => (0..*axes).for_each(|_| number.encode(number.take(words), out)),
-            Shape::Rotation(number) => {
-                out.write(take_word(words).into(), 2);
-                (0..3).for_each(|_| number.encode(number.take(words), out));
-            }
+            Shape::Number(_) | Shape::Vector(..) | Shape::Rotation(_) => self.encode_lanes(self.split(words), out),
             Shape::Bytes { .. } => {
                 let len = length(words, out);
                 (0..len).step_by(4).for_each(|at| out.write(take_word(words).into(), (len - at).min(4) * 8));
@@ -236,9 +231,26 @@ impl Kind {
         Ok(())
     }
 
+    /// Writes a value that lies in lanes whole.
+    #[inline(always)]
+    pub(crate) fn encode_lanes(&self, lanes: &[u32], out: &mut impl BitSink) {
+        let (number, axes) = match &self.0 {
+            Shape::Number(number) => return number.encode(number.load(lanes), out),
+            Shape::Vector(number, _) => (number, lanes),
+            Shape::Rotation(number) => {
+                out.write(lanes[0].into(), 2);
+                (number, &lanes[1..])
+            }
+            _ => return,
+        };
+        for &code in axes {
+            number.encode(code.into(), out);
+        }
+    }
+
     /// Writes a value that lies in lanes as its difference from `base`, where that is shorter as a rule.
     #[inline(always)]
-    pub(crate) fn encode_difference(&self, base: &[u32], mut lanes: &[u32], out: &mut BitWriter) {
+    pub(crate) fn encode_difference(&self, base: &[u32], lanes: &[u32], out: &mut impl BitSink) {
         match &self.0 {
             Shape::Number(number) if number.goes_as_difference() => {
                 number.encode_difference(number.load(base), number.load(lanes), out);
@@ -250,7 +262,7 @@ impl Kind {
                 out.write(lanes[0].into(), 2);
                 number.encode_vector_difference(&base[1..], &lanes[1..], out);
             }
-            _ => self.encode(&mut lanes, out),
+            _ => self.encode_lanes(lanes, out),
         }
     }
 

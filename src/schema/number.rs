@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::bits::{BitReader, BitWriter, Decoded, low_bits, sign_extend, unzigzag, width, zigzag};
+use crate::bits::{BitReader, BitSink, Decoded, low_bits, sign_extend, unzigzag, width, zigzag};
 use crate::error::{DatagramError, ValueError};
 
 /// A number this narrow is no longer whole than as a difference.
@@ -164,22 +164,31 @@ impl Number {
     pub(crate) fn code_of_float(&self, value: f64) -> Result<u64, ValueError> {
         match self.meaning {
             Meaning::Fixed { per_unit, offset, min, max, .. } if min <= value && value <= max => {
-                let steps = round(value * per_unit).wrapping_sub(offset);
-                Ok(if self.coding == Coding::Signed {
-                    (steps as u32).into()
-                } else {
-                    (steps.max(0) as u64).min(self.max_code)
-                })
+                Ok(self.code_of_steps(round(value * per_unit).wrapping_sub(offset)))
             }
             Meaning::Fixed { min, max, .. } if value.is_finite() => Err(ValueError::OutOfRange { value, min, max }),
             Meaning::Angle if value.is_finite() => {
-                Ok(round(value * ((self.max_code + 1) as f64 * (1.0 / TAU))) as u64 & self.max_code)
+                Ok(round(value * ((self.max_code as i64 + 1) as f64 * (1.0 / TAU))) as u64 & self.max_code)
             }
             Meaning::Float if value.is_nan() => Err(ValueError::NotFinite),
             Meaning::Float if self.bits == 32 => Ok((value as f32).to_bits().into()),
             Meaning::Float => Ok(value.to_bits()),
             _ => Err(ValueError::NotFinite),
         }
+    }
+
+    #[inline(always)]
+    fn code_of_steps(&self, steps: i64) -> u64 {
+        if self.coding == Coding::Signed { (steps as u32).into() } else { (steps.max(0) as u64).min(self.max_code) }
+    }
+
+    /// The codes of a point with one branch for all its axes, if this is quantized and they are in its range.
+    #[inline(always)]
+    pub(crate) fn fixed_codes(&self, [x, y, z]: [f32; 3]) -> Option<[u32; 3]> {
+        let Meaning::Fixed { per_unit, offset, min, max, .. } = self.meaning else { return None };
+        let holds = |axis: f32| (min <= axis.into()) & (max >= axis.into());
+        let code = |axis: f32| self.code_of_steps(round(f64::from(axis) * per_unit).wrapping_sub(offset)) as u32;
+        (holds(x) & holds(y) & holds(z)).then(|| [code(x), code(y), code(z)])
     }
 
     #[inline]
@@ -203,8 +212,8 @@ impl Number {
         }
     }
 
-    #[inline]
-    pub(crate) fn encode(&self, code: u64, out: &mut BitWriter) {
+    #[inline(always)]
+    pub(crate) fn encode(&self, code: u64, out: &mut impl BitSink) {
         match self.coding {
             Coding::Plain | Coding::Float => out.write_wide(code, self.bits),
             Coding::Signed => out.write_sized(zigzag(sign_extend(code, self.bits))),
@@ -246,7 +255,7 @@ impl Number {
     }
 
     #[inline(always)]
-    pub(crate) fn encode_difference(&self, base: u64, code: u64, out: &mut BitWriter) {
+    pub(crate) fn encode_difference(&self, base: u64, code: u64, out: &mut impl BitSink) {
         let difference = self.difference(base, code);
         if self.bits > 32 { out.write_sized(difference) } else { out.write_golomb(difference, DIFFERENCE_ORDER) }
     }
@@ -258,7 +267,7 @@ impl Number {
 
     /// The axes share one width. Of three axes, one that did not move is left out: walkers rarely change height.
     #[inline(always)]
-    pub(crate) fn encode_vector_difference(&self, base: &[u32], codes: &[u32], out: &mut BitWriter) {
+    pub(crate) fn encode_vector_difference(&self, base: &[u32], codes: &[u32], out: &mut impl BitSink) {
         let difference = |axis: usize| self.difference(base[axis].into(), codes[axis].into());
         if codes.len() != 3 {
             let size = write_vector_width((0..codes.len()).fold(0, |all, axis| all | difference(axis)), out);
@@ -300,7 +309,7 @@ impl Number {
 }
 
 #[inline(always)]
-fn write_vector_width(all_axes: u64, out: &mut BitWriter) -> u32 {
+fn write_vector_width(all_axes: u64, out: &mut impl BitSink) -> u32 {
     let size = width(all_axes);
     if let Some(&code) = VECTOR_CODES.get(size as usize) {
         out.write(code.into(), 3);

@@ -78,6 +78,21 @@ impl Columns {
         self.rows[at] = entry.row;
     }
 
+    /// Fills the other columns of the first `len` rows, and returns their largest cull distance.
+    #[inline]
+    pub(crate) fn fill_in(&mut self, len: usize, entry_of: impl Fn(u32) -> Entry) -> f32 {
+        let [x, y, z, cull] = [&mut self.x, &mut self.y, &mut self.z, &mut self.cull].map(|column| &mut column[..len]);
+        // They are not negative, so their bits are in the same order, and are faster to compare.
+        let mut largest = 0;
+        for (at, &row) in self.rows[..len].iter().enumerate() {
+            let entry = entry_of(row);
+            let bits = entry.cull_distance.abs().to_bits().min(f32::MAX.to_bits());
+            ([x[at], y[at], z[at]], cull[at]) = (entry.position, f32::from_bits(bits));
+            largest = largest.max(bits);
+        }
+        f32::from_bits(largest)
+    }
+
     /// The kernel's stores depend on its loads, so on its own it would wait for one row of cells at a time.
     #[inline]
     pub(crate) fn prefetch(&self, span: Range<usize>) {

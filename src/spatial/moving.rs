@@ -62,16 +62,16 @@ impl MovingLayer {
             total += *start;
             *start = total;
         }
-        let mut max_cull_distance = 0.0;
+        // Only the rows are scattered. The other columns are then written in order, which the processor fetches ahead.
+        let sorted = &mut self.columns.rows[..len];
+        sorted.fill(0);
         for (&row, &place) in self.members.iter().zip(&self.places) {
-            let (entry, next) = (entry_of(row), &mut self.starts[place as usize + 1]);
-            self.columns.set(*next as usize, entry);
+            let next = &mut self.starts[place as usize + 1];
+            sorted[*next as usize] = row;
             *next += 1;
-            if entry.cull_distance > max_cull_distance {
-                max_cull_distance = entry.cull_distance;
-            }
         }
-        self.max_cull_distance = f32::min(max_cull_distance, f32::MAX);
+        let max_cull_distance = self.columns.fill_in(len, entry_of);
+        self.max_cull_distance = max_cull_distance;
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! An update has no length and no baseline of its own: its channel is a gap from the one before, and its baseline is
 //! the last age that was set. So the usual update's whole frame is one bit.
 
-use crate::bits::{BitReader, BitWriter, Decoded, golomb};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded, golomb};
 use crate::error::DatagramError;
 use crate::ids::ActorId;
 

@@ -3,7 +3,7 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::bits::{BitReader, BitWriter, Decoded};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded};
 use crate::error::{DatagramError, DisconnectReason};
 
 /// With the rest of a close, it fits the smallest datagram.

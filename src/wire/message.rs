@@ -1,7 +1,7 @@
 //! What travels in the reliable streams. An unreliable call has the same form.
 
 use super::bunch::{Close, read_channel, write_channel};
-use crate::bits::{BitReader, BitWriter, Decoded};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded};
 use crate::error::{DatagramError, Result};
 use crate::ids::{ActorId, LevelId};
 use crate::schema::Schema;

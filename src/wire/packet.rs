@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::expand;
-use crate::bits::{BitReader, BitWriter, Decoded, low_bits};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded, low_bits};
 use crate::error::DatagramError;
 
 const SEQUENCE_BITS: u32 = 15;
