@@ -4,6 +4,7 @@ use super::links::Relation;
 use super::{NONE, World, flag};
 use crate::bits::BitSet;
 use crate::ids::Actor;
+use crate::spatial::patches::PatchSet;
 use crate::wire::bunch::MAX_AGE;
 
 /// A set of rows that can be tested, walked, and cleared in the time that it took to fill.
@@ -48,6 +49,8 @@ pub(crate) struct Changes {
     pub(crate) links_changed: bool,
     /// Awake actors of which only this happened: a property changed that strangers see. One bit test finds them.
     pub(crate) simple: RowSet,
+    /// Where those of them that have a patch are.
+    pub(crate) simple_patches: PatchSet,
     /// Actors to which anything else happened, and which each holder must look at.
     pub(crate) odd: RowSet,
     /// They died in the last tick, and leave the driver in this one.
@@ -155,6 +158,7 @@ impl World {
                 changes.odd.insert(row);
             } else {
                 changes.simple.insert(row);
+                self.patches[row as usize].inspect(|&patch| changes.simple_patches.insert(patch));
             }
         }
         changes.simple.bits.cover(self.rows.len());
@@ -182,6 +186,7 @@ impl World {
         let changes = &mut self.changes;
         let Changes { written, moved, refiled, forced, called, simple, odd, .. } = changes;
         [written, moved, refiled, forced, called, simple, odd].into_iter().for_each(RowSet::clear);
+        changes.simple_patches.clear();
         changes.born.clear();
         changes.born.shrink_to(4096);
         changes.buried_next.append(&mut changes.dying);

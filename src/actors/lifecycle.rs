@@ -5,9 +5,10 @@ use super::sight::Sight;
 use super::{NONE, Place, Row, Site, World, flag};
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ActorId, LevelId, SpaceId};
-use crate::schema::descriptor::{Dormancy, Replicate};
+use crate::schema::descriptor::{Dormancy, Replicate, Routing};
 use crate::schema::map::Map;
 use crate::schema::state::{Draft, StateView};
+use crate::spatial::patches::Patch;
 
 /// The counter of automatic ids steps past a chosen id below this. A higher one is a hash, or from a range of its own.
 const MAX_COUNTED_ID: u64 = 1 << 40;
@@ -86,6 +87,10 @@ impl World {
         put(&mut self.ids, at, id);
         put(&mut self.places, at, place);
         put(&mut self.sites, at, site);
+        put(&mut self.patches, at, None);
+        if settings.routing == Routing::Static {
+            self.give_patch(row);
+        }
         if state.absent != 0 {
             self.extra_mut(row).absent = state.absent;
         }
@@ -103,6 +108,7 @@ impl World {
         self.ids.reserve_exact(more);
         self.places.reserve_exact(more);
         self.sites.reserve_exact(more);
+        self.patches.reserve_exact(more);
         self.map_rows = Vec::with_capacity(entries.len());
         for (map, entry) in map.iter().flat_map(|map| entries.iter().map(move |entry| (map, entry))) {
             let (state, setting) = (map.state(entry), map.setting(entry));
@@ -128,6 +134,14 @@ impl World {
         self.sites[row as usize].dormancy = mode;
         self.rows[row as usize].set(flag::SLEEPY, sleepy);
         self.rows[row as usize].set(flag::STAGED, staged);
+        if sleepy {
+            self.give_patch(row);
+        }
+    }
+
+    fn give_patch(&mut self, row: u32) {
+        let (position, cull_distance) = (self.places[row as usize].position, self.sites[row as usize].cull_distance);
+        self.patches[row as usize].get_or_insert_with(|| Patch::of(position, cull_distance, self.up));
     }
 
     /// A map actor's first flush. From now on it is gathered.
@@ -150,6 +164,7 @@ impl World {
         self.sites[ghost as usize] = Site { dormancy: Dormancy::All, ..self.sites[row as usize] };
         let always = self.rows[row as usize].flags & flag::ALWAYS;
         self.rows[ghost as usize].flags = flag::PRESENT | flag::GHOST | flag::SHARES_ID | flag::SLEEPY | always;
+        self.give_patch(ghost);
         self.rows[row as usize].set(flag::ROOTED, false);
         self.rows[row as usize].set(flag::SHARES_ID, true);
         self.changes.refiled.insert(row);

@@ -30,6 +30,7 @@ use crate::schema::state::StateView;
 use crate::schema::value::Value;
 use crate::spatial::UpAxis;
 use crate::spatial::kernel::SimdLevel;
+use crate::spatial::patches::Patch;
 
 /// No index.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -137,6 +138,8 @@ pub struct World {
     pub(crate) ids: Vec<ActorId>,
     pub(crate) places: Vec<Place>,
     pub(crate) sites: Vec<Site>,
+    /// For those that are static, or were ever asleep.
+    pub(crate) patches: Vec<Option<Patch>>,
     /// Only as long as the last row that has any.
     user_data: Vec<u64>,
     tables: Vec<Table>,
@@ -175,6 +178,7 @@ impl World {
             ids: Vec::new(),
             places: Vec::new(),
             sites: Vec::new(),
+            patches: Vec::new(),
             user_data: Vec::new(),
             extras: vec![Extra::default()],
             free_extras: Vec::new(),

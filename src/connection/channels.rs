@@ -1,246 +1,179 @@
-//! A connection's channels: bit arrays beside a few small columns, in blocks of 64.
+//! A connection's channels, in blocks, and which of the blocks a tick must look at.
 
+use std::ops::{Index, IndexMut};
+
+pub(crate) use super::block::{Block, LANES, channel_of, has_bit, put_bit};
+use crate::actors::World;
 use crate::bits::ones;
-use crate::prefetch::prefetch;
-use crate::wire::bunch::RemoveReason;
+use crate::spatial::patches::{Footprint, Patch};
 
-pub(crate) const LANES: usize = 64;
+/// Some of the blocks, and perhaps more: blocks that are 64 apart share a bit.
+#[derive(Clone, Copy, Default)]
+struct BlockSet(u64);
 
-/// Each `u64` but `base_tick` has a bit for each channel. What a steady tick reads comes first.
-#[derive(Clone)]
-#[repr(C, align(64))]
-pub(crate) struct Block {
-    pub(crate) open: u64,
-    /// It changed since it was last sent.
-    pub(crate) dirty: u64,
-    /// What was last sent of it was lost.
-    pub(crate) lost: u64,
-    /// Picked to go in this tick.
-    pub(crate) send: u64,
-    /// Every send is a close, until one is acked.
-    pub(crate) closing: u64,
-    /// It wants to sleep.
-    pub(crate) pending: u64,
-    /// Its audience is not the public one, so its bits are its own.
-    pub(crate) private: u64,
-    /// It was left unsent in an earlier tick, and has a score.
-    pub(crate) waiting: u64,
-
-    /// Its baseline is `base_tick`, whatever its column says. So an ack of a whole block is two stores.
-    at_base: u64,
-    base_tick: u64,
-    /// Every send is a bind, until one is acked.
-    pub(crate) binding: u64,
-    /// The client may not have kept its baseline, so differences cannot be used.
-    pub(crate) whole: u64,
-    /// An update larger than a datagram is on its way.
-    pub(crate) frozen: u64,
-    /// It has an update frequency.
-    pub(crate) throttled: u64,
-    /// Only nodes that pace it offer it.
-    pub(crate) paced: u64,
-    /// Its node said that it is due.
-    pub(crate) released: u64,
-
-    pub(crate) rows: [u32; LANES],
-
-    /// It skips the waits.
-    pub(crate) forced: u64,
-    /// The client is not known to have the actor.
-    pub(crate) fresh: u64,
-    /// The client may have the actor.
-    pub(crate) told: u64,
-    /// The client is known to have this channel tied to the actor.
-    pub(crate) bound: u64,
-    /// It has a parent.
-    pub(crate) child: u64,
-    /// It was flushed lately, and has a time before which it does not sleep.
-    pub(crate) held: u64,
-    /// Whether it is for actors that move. Keeping those together keeps their gaps short and their lines few.
-    pub(crate) is_hot: bool,
-
-    /// Why it is closing. `None` is to sleep.
-    pub(crate) reasons: [Option<RemoveReason>; LANES],
-    baselines: [u64; LANES],
-    /// The tick at which it began to bind or close. The fate of an older send says nothing about that.
-    pub(crate) since: [u64; LANES],
-}
-
-impl Block {
-    fn new(is_hot: bool) -> Self {
-        Self {
-            open: 0,
-            dirty: 0,
-            lost: 0,
-            send: 0,
-            closing: 0,
-            pending: 0,
-            private: 0,
-            waiting: 0,
-            at_base: 0,
-            base_tick: 0,
-            binding: 0,
-            whole: 0,
-            frozen: 0,
-            throttled: 0,
-            paced: 0,
-            released: 0,
-            rows: [0; LANES],
-            forced: 0,
-            fresh: 0,
-            told: 0,
-            bound: 0,
-            child: 0,
-            held: 0,
-            is_hot,
-            reasons: [None; LANES],
-            baselines: [0; LANES],
-            since: [0; LANES],
-        }
-    }
-
-    /// The last tick whose state the client has acked.
-    #[inline]
-    pub(crate) fn baseline(&self, lane: usize) -> u64 {
-        if self.at_base >> lane & 1 != 0 { self.base_tick } else { self.baselines[lane] }
-    }
-
-    /// The public channels that differences can be taken for from one tick, and that tick.
-    #[inline]
-    pub(crate) fn in_step(&self) -> (u64, u64) {
-        (self.at_base & !(self.whole | self.private), self.base_tick)
-    }
-
-    /// Under a tight budget most channels have a baseline of their own.
-    #[inline]
-    pub(crate) fn prefetch_baselines(&self) {
-        prefetch(&self.baselines, usize::MAX);
-    }
-
-    /// Sets a baseline that did not come from the ack of a datagram.
-    pub(crate) fn assume_baseline(&mut self, lane: usize, tick: u64) {
-        self.baselines[lane] = tick;
-        self.at_base &= !(1 << lane);
-        self.whole |= 1 << lane;
-    }
-
-    /// The channels of `mask` for which a send at `tick` still means anything.
-    #[inline]
-    pub(crate) fn current(&self, mask: u64, tick: u64) -> u64 {
-        let outdated = ones(mask & (self.binding | self.closing)).filter(|&lane| self.since[lane] > tick);
-        outdated.fold(mask & self.open, |mask, lane| mask & !(1 << lane))
-    }
-
-    /// Acks come in the order of their ticks.
-    #[inline]
-    pub(crate) fn acknowledge(&mut self, mask: u64, tick: u64) {
-        if tick != self.base_tick {
-            ones(self.at_base & !mask).for_each(|lane| self.baselines[lane] = self.base_tick);
-            (self.at_base, self.base_tick) = (0, tick);
-        }
-        self.at_base |= mask;
-        self.whole &= !mask;
-        self.lost &= !mask;
-    }
+impl BlockSet {
+    const ALL: Self = Self(u64::MAX);
 
     #[inline]
-    pub(crate) fn mark_sent(&mut self, mask: u64) {
-        for bits in [&mut self.dirty, &mut self.lost, &mut self.send, &mut self.waiting, &mut self.released] {
-            *bits &= !mask;
-        }
-        if self.throttled | self.paced != 0 {
-            self.forced &= !mask;
-        }
+    fn insert(&mut self, index: usize) {
+        self.0 |= 1 << (index % 64);
     }
 
-    pub(crate) fn begin_binding(&mut self, lane: usize, tick: u64) {
-        let bit = 1 << lane;
-        (self.binding, self.closing, self.dirty) = (self.binding | bit, self.closing & !bit, self.dirty | bit);
-        self.since[lane] = tick;
-    }
-
-    pub(crate) fn begin_closing(&mut self, lane: usize, reason: Option<RemoveReason>, tick: u64) {
-        let bit = 1 << lane;
-        (self.binding, self.closing, self.dirty) = (self.binding & !bit, self.closing | bit, self.dirty | bit);
-        self.pending &= !bit;
-        self.bound &= if reason.is_none() { !bit } else { u64::MAX };
-        (self.since[lane], self.reasons[lane]) = (tick, reason);
-    }
-
-    fn clear(&mut self, lane: usize) {
-        let Self { open, dirty, lost, send, closing, pending, private, waiting, at_base, binding, whole, .. } = self;
-        let first = [open, dirty, lost, send, closing, pending, private, waiting, at_base, binding, whole];
-        first.into_iter().for_each(|bits| *bits &= !(1 << lane));
-        let Self { frozen, throttled, paced, released, forced, fresh, told, bound, child, held, .. } = self;
-        let second = [frozen, throttled, paced, released, forced, fresh, told, bound, child, held];
-        second.into_iter().for_each(|bits| *bits &= !(1 << lane));
+    /// In order.
+    #[inline]
+    fn below(self, len: usize) -> impl Iterator<Item = usize> {
+        let (mut first, mut left) = (0, self.0);
+        std::iter::from_fn(move || {
+            if left == 0 {
+                (first, left) = (first + 64, self.0);
+            }
+            let index = first + left.trailing_zeros() as usize;
+            left &= left.wrapping_sub(1);
+            (index < len && self.0 != 0).then_some(index)
+        })
     }
 }
 
-#[inline]
-pub(crate) fn put_bit(bits: &mut u64, lane: usize, on: bool) {
-    *bits = *bits & !(1 << lane) | u64::from(on) << lane;
-}
-
-#[inline]
-pub(crate) fn has_bit(bits: u64, lane: usize) -> bool {
-    bits >> lane & 1 != 0
-}
-
-#[inline]
-pub(crate) fn channel_of(block: usize, lane: usize) -> u32 {
-    (block * LANES + lane) as u32
-}
-
-#[derive(Default)]
+/// The channels of actors that move are in hot blocks, which every tick looks at. The others are in cold ones, which
+/// most ticks do not touch. The first block is hot, since its gap is the shortest, and lies in the connection's own
+/// memory.
+#[repr(C)]
 pub(crate) struct Channels {
-    pub(crate) blocks: Vec<Block>,
+    later: Vec<Block>,
     pub(crate) open: u32,
+    /// How many cold channels were opened since the footprint was last made anew.
+    opened_cold: u32,
     /// For cold and for hot channels, a block before which none has room.
     first_with_room: [u32; 2],
+    hot: BlockSet,
+    /// Every block that is not quiet. Borrowing one to change it puts it here.
+    busy: BlockSet,
+    /// It covers the patch of every cold channel's actor.
+    footprint: Footprint,
+    first: Block,
+}
+
+impl Default for Channels {
+    fn default() -> Self {
+        let (hot, busy, footprint) = (BlockSet(1), BlockSet::default(), Footprint::default());
+        let first = Block::new(true);
+        Self { later: Vec::new(), open: 0, opened_cold: 0, first_with_room: [0; 2], hot, busy, footprint, first }
+    }
+}
+
+impl Index<usize> for Channels {
+    type Output = Block;
+
+    #[inline]
+    fn index(&self, index: usize) -> &Block {
+        if index == 0 { &self.first } else { &self.later[index - 1] }
+    }
+}
+
+impl IndexMut<usize> for Channels {
+    #[inline]
+    fn index_mut(&mut self, index: usize) -> &mut Block {
+        self.busy.insert(index);
+        if index == 0 { &mut self.first } else { &mut self.later[index - 1] }
+    }
 }
 
 impl Channels {
+    /// How many bytes at its end a steady tick does not read.
+    pub(crate) const UNREAD_TAIL: usize = size_of::<Block>() - std::mem::offset_of!(Block, forced);
+
+    #[inline]
+    pub(crate) fn block_count(&self) -> usize {
+        1 + self.later.len()
+    }
+
     #[inline]
     pub(crate) fn at(&self, channel: u32) -> (&Block, usize) {
-        (&self.blocks[channel as usize / LANES], channel as usize % LANES)
+        (&self[channel as usize / LANES], channel as usize % LANES)
     }
 
     #[inline]
     pub(crate) fn at_mut(&mut self, channel: u32) -> (&mut Block, usize) {
-        (&mut self.blocks[channel as usize / LANES], channel as usize % LANES)
+        (&mut self[channel as usize / LANES], channel as usize % LANES)
     }
 
-    /// The blocks' bits and rows, of as many blocks as leave the cache room for the rest.
+    /// The blocks that may have something to send, to close or to put to sleep.
     #[inline]
-    pub(crate) fn prefetch(&self) {
-        self.blocks.iter().take(64).for_each(|block| prefetch(block, std::mem::offset_of!(Block, forced)));
+    pub(crate) fn busy(&self) -> impl Iterator<Item = usize> + use<> {
+        self.busy.below(self.block_count())
     }
 
-    /// The lowest free channel in a block of that kind. The first block is always hot: its gap is the shortest.
-    pub(crate) fn open(&mut self, row: u32, hot: bool) -> u32 {
-        let index = &mut self.first_with_room[usize::from(hot)];
+    /// The blocks that may hold an actor to which nothing happened but a change that strangers see.
+    #[inline]
+    pub(crate) fn near_changes(&self, world: &World) -> impl Iterator<Item = usize> + use<> {
+        self.near_change_set(world).below(self.block_count())
+    }
+
+    #[inline]
+    fn near_change_set(&self, world: &World) -> BlockSet {
+        if world.changes.simple_patches.meets(&self.footprint) { BlockSet::ALL } else { self.hot }
+    }
+
+    /// Lets later ticks skip the blocks that are quiet.
+    #[inline]
+    pub(crate) fn rest(&mut self) {
+        let mut busy = BlockSet::default();
+        self.busy().filter(|&index| !self[index].is_quiet()).for_each(|index| busy.insert(index));
+        self.busy = busy;
+        debug_assert!((0..self.block_count()).all(|index| self[index].is_quiet() || busy.0 >> (index % 64) & 1 != 0));
+    }
+
+    /// The blocks that this tick will read, as far as they leave the cache room for the rest.
+    #[inline]
+    pub(crate) fn prefetch(&self, world: &World) {
+        let wanted = BlockSet((self.near_change_set(world).0 | self.busy.0) & !1);
+        wanted.below(self.block_count().min(64)).for_each(|index| self[index].prefetch());
+    }
+
+    /// The lowest free channel in a block of that kind: cold if the actor is given a patch.
+    pub(crate) fn open(&mut self, row: u32, patch: Option<Patch>, world: &World) -> u32 {
+        let hot = patch.is_none();
+        let mut index = self.first_with_room[usize::from(hot)] as usize;
         loop {
-            if *index as usize == self.blocks.len() {
-                self.blocks.reserve_exact(if self.blocks.len() == self.blocks.capacity() {
-                    1 + self.blocks.len() / 4
+            if index == self.block_count() {
+                let more = if self.later.len() == self.later.capacity() { 1 + self.later.len() / 4 } else { 0 };
+                self.later.reserve_exact(more);
+                self.later.push(Block::new(hot));
+            }
+            let block = &self[index];
+            if block.open != u64::MAX && block.is_hot == hot || block.open == 0 && index != 0 {
+                break;
+            }
+            index += 1;
+        }
+        self.first_with_room[usize::from(hot)] = index as u32;
+        self.open += 1;
+        let block = &mut self[index];
+        let lane = block.open.trailing_ones() as usize;
+        (block.open, block.rows[lane], block.is_hot) = (block.open | 1 << lane, row, hot);
+        match patch {
+            None => self.hot.insert(index),
+            Some(patch) => self.extend_footprint(patch, world),
+        }
+        channel_of(index, lane)
+    }
+
+    fn extend_footprint(&mut self, patch: Patch, world: &World) {
+        self.footprint.add(patch);
+        self.opened_cold += 1;
+        // Often enough to forget where the viewer was, and seldom enough to cost a few loads for each channel.
+        if self.opened_cold > 8 + self.open / 4 {
+            let (mut footprint, mut hot) = (Footprint::default(), BlockSet::default());
+            for index in 0..self.block_count() {
+                let block = &self[index];
+                if block.is_hot {
+                    hot.insert(index);
                 } else {
-                    0
-                });
-                self.blocks.push(Block::new(hot || *index == 0));
+                    let patches = ones(block.open).filter_map(|lane| world.patches[block.rows[lane] as usize]);
+                    patches.for_each(|patch| footprint.add(patch));
+                }
             }
-            let block = &mut self.blocks[*index as usize];
-            if block.open == 0 && *index != 0 {
-                block.is_hot = hot;
-            }
-            if block.open != u64::MAX && block.is_hot == hot {
-                let lane = block.open.trailing_ones() as usize;
-                block.open |= 1 << lane;
-                block.rows[lane] = row;
-                self.open += 1;
-                return channel_of(*index as usize, lane);
-            }
-            *index += 1;
+            (self.footprint, self.hot, self.opened_cold) = (footprint, hot, 0);
         }
     }
 
@@ -253,19 +186,19 @@ impl Channels {
 
     /// Gives back the blocks at the end that a join left empty.
     pub(crate) fn trim(&mut self) {
-        let used = self.blocks.iter().rposition(|block| block.open != 0).map_or(0, |last| last + 1);
-        if self.blocks.len() > 2 * used + 2 {
-            self.blocks.truncate(used + 1);
-            self.blocks.shrink_to_fit();
+        let used = self.later.iter().rposition(|block| block.open != 0).map_or(0, |last| last + 1);
+        if self.later.len() > 2 * used + 2 {
+            self.later.truncate(used + 1);
+            self.later.shrink_to_fit();
             self.first_with_room = [0; 2];
         }
     }
 
-    /// The channels whose bit is set in the array that `bits` picks.
+    /// The channels whose bit is set in the array that `bits` picks, which is one that keeps a block from being quiet.
     #[inline]
     pub(crate) fn select(&self, bits: impl Fn(&Block) -> u64) -> impl Iterator<Item = (u32, u32)> {
-        let blocks = self.blocks.iter().enumerate();
-        blocks.flat_map(move |(index, block)| {
+        self.busy().flat_map(move |index| {
+            let block = &self[index];
             ones(bits(block)).map(move |lane| (channel_of(index, lane), block.rows[lane]))
         })
     }

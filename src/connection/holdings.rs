@@ -86,14 +86,15 @@ pub(crate) struct Rare {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct Holdings {
-    pub(crate) channels: Channels,
     pub(crate) slots: FxHashMap<u32, Slot>,
     pub(crate) details: FxHashMap<u32, Detail>,
     /// When each lingering actor goes. One that lingers for ever is not here.
     pub(crate) lingering: FxHashMap<u32, Time>,
     pub(crate) rare: Option<Box<Rare>>,
     pub(crate) schedule: Schedule,
+    pub(crate) channels: Channels,
 }
 
 impl Holdings {
@@ -161,7 +162,7 @@ impl Holdings {
     pub(crate) fn apply_ack(&mut self, link: &mut Link, ack: &Ack, heard: Time, tick: u64) {
         let mut any_lost = false;
         link.apply_ack(ack, heard, |index, mask, sent_at, arrived| {
-            let block = &mut self.channels.blocks[index];
+            let block = &mut self.channels[index];
             let mask = block.current(mask, sent_at);
             if !arrived {
                 self.schedule.restore_scores(index, block, mask & !block.lost, tick);
@@ -176,7 +177,7 @@ impl Holdings {
         });
         if any_lost {
             // A later send holds everything that the lost one did.
-            link.sent.channels().for_each(|(index, mask)| self.channels.blocks[index].lost &= !mask);
+            link.sent.channels().for_each(|(index, mask)| self.channels[index].lost &= !mask);
         }
         if link.outgoing_active {
             self.release_pins(link);

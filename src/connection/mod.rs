@@ -1,5 +1,6 @@
 //! One connection on the server. It is served by one thread, which reads the shared frame and writes only here.
 
+mod block;
 pub(crate) mod calls;
 pub(crate) mod channels;
 mod encode;
@@ -18,11 +19,13 @@ use std::time::Duration;
 use bumpalo::Bump;
 
 use self::calls::{Mailbox, Multicasts};
+use self::channels::Channels;
 use self::encode::Encoder;
 use self::holdings::Holdings;
 use self::inbound::Inbound;
 use self::priority::PriorityWeights;
 use self::ready_made::ReadyMade;
+use crate::actors::World;
 use crate::bits::BitWriter;
 use crate::error::DisconnectReason;
 use crate::graph::View;
@@ -155,6 +158,8 @@ pub(crate) struct Handshaking {
     pub(crate) ready_at: u64,
 }
 
+/// In this order, so that all that a steady tick reads is one run of memory.
+#[repr(C)]
 pub(crate) struct Connection {
     pub(crate) id: ConnectionId,
     pub(crate) phase: Phase,
@@ -169,10 +174,10 @@ pub(crate) struct Connection {
     pub(crate) ack: Option<(Ack, Time)>,
     pub(crate) link: Link,
     pub(crate) interest: Interest,
-    pub(crate) holdings: Holdings,
     pub(crate) mailbox: Box<Mailbox>,
     pub(crate) inbound: Box<Inbound>,
     pub(crate) handshaking: Box<Handshaking>,
+    pub(crate) holdings: Holdings,
 }
 
 impl Connection {
@@ -205,15 +210,18 @@ impl Connection {
         }
     }
 
-    /// Fetches what a steady tick reaches through this one's pointers.
+    /// How many bytes from its start a steady tick reads.
+    pub(crate) const STEADY_BYTES: usize = size_of::<Self>() - Channels::UNREAD_TAIL;
+
+    /// Fetches what this tick reaches through this one's pointers.
     #[inline]
-    pub(crate) fn prefetch(&self) {
+    pub(crate) fn prefetch(&self, world: &World) {
         self.link.sent.prefetch();
         self.interest.prefetch();
-        self.holdings.channels.prefetch();
+        self.holdings.channels.prefetch(world);
     }
 
-    /// Whether the last tick had more to send than there was room for.
+    /// Whether the budget held something back in the last tick.
     pub(crate) fn is_saturated(&self) -> bool {
         self.holdings.schedule.saturated
     }
@@ -371,7 +379,7 @@ impl Handshaking {
 /// What the engine itself adds, states for calls and closes for sleepers, can pass the soft limits, but not these.
 #[inline]
 fn passed_limit(holdings: &Holdings, link: &Link, limits: &Limits) -> Option<String> {
-    if holdings.channels.blocks.len() * channels::LANES > MAX_CHANNELS {
+    if holdings.channels.block_count() * channels::LANES > MAX_CHANNELS {
         return Some(format!("a connection has at most {MAX_CHANNELS} channels"));
     }
     let most = limits.max_reliable_queue.saturating_mul(2).saturating_add(4 * MAX_BUNCH_BYTES);

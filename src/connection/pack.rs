@@ -61,7 +61,7 @@ impl Holdings {
     fn note_sent(&mut self, packer: &mut Packer, index: usize, mask: u64) {
         if mask != 0 {
             packer.carry(Carried::Channels { block: index as u32, mask });
-            self.schedule.mark_sent(index, &mut self.channels.blocks[index], mask, packer.now);
+            self.schedule.mark_sent(index, &mut self.channels[index], mask, packer.now);
         }
     }
 
@@ -69,8 +69,8 @@ impl Holdings {
     #[inline]
     fn pack_phases(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) -> Option<()> {
         scratch.parents.clear();
-        for index in 0..self.channels.blocks.len() {
-            let block = &self.channels.blocks[index];
+        for index in self.channels.busy() {
+            let block = &self.channels[index];
             if block.send == 0 {
                 continue;
             }
@@ -85,7 +85,7 @@ impl Holdings {
             }
             for lane in ones(binds) {
                 // It may have gone ahead of a child.
-                if has_bit(self.channels.blocks[index].send, lane) {
+                if has_bit(self.channels[index].send, lane) {
                     self.pack_bind(serving, packer, scratch, channel_of(index, lane))?;
                 }
             }
@@ -147,15 +147,15 @@ impl Holdings {
     #[inline]
     fn pack_updates(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) -> Option<usize> {
         let mut bits = 0;
-        for index in 0..self.channels.blocks.len() {
-            let block = &self.channels.blocks[index];
+        for index in self.channels.busy() {
+            let block = &self.channels[index];
             let mut left = if block.send == 0 { continue } else { block.send & !(block.binding | block.closing) };
             while left != 0 {
                 let (before, mut run) = (
                     packer.out.len(),
                     Run { cursor: packer.cursor, age: packer.age, left, limit: packer.out.len() + packer.room() },
                 );
-                run.copy(&self.channels.blocks[index], index, serving, &mut scratch.encoder, packer.out);
+                run.copy(&self.channels[index], index, serving, &mut scratch.encoder, packer.out);
                 (packer.cursor, packer.age) = (run.cursor, run.age);
                 bits += packer.out.len() - before;
                 self.note_sent(packer, index, left & !run.left);

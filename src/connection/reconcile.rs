@@ -264,11 +264,15 @@ impl Holdings {
                 private.extend(has_bit(block.private & !block.closing, lane).then_some(channel));
             }
         } else {
-            for (index, block) in self.channels.blocks.iter_mut().enumerate() {
+            for index in self.channels.near_changes(serving.view.world) {
+                let block = &self.channels[index];
                 let in_use = &block.rows.as_chunks().0[..width(block.open).div_ceil(8) as usize];
                 let hits = changed.bits.test_all(in_use) & block.open & !block.closing;
-                block.dirty |= hits & !block.private;
-                private.extend(ones(hits & block.private).map(|lane| channel_of(index, lane)));
+                if hits != 0 {
+                    let block = &mut self.channels[index];
+                    block.dirty |= hits & !block.private;
+                    private.extend(ones(hits & block.private).map(|lane| channel_of(index, lane)));
+                }
             }
         }
         for &channel in &*private {

@@ -150,8 +150,8 @@ impl Holdings {
     #[inline]
     pub(super) fn find_due(&mut self, serving: &Serving, link: &mut Link) -> usize {
         let (world, mut count) = (serving.view.world, 0);
-        for index in 0..self.channels.blocks.len() {
-            let block = &mut self.channels.blocks[index];
+        for index in self.channels.busy() {
+            let block = &mut self.channels[index];
             block.send = block.dirty | block.lost;
             if block.send == 0 {
                 continue;
@@ -170,17 +170,17 @@ impl Holdings {
             if !self.details.is_empty() {
                 self.hold_back_pinned(serving, link, index);
             }
-            count += self.channels.blocks[index].send.count_ones() as usize;
+            count += self.channels[index].send.count_ones() as usize;
         }
         count
     }
 
     /// A close may not overtake a message about its actor, and nor may the spawn of another with the same id.
     fn hold_back_pinned(&mut self, serving: &Serving, link: &mut Link, index: usize) {
-        let (world, block) = (serving.view.world, &self.channels.blocks[index]);
+        let (world, block) = (serving.view.world, &self.channels[index]);
         let (closes, spawns) = (block.send & block.closing, block.send & block.binding & block.fresh);
         for lane in ones(closes | spawns) {
-            let row = self.channels.blocks[index].rows[lane];
+            let row = self.channels[index].rows[lane];
             let waits = if has_bit(spawns, lane) {
                 self.is_overtaking(world, row)
             } else {
@@ -194,7 +194,7 @@ impl Holdings {
                 }
                 bulk > 0
             };
-            self.channels.blocks[index].send &= !(u64::from(waits) << lane);
+            self.channels[index].send &= !(u64::from(waits) << lane);
         }
     }
 
@@ -244,7 +244,7 @@ impl Holdings {
         bunch_room: usize,
     ) -> bool {
         // The gaps cost most when they are all equal.
-        let frame = AGE_BITS + 2 + 2 * width((self.channels.blocks.len() * LANES / due) as u64) as usize;
+        let frame = AGE_BITS + 2 + 2 * width((self.channels.block_count() * LANES / due) as u64) as usize;
         let mut total = RESERVE_BITS.min(due * MAX_CHANNEL_BITS);
         self.channels.select(|block| block.send).all(|(channel, _)| {
             total += self.cost(serving, encoder, channel, bunch_room).0 + frame;
@@ -255,11 +255,12 @@ impl Holdings {
     /// Grows the score of each channel that is due. Returns a key for each, which sorts the highest score first.
     fn grow_scores<'a>(&mut self, serving: &Serving, due: usize, arena: &'a Bump) -> &'a mut [u64] {
         let (view, world) = (&serving.view, serving.view.world);
-        let gains = arena.alloc_slice_fill_copy(self.channels.blocks.len(), [0.0_f32; LANES]);
+        let gains = arena.alloc_slice_fill_copy(self.channels.block_count(), [0.0_f32; LANES]);
         let (mut at, mut priorities): (Positions, _) = ([[0.0; LANES]; 3], [0.0; LANES]);
         let places = world.places.as_slice();
         let is_split = view.viewers().windows(2).any(|pair| pair[0].space != pair[1].space);
-        for (index, block) in self.channels.blocks.iter().enumerate().filter(|(_, block)| block.send != 0) {
+        for index in self.channels.busy().filter(|&index| self.channels[index].send != 0) {
+            let block = &self.channels[index];
             let (count, gains) = (width(block.send) as usize, &mut gains[index]);
             block.prefetch_baselines();
             self.schedule.waits.get(index).inspect(|waits| prefetch(*waits, usize::MAX));
@@ -291,7 +292,11 @@ impl Holdings {
         }
 
         let (keys, mut count) = (arena.alloc_slice_fill_copy(due, 0_u64), 0);
-        for (index, block) in self.channels.blocks.iter_mut().enumerate().filter(|(_, block)| block.send != 0) {
+        for index in self.channels.busy() {
+            let block = &mut self.channels[index];
+            if block.send == 0 {
+                continue;
+            }
             let (send, gains) = (block.send, &gains[index * LANES..][..LANES]);
             let waits = self.schedule.start_waiting(index, block, send, serving.tick);
             each_lane(send, |lane| waits.scores[lane] += gains[lane]);
@@ -337,7 +342,7 @@ impl Holdings {
         (room, bunch_room): (usize, usize),
     ) -> Estimate {
         let mut rest = self.grow_scores(serving, due, arena);
-        self.channels.blocks.iter_mut().for_each(|block| block.send = 0);
+        self.channels.busy().for_each(|index| self.channels[index].send = 0);
         let frame = if self.schedule.frame_bits > 0.0 { self.schedule.frame_bits } else { 16.0 };
         let (mut estimate, mut fixed_bits) = (Estimate::default(), 0);
         let margin = RESERVE_BITS + room / 64 + room / 16 * usize::from(self.schedule.overruns);
@@ -399,7 +404,8 @@ impl Holdings {
         let mut summary = Summary::default();
         // Nothing ages by more than a tick in a tick, so a busy connection need not count every time.
         let recount = !self.schedule.saturated || tick.is_multiple_of(RECOUNT_PERIOD);
-        for (index, block) in self.channels.blocks.iter_mut().enumerate() {
+        for index in self.channels.busy() {
+            let block = &mut self.channels[index];
             let left = block.dirty | block.lost;
             block.waiting &= left;
             if left == 0 {
@@ -428,6 +434,7 @@ impl Holdings {
             }
         }
         self.schedule.lag = summary.lag;
+        self.channels.rest();
         summary
     }
 }

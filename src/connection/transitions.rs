@@ -70,9 +70,9 @@ impl Holdings {
 
     fn ensure_channel(&mut self, world: &World, row: u32, slot: &mut Slot) -> u32 {
         if slot.channel == NONE {
-            let moves =
-                world.class_of(row).settings.routing != Routing::Static && !world.rows[row as usize].is(flag::SLEEPY);
-            slot.channel = self.channels.open(row, moves);
+            let rests =
+                world.class_of(row).settings.routing == Routing::Static || world.rows[row as usize].is(flag::SLEEPY);
+            slot.channel = self.channels.open(row, world.patches[row as usize].filter(|_| rests), world);
         }
         slot.channel
     }
@@ -260,7 +260,8 @@ impl Holdings {
     pub(super) fn put_to_sleep(&mut self, serving: &Serving, ready: &mut Vec<u32>) {
         let world = serving.view.world;
         ready.clear();
-        for (index, block) in self.channels.blocks.iter().enumerate().filter(|(_, block)| block.pending != 0) {
+        for index in self.channels.busy().filter(|&index| self.channels[index].pending != 0) {
+            let block = &self.channels[index];
             let quiet = block.pending & !(block.dirty | block.lost | block.binding | block.frozen);
             let channels = crate::bits::ones(quiet).map(|lane| super::channels::channel_of(index, lane));
             ready.extend(channels.filter(|&channel| {

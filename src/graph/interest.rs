@@ -4,6 +4,8 @@ use smallvec::SmallVec;
 
 use super::node::{AnyDriver, AnyState};
 use super::offers::Offers;
+use super::passers_by::PassersBy;
+use super::seen::Seen;
 use super::surroundings::Surroundings;
 use super::timer::Timer;
 use super::view::{Rule, View};
@@ -67,6 +69,7 @@ pub(crate) struct Gathering {
     pub(crate) due: Vec<u32>,
     pub(super) rows: Hits,
     spans: Spans,
+    pub(super) found: Hits,
     pub(super) spare: [Hits; 2],
     /// A byte for each row of the world, all zero between uses.
     marks: Vec<u8>,
@@ -140,36 +143,17 @@ struct SeenList {
 #[derive(Default)]
 pub(crate) struct Interest {
     driver_state: AnyState,
-    /// The single offers, which the moving actors of a grid are among.
-    rows: Vec<u32>,
+    /// The single offers.
+    rows: SmallVec<[u32; 4]>,
     spans: Spans,
-    /// Those of the next two that were offered in this tick are moved to the front, in order.
-    lists: Vec<SeenList>,
-    pub(super) surroundings: SmallVec<[Surroundings; 1]>,
-    lists_seen: u32,
-    pub(super) surroundings_seen: u32,
+    lists: Seen<SeenList>,
+    pub(super) surroundings: Seen<Surroundings>,
+    pub(super) passers_by: Seen<PassersBy>,
 }
 
 /// The handles that still mean an actor. A row that has left the driver needs no report: its slots are ended anyway.
 fn present<'a>(actors: &'a [Actor], world: &'a World) -> impl Iterator<Item = u32> + Clone {
     actors.iter().filter_map(|&actor| world.known_row(actor))
-}
-
-/// Finds the item that matches and moves it to the end of those `seen`. Gives `None` if it is among them already.
-#[inline]
-pub(super) fn bring_forward<'a, T>(items: &'a mut [T], seen: &mut u32, at: usize) -> Option<&'a mut T> {
-    let next = *seen as usize;
-    if at > next {
-        items.swap(at, next);
-    }
-    *seen += u32::from(at >= next);
-    (at >= next).then(|| &mut items[next])
-}
-
-/// Looks from `first` on before it looks at the rest, since most ticks offer things in the same order.
-#[inline]
-pub(super) fn search<T>(items: &[T], first: u32, matches: impl Fn(&T) -> bool) -> Option<usize> {
-    (first as usize..items.len()).chain(0..first as usize).find(|&at| matches(&items[at]))
 }
 
 impl Interest {
@@ -185,28 +169,24 @@ impl Interest {
         if gathering.marks.len() < world.rows.len() {
             gathering.marks = vec![0; world.rows.len() + world.rows.len() / 8];
         }
-        (self.lists_seen, self.surroundings_seen) = (0, 0);
         let mut state = self.driver_state.take();
         driver.gather_any(view, &mut state, &mut Offers { world, interest: self, gathering, node: "", paced: false });
         self.driver_state = state;
-        while self.lists.len() > self.lists_seen as usize {
-            self.lists.pop().inspect(|list| {
-                gathering.left.extend(present(&list.actors, world).map(|row| (row, list.source.hold())))
-            });
-        }
-        while self.surroundings.len() > self.surroundings_seen as usize {
-            self.surroundings
-                .pop()
-                .inspect(|gone| gathering.left.extend(gone.rows().map(|row| (row, gone.source.hold()))));
-        }
+        let mut leave = |rows: &mut dyn Iterator<Item = u32>, source: Source| {
+            gathering.left.extend(rows.map(|row| (row, source.hold())));
+        };
+        self.lists.sweep(|list| leave(&mut present(&list.actors, world), list.source));
+        self.surroundings.sweep(|near| leave(&mut near.rows(), near.source));
+        self.passers_by.sweep(|near| leave(&mut near.rows.iter().copied(), near.source));
         self.compare_single_offers(gathering);
     }
 
     #[inline]
     pub(crate) fn prefetch(&self) {
-        prefetch(self.rows.as_slice(), 128);
-        self.lists.first().inspect(|list| prefetch(*list, 128));
-        self.surroundings.first().inspect(|near| near.prefetch());
+        self.surroundings.all().first().inspect(|near| near.prefetch());
+        if let Some(near) = self.passers_by.all().first().filter(|near| near.rows.spilled()) {
+            prefetch(near.rows.as_slice(), 256);
+        }
     }
 
     /// A new driver starts with new state.
@@ -220,7 +200,7 @@ impl Interest {
         let (rows, marks) = (rows.rows(), marks.as_mut_slice());
         let same_spans =
             self.spans.len() == spans.len() && self.spans.iter().zip(&*spans).all(|(a, b)| a.0.is(&b.0) && a.1 == b.1);
-        if same_spans && self.rows == rows {
+        if same_spans && self.rows.iter().eq(rows) {
             return;
         }
         // The low half of a mark holds the ways that the row was offered before, and the high half the ways it is now.
@@ -249,10 +229,6 @@ impl Interest {
             }
         }
         self.rows.clear();
-        if self.rows.capacity() < rows.len() {
-            // With room to spare, so that a neighbourhood that ebbs and flows does not allocate.
-            self.rows = Vec::with_capacity(rows.len() * 3 / 2 + 24);
-        }
         self.rows.extend_from_slice(rows);
         self.spans.clear();
         self.spans.extend(spans.iter().copied());
@@ -260,12 +236,9 @@ impl Interest {
 
     pub(super) fn see_list(&mut self, list: &ActorList, source: Source, world: &World, gathering: &mut Gathering) {
         let hold = source.hold();
-        let found = search(&self.lists, self.lists_seen, |seen| seen.id == list.id && seen.source.hold() == hold);
-        let at = found.unwrap_or_else(|| {
-            self.lists.push(SeenList { id: list.id, version: 0, source, actors: Vec::new() });
-            self.lists.len() - 1
-        });
-        let Some(seen) = bring_forward(&mut self.lists, &mut self.lists_seen, at) else { return };
+        let matches = |seen: &SeenList| seen.id == list.id && seen.source.hold() == hold;
+        let make = || SeenList { id: list.id, version: 0, source, actors: Vec::new() };
+        let Some(seen) = self.lists.offer(matches, make) else { return };
         match list.edits_since(seen.version) {
             Some(edits) => gathering.replay(edits, &mut seen.actors, world, hold),
             None => {
@@ -280,12 +253,9 @@ impl Interest {
     pub(crate) fn sources_of(&self, actor: Actor) -> impl Iterator<Item = Source> {
         let single =
             runs(&self.spans, &self.rows).filter(move |(_, rows)| rows.contains(&actor.row)).map(|(source, _)| source);
-        let listed = self.lists.iter().filter(move |list| list.actors.contains(&actor)).map(|list| list.source);
-        let near = self
-            .surroundings
-            .iter()
-            .filter(move |near| near.rows().any(|row| row == actor.row))
-            .map(|near| near.source);
-        listed.chain(single).chain(near)
+        let listed = self.lists.all().iter().filter(move |list| list.actors.contains(&actor)).map(|list| list.source);
+        let passing = self.passers_by.all().iter().filter(move |near| near.rows.contains(&actor.row));
+        let around = self.surroundings.all().iter().filter(move |near| near.rows().any(|row| row == actor.row));
+        listed.chain(single).chain(passing.map(|near| near.source)).chain(around.map(|near| near.source))
     }
 }

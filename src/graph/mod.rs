@@ -12,6 +12,8 @@ mod naive;
 pub(crate) mod node;
 mod nodes;
 pub(crate) mod offers;
+mod passers_by;
+mod seen;
 mod surroundings;
 pub(crate) mod timer;
 pub(crate) mod view;

@@ -3,7 +3,7 @@
 //! While the viewer stays within a margin of where they were gathered, only those in a thin shell about their cull
 //! distance can come or go. So most ticks test a handful of actors, and touch no cell at all.
 
-use super::interest::{Gathering, Source, bring_forward, search};
+use super::interest::{Gathering, Source};
 use super::offers::Offers;
 use super::view::Rule;
 use crate::actors::World;
@@ -16,7 +16,7 @@ const MARGIN_SHARE: f32 = 1.0 / 40.0;
 /// Covers the rounding of distances, which is far smaller.
 const SAFETY: f32 = 0.98;
 
-/// Which layer, seen by which viewer.
+/// Which static layer, or which grid's moving ones, seen by which viewer.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Key {
     pub(super) layer: u64,
@@ -58,25 +58,21 @@ impl Offers<'_> {
     /// Offers the actors of a static layer that are in range of `eye`. `seed` spreads the gathers over ticks.
     #[inline]
     pub(super) fn offer_scenery(&mut self, key: Key, scenery: &Scenery, eye: [f32; 3], seed: usize) {
-        let (source, interest) = (self.source(Rule::InRange), &mut *self.interest);
-        let found = search(&interest.surroundings, interest.surroundings_seen, |near| {
-            near.key == key && near.source.paced == source.paced
-        });
-        let at = found.unwrap_or_else(|| {
+        let source = self.source(Rule::InRange);
+        let matches = |near: &Surroundings| near.key == key && near.source.paced == source.paced;
+        let make = || {
             let margin = scenery.radius * MARGIN_SHARE * (1.0 + (seed % 61) as f32 / 61.0);
-            let (core, shell) = (Vec::new(), Vec::new());
-            interest.surroundings.push(Surroundings {
+            Surroundings {
                 key,
                 source,
                 anchor: [f32::NAN; 3],
                 margin,
                 strayed: 0.0,
-                core,
-                shell,
-            });
-            interest.surroundings.len() - 1
-        });
-        if let Some(near) = bring_forward(&mut interest.surroundings, &mut interest.surroundings_seen, at) {
+                core: Vec::new(),
+                shell: Vec::new(),
+            }
+        };
+        if let Some(near) = self.interest.surroundings.offer(matches, make) {
             near.update(scenery, eye, self.world, self.gathering);
         }
     }

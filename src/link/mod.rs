@@ -3,6 +3,7 @@
 pub(crate) mod budget;
 mod congestion;
 pub(crate) mod packer;
+mod queue;
 mod ranges;
 pub(crate) mod received;
 pub(crate) mod sent;

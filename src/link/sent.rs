@@ -3,13 +3,12 @@
 //! A client takes no datagram from a tick older than the newest it has seen. So a datagram is lost for certain once
 //! one of a later batch is acked and it is not. No timer guesses: after the last data, probes ask.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::LinkStats;
 use super::congestion::Congestion;
+use super::queue::Queue;
 use crate::ids::{Time, nanos};
-use crate::prefetch::prefetch;
 use crate::wire::packet::{Ack, WINDOW};
 
 /// The first probe goes on the next tick at 30 Hz, so that a lost last update is repaired in one round trip.
@@ -30,7 +29,7 @@ enum Entry {
 
 pub(crate) struct Sent {
     pub(crate) next: u64,
-    entries: VecDeque<Entry>,
+    entries: Queue<Entry>,
     /// How many of the entries are of something carried.
     carried: u32,
     last_batch_carried: bool,
@@ -47,7 +46,7 @@ impl Sent {
     pub(crate) fn new(first: u64, now: Time) -> Self {
         Self {
             next: first,
-            entries: VecDeque::new(),
+            entries: Queue::default(),
             carried: 0,
             last_batch_carried: false,
             last_asked: now,
@@ -62,8 +61,7 @@ impl Sent {
 
     #[inline]
     pub(crate) fn prefetch(&self) {
-        self.entries.front().inspect(|oldest| prefetch(*oldest, 64));
-        self.entries.back().inspect(|newest| prefetch(*newest, 64));
+        self.entries.prefetch();
     }
 
     pub(crate) fn stats(&self) -> LinkStats {
@@ -78,7 +76,7 @@ impl Sent {
 
     #[inline]
     fn oldest(&self) -> Option<(u64, Time)> {
-        match self.entries.front() {
+        match self.entries.first() {
             Some(&Entry::Datagram { sequence, time, .. }) => Some((sequence, time)),
             _ => None,
         }
@@ -142,7 +140,7 @@ impl Sent {
     #[inline]
     pub(crate) fn carry(&mut self, carried: Carried) {
         if let (Some(Entry::Carried(Carried::Channels { block, mask })), Carried::Channels { block: same, mask: more }) =
-            (self.entries.back_mut(), carried)
+            (self.entries.last_mut(), carried)
             && *block == same
         {
             *mask |= more;
@@ -166,10 +164,10 @@ impl Sent {
 
     #[inline]
     pub(crate) fn resolve(&mut self, ack: &Ack, heard: Time, mut settle: impl FnMut(Carried, u64, bool)) {
-        while let Some(&Entry::Datagram { sequence, tick, time, rest_of_batch, bytes }) = self.entries.front() {
+        while let Some(&Entry::Datagram { sequence, tick, time, rest_of_batch, bytes }) = self.entries.first() {
             let arrived = ack.contains(sequence);
             if !arrived && ack.largest <= sequence + u64::from(rest_of_batch) {
-                return;
+                break;
             }
             if let Some(congestion) = &mut self.congestion {
                 congestion.on_fate(time, bytes, arrived);
@@ -183,14 +181,13 @@ impl Sent {
             }
             *if arrived { &mut self.acked } else { &mut self.lost } += 1;
             self.entries.pop_front();
-            while let Some(&Entry::Carried(carried)) = self.entries.front() {
+            while let Some(&Entry::Carried(carried)) = self.entries.first() {
                 self.entries.pop_front();
                 self.carried -= 1;
                 settle(carried, tick, arrived);
             }
         }
-        // Back to the start of the buffer, whose cache line is the one in use.
-        self.entries.clear();
+        self.entries.tidy();
     }
 
     /// The blocks and masks of the channels in flight.

@@ -275,9 +275,9 @@ impl Worker {
         cap: usize,
     ) {
         for next in 0..jobs.len() {
-            jobs.get(next + 2 * LOOKAHEAD).inspect(|job| prefetch::<Option<Connection>>(job, usize::MAX));
+            jobs.get(next + 2 * LOOKAHEAD).inspect(|job| prefetch::<Option<Connection>>(job, Connection::STEADY_BYTES));
             if let Some(Some(connection)) = jobs.get(next + LOOKAHEAD) {
-                connection.prefetch();
+                connection.prefetch(frame.world);
                 prefetch(&frame.world.sights[connection.id.index()], usize::MAX);
             }
             let Some(connection) = &mut jobs[next] else { continue };

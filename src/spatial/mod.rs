@@ -6,6 +6,7 @@
 pub(crate) mod kernel;
 pub(crate) mod moving;
 pub(crate) mod paged;
+pub(crate) mod patches;
 
 /// The largest cull distance of the tier whose number is zero. Each tier above doubles it.
 const BASE_RADIUS: f32 = 150.0;

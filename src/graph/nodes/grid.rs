@@ -18,7 +18,15 @@ use crate::spatial::{Cells, radius_of, tier_of};
 /// The tier of the actors that range queries find, but that are not offered by distance.
 const UNOFFERED: i8 = i8::MIN;
 
-static NEXT_LAYER_ID: AtomicU64 = AtomicU64::new(0);
+/// A number that nothing else has had, for connections to know a layer by.
+struct LayerId(u64);
+
+impl Default for LayerId {
+    fn default() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
 
 /// Offers each actor to the viewers in its space that are within its cull distance.
 ///
@@ -26,6 +34,8 @@ static NEXT_LAYER_ID: AtomicU64 = AtomicU64::new(0);
 /// [`Routing`], and either kind may be moved at any time.
 #[derive(Default)]
 pub struct Grid {
+    /// Stands for all its moving layers.
+    id: LayerId,
     spaces: FxHashMap<SpaceId, Space>,
     /// By row.
     filings: Vec<Filing>,
@@ -38,8 +48,7 @@ pub struct Grid {
 #[derive(Default)]
 struct Space {
     moving: Vec<(i8, MovingLayer)>,
-    /// With a number that no other layer has had, for connections to know it by.
-    paged: Vec<(i8, u64, PagedLayer)>,
+    paged: Vec<(i8, LayerId, PagedLayer)>,
     /// Those with no position.
     everywhere: ActorList,
     needs_sort: bool,
@@ -121,7 +130,7 @@ impl Grid {
                 space.needs_sort = true;
             }
             Layer::Paged => {
-                let make = || (tier, NEXT_LAYER_ID.fetch_add(1, Ordering::Relaxed), PagedLayer::new(cells));
+                let make = || (tier, LayerId::default(), PagedLayer::new(cells));
                 filing.at = layer_in(&mut space.paged, |layer| layer.0 == tier, make).2.insert(entry);
             }
             _ => {
@@ -237,14 +246,17 @@ impl Node for Grid {
             if viewer.eye[0].is_nan() {
                 continue;
             }
-            for (_, layer) in space.moving.iter().filter(|layer| layer.0 != UNOFFERED) {
-                layer.cull(self.simd, Probe::exact(viewer.eye), &mut offers.gathering.rows);
+            if !space.moving.is_empty() {
+                offers.offer_passers_by(Key { layer: self.id.0, viewer: index as u8 }, |found| {
+                    for (_, layer) in space.moving.iter().filter(|layer| layer.0 != UNOFFERED) {
+                        layer.cull(self.simd, Probe::exact(viewer.eye), found);
+                    }
+                });
             }
-            offers.gathering.end_span(offers.source(Rule::InRange));
             for (tier, id, layer) in space.paged.iter().filter(|layer| layer.0 != UNOFFERED) {
                 let scenery = Scenery { layer, radius: radius_of(*tier), level: self.simd };
                 offers.offer_scenery(
-                    Key { layer: *id, viewer: index as u8 },
+                    Key { layer: id.0, viewer: index as u8 },
                     &scenery,
                     viewer.eye,
                     view.connection.index(),
