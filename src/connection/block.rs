@@ -6,7 +6,7 @@ use crate::wire::bunch::RemoveReason;
 
 pub(crate) const LANES: usize = 64;
 
-/// Each `u64` but `base_tick` has a bit for each channel. What a steady tick reads comes first.
+/// Each `u64` but `base_tick` has a bit for each channel.
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub(crate) struct Block {
@@ -42,8 +42,6 @@ pub(crate) struct Block {
     /// Its node said that it is due.
     pub(crate) released: u64,
 
-    pub(crate) rows: [u32; LANES],
-
     /// It skips the waits.
     pub(crate) forced: u64,
     /// The client is not known to have the actor.
@@ -58,7 +56,14 @@ pub(crate) struct Block {
     pub(crate) held: u64,
     /// Whether it is for actors that move. Keeping those together keeps their gaps short and their lines few.
     pub(crate) is_hot: bool,
+    pub(crate) lanes: Box<Lanes>,
 
+    pub(crate) rows: [u32; LANES],
+}
+
+/// The columns that a steady tick does not read.
+#[derive(Clone)]
+pub(crate) struct Lanes {
     /// Why it is closing. `None` is to sleep.
     pub(crate) reasons: [Option<RemoveReason>; LANES],
     baselines: [u64; LANES],
@@ -93,16 +98,14 @@ impl Block {
             child: 0,
             held: 0,
             is_hot,
-            reasons: [None; LANES],
-            baselines: [0; LANES],
-            since: [0; LANES],
+            lanes: Box::new(Lanes { reasons: [None; LANES], baselines: [0; LANES], since: [0; LANES] }),
         }
     }
 
     /// The last tick whose state the client has acked.
     #[inline]
     pub(crate) fn baseline(&self, lane: usize) -> u64 {
-        if self.at_base >> lane & 1 != 0 { self.base_tick } else { self.baselines[lane] }
+        if self.at_base >> lane & 1 != 0 { self.base_tick } else { self.lanes.baselines[lane] }
     }
 
     /// The public channels that differences can be taken for from one tick, and that tick.
@@ -114,12 +117,12 @@ impl Block {
     /// Under a tight budget most channels have a baseline of their own.
     #[inline]
     pub(crate) fn prefetch_baselines(&self) {
-        prefetch(&self.baselines, usize::MAX);
+        prefetch(&self.lanes.baselines, usize::MAX);
     }
 
     /// Sets a baseline that did not come from the ack of a datagram.
     pub(crate) fn assume_baseline(&mut self, lane: usize, tick: u64) {
-        self.baselines[lane] = tick;
+        self.lanes.baselines[lane] = tick;
         self.at_base &= !(1 << lane);
         self.whole |= 1 << lane;
     }
@@ -127,7 +130,7 @@ impl Block {
     /// The channels of `mask` for which a send at `tick` still means anything.
     #[inline]
     pub(crate) fn current(&self, mask: u64, tick: u64) -> u64 {
-        let outdated = ones(mask & (self.binding | self.closing)).filter(|&lane| self.since[lane] > tick);
+        let outdated = ones(mask & (self.binding | self.closing)).filter(|&lane| self.lanes.since[lane] > tick);
         outdated.fold(mask & self.open, |mask, lane| mask & !(1 << lane))
     }
 
@@ -135,7 +138,7 @@ impl Block {
     #[inline]
     pub(crate) fn acknowledge(&mut self, mask: u64, tick: u64) {
         if tick != self.base_tick {
-            ones(self.at_base & !mask).for_each(|lane| self.baselines[lane] = self.base_tick);
+            ones(self.at_base & !mask).for_each(|lane| self.lanes.baselines[lane] = self.base_tick);
             (self.at_base, self.base_tick) = (0, tick);
         }
         self.at_base |= mask;
@@ -156,7 +159,7 @@ impl Block {
     pub(crate) fn begin_binding(&mut self, lane: usize, tick: u64) {
         let bit = 1 << lane;
         (self.binding, self.closing, self.dirty) = (self.binding | bit, self.closing & !bit, self.dirty | bit);
-        self.since[lane] = tick;
+        self.lanes.since[lane] = tick;
     }
 
     pub(crate) fn begin_closing(&mut self, lane: usize, reason: Option<RemoveReason>, tick: u64) {
@@ -164,7 +167,7 @@ impl Block {
         (self.binding, self.closing, self.dirty) = (self.binding & !bit, self.closing | bit, self.dirty | bit);
         self.pending &= !bit;
         self.bound &= if reason.is_none() { !bit } else { u64::MAX };
-        (self.since[lane], self.reasons[lane]) = (tick, reason);
+        (self.lanes.since[lane], self.lanes.reasons[lane]) = (tick, reason);
     }
 
     /// Whether a tick in which none of its actors changes has nothing to do with it.
@@ -175,7 +178,7 @@ impl Block {
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        prefetch(self, std::mem::offset_of!(Self, forced));
+        prefetch(self, usize::MAX);
     }
 
     pub(super) fn clear(&mut self, lane: usize) {

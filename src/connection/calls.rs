@@ -181,7 +181,7 @@ impl Holdings {
         }
         let Some((block, lane)) = slot.channel().map(|channel| self.channels.at(channel)) else { return false };
         let (streamed, live) = (self.detail(row).streamed, self.told(row, world.class_of(row)).audience.live);
-        let needed = has_bit(block.binding, lane) && streamed < block.since[lane]
+        let needed = has_bit(block.binding, lane) && streamed < block.lanes.since[lane]
             || with_state
                 && !has_bit(block.closing, lane)
                 && world.changed_since(row, streamed.max(block.baseline(lane))) & live != 0;
@@ -249,7 +249,7 @@ impl Holdings {
         let id = (!has_bit(block.bound, lane)).then(|| serving.view.world.ids[block.rows[lane] as usize]);
         Close {
             channel,
-            reason: block.reasons[lane],
+            reason: block.lanes.reasons[lane],
             id,
             incarnation: serving.view.world.incarnation(block.rows[lane]),
         }

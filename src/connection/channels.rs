@@ -37,7 +37,6 @@ impl BlockSet {
 /// The channels of actors that move are in hot blocks, which every tick looks at. The others are in cold ones, which
 /// most ticks do not touch. The first block is hot, since its gap is the shortest, and lies in the connection's own
 /// memory.
-#[repr(C)]
 pub(crate) struct Channels {
     later: Vec<Block>,
     pub(crate) open: u32,
@@ -79,9 +78,6 @@ impl IndexMut<usize> for Channels {
 }
 
 impl Channels {
-    /// How many bytes at its end a steady tick does not read.
-    pub(crate) const UNREAD_TAIL: usize = size_of::<Block>() - std::mem::offset_of!(Block, forced);
-
     #[inline]
     pub(crate) fn block_count(&self) -> usize {
         1 + self.later.len()

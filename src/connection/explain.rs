@@ -119,7 +119,9 @@ impl Connection {
     pub(crate) fn presence(&self, view: &View, row: u32) -> Presence {
         let slot = self.holdings.slot(row);
         match slot.channel().map(|channel| self.holdings.channels.at(channel)) {
-            Some((block, lane)) if has_bit(block.closing, lane) && block.reasons[lane].is_some() => Presence::Leaving,
+            Some((block, lane)) if has_bit(block.closing, lane) && block.lanes.reasons[lane].is_some() => {
+                Presence::Leaving
+            }
             _ if slot.is(state::KEPT) => Presence::Kept,
             _ if !slot.is(state::WANTED) && view.world.rows[row as usize].is(flag::ROOTED) => Presence::OnMap,
             _ if !slot.is(state::WANTED) => Presence::Absent,

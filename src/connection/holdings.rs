@@ -86,7 +86,6 @@ pub(crate) struct Rare {
 }
 
 #[derive(Default)]
-#[repr(C)]
 pub(crate) struct Holdings {
     pub(crate) slots: FxHashMap<u32, Slot>,
     pub(crate) details: FxHashMap<u32, Detail>,

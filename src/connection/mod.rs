@@ -8,6 +8,7 @@ pub(crate) mod explain;
 pub(crate) mod holdings;
 pub(crate) mod inbound;
 mod pack;
+pub(crate) mod port;
 pub(crate) mod priority;
 pub(crate) mod ready_made;
 mod reconcile;
@@ -19,10 +20,10 @@ use std::time::Duration;
 use bumpalo::Bump;
 
 use self::calls::{Mailbox, Multicasts};
-use self::channels::Channels;
 use self::encode::Encoder;
 use self::holdings::Holdings;
 use self::inbound::Inbound;
+use self::port::Port;
 use self::priority::PriorityWeights;
 use self::ready_made::ReadyMade;
 use crate::actors::World;
@@ -35,12 +36,10 @@ use crate::graph::timer::Timer;
 use crate::ids::{ConnectionId, Time};
 use crate::link::Link;
 use crate::link::packer::Packer;
-use crate::link::received::Received;
 use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES};
 use crate::wire::bunch::{MAX_CHANNELS, Summary, UNKNOWN_LAG};
 use crate::wire::handshake::{Handshake, Step, Terms};
 use crate::wire::message::Message;
-use crate::wire::packet::Ack;
 
 /// How long a close is repeated for a client that does not answer it.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
@@ -158,8 +157,8 @@ pub(crate) struct Handshaking {
     pub(crate) ready_at: u64,
 }
 
-/// In this order, so that all that a steady tick reads is one run of memory.
-#[repr(C)]
+/// What a steady tick reads lies here, not behind pointers: each page of memory that it has to find costs more than
+/// reading a kilobyte in a row.
 pub(crate) struct Connection {
     pub(crate) id: ConnectionId,
     pub(crate) phase: Phase,
@@ -169,9 +168,6 @@ pub(crate) struct Connection {
     pub(crate) shard: u16,
     /// How many datagrams it has put in the outbound queue. It wraps.
     pub(crate) emitted: u32,
-    pub(crate) received: Received,
-    /// The newest ack since the last tick, and when it came.
-    pub(crate) ack: Option<(Ack, Time)>,
     pub(crate) link: Link,
     pub(crate) interest: Interest,
     pub(crate) mailbox: Box<Mailbox>,
@@ -190,8 +186,6 @@ impl Connection {
             has_mail: false,
             shard,
             emitted: 0,
-            received: Received::new(first_tick, now),
-            ack: None,
             link,
             interest: Interest::default(),
             holdings: Holdings::default(),
@@ -210,9 +204,6 @@ impl Connection {
         }
     }
 
-    /// How many bytes from its start a steady tick reads.
-    pub(crate) const STEADY_BYTES: usize = size_of::<Self>() - Channels::UNREAD_TAIL;
-
     /// Fetches what this tick reaches through this one's pointers.
     #[inline]
     pub(crate) fn prefetch(&self, world: &World) {
@@ -230,6 +221,7 @@ impl Connection {
     #[inline]
     pub(crate) fn serve<const TIMED: bool>(
         &mut self,
+        port: &mut Port,
         serving: &Serving,
         workspace: &mut Workspace,
         max_datagrams: usize,
@@ -240,10 +232,10 @@ impl Connection {
         }
         let Workspace { scratch, gathering, datagram, needed } = workspace;
         let (holdings, link, limits) = (&mut self.holdings, &mut self.link, serving.limits);
-        if let Some((ack, heard)) = self.ack.take() {
+        if let Some((ack, heard)) = port.ack.take() {
             holdings.apply_ack(link, &ack, heard, serving.tick);
         }
-        if serving.now.since(self.received.heard) > limits.timeout || link.sent.is_ignored(serving.now, limits.timeout)
+        if serving.now.since(port.received.heard) > limits.timeout || link.sent.is_ignored(serving.now, limits.timeout)
         {
             return Some(Outcome::Ended(DisconnectReason::TimedOut));
         }
@@ -277,7 +269,7 @@ impl Connection {
 
         step::<TIMED>(gathering, "pack");
         let mut packer = Packer::new(link, datagram, emit, (serving.tick, serving.now), max_datagrams);
-        packer.pack_ack(&mut self.received);
+        packer.pack_ack(&mut port.received);
         let summary = if self.phase == Phase::Joined && !self.paused {
             holdings.pack(serving, &mut packer, scratch)
         } else {

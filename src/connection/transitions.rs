@@ -216,7 +216,7 @@ impl Holdings {
         let falling_asleep = slot
             .channel()
             .map(|channel| self.channels.at(channel))
-            .is_some_and(|(block, lane)| block.reasons[lane].is_none());
+            .is_some_and(|(block, lane)| block.lanes.reasons[lane].is_none());
         let must_go = if slot.is(state::KEPT) {
             !self.may_keep(serving, row, serving.tick - 1)
         } else {

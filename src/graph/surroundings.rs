@@ -3,6 +3,8 @@
 //! While the viewer stays within a margin of where they were gathered, only those in a thin shell about their cull
 //! distance can come or go. So most ticks test a handful of actors, and touch no cell at all.
 
+use smallvec::SmallVec;
+
 use super::interest::{Gathering, Source};
 use super::offers::Offers;
 use super::view::Rule;
@@ -15,6 +17,8 @@ use crate::spatial::paged::PagedLayer;
 const MARGIN_SHARE: f32 = 1.0 / 40.0;
 /// Covers the rounding of distances, which is far smaller.
 const SAFETY: f32 = 0.98;
+/// A shell this short lies in the connection's own memory.
+const INLINE_SHELL: usize = 20;
 
 /// Which static layer, or which grid's moving ones, seen by which viewer.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +38,7 @@ pub(super) struct Surroundings {
     /// In range from anywhere within the margin.
     core: Vec<u32>,
     /// In the order of their slack.
-    shell: Vec<Borderline>,
+    shell: SmallVec<[Borderline; INLINE_SHELL]>,
 }
 
 #[derive(Clone, Copy)]
@@ -69,7 +73,7 @@ impl Offers<'_> {
                 margin,
                 strayed: 0.0,
                 core: Vec::new(),
-                shell: Vec::new(),
+                shell: SmallVec::new(),
             }
         };
         if let Some(near) = self.interest.surroundings.offer(matches, make) {
@@ -85,7 +89,9 @@ impl Surroundings {
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        prefetch(self.shell.as_slice(), 128);
+        if self.shell.spilled() {
+            prefetch(self.shell.as_slice(), 128);
+        }
     }
 
     /// The probes that find the core and the shell, and the core alone. Their scale covers the rounding of a cull
@@ -123,8 +129,13 @@ impl Surroundings {
         // The shell's insiders join the old core, so that the shell can be built anew in place.
         self.core.extend(self.shell.drain(..).filter(|actor| actor.inside).map(|actor| actor.row));
         let mut cores = core.rows().iter().peekable();
-        self.shell.reserve(all.rows().len() / 4 + 8);
         all.retain(|row| cores.next_if_eq(&&row).is_none());
+        if self.shell.spilled() && all.rows().len() <= INLINE_SHELL / 2 {
+            self.shell = SmallVec::new();
+        }
+        if self.shell.capacity() < all.rows().len() {
+            self.shell.reserve_exact(all.rows().len() * 3 / 2 + 8);
+        }
         for &row in all.rows() {
             prefetch(&world.places[row as usize], 4);
             prefetch(&world.sites[row as usize], 4);

@@ -12,55 +12,6 @@ use crate::wire::handshake::{Step, mix};
 use crate::wire::message::Message;
 use crate::wire::packet::Direction;
 
-#[derive(Default)]
-pub(super) struct Connections {
-    pub(super) slots: Vec<Option<Connection>>,
-    /// Kept apart from the slots, so that handing buffers back touches few cache lines.
-    pub(super) tallies: Vec<Tally>,
-    free: Vec<u32>,
-    /// The indices in the order to serve them. It may name one twice, or one that is free.
-    pub(super) order: Vec<u32>,
-    /// How long that was when it was last sorted.
-    pub(super) sorted: usize,
-    opened: u64,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
-    pub(super) generation: u32,
-    /// How many of its datagrams have left the outbound queue. It wraps.
-    pub(super) drained: u32,
-}
-
-impl Connections {
-    /// How many slots are in use.
-    pub(super) fn len(&self) -> usize {
-        self.slots.len() - self.free.len()
-    }
-
-    #[inline]
-    pub(super) fn get(&self, id: ConnectionId) -> Option<&Connection> {
-        self.slots.get(id.index())?.as_ref().filter(|connection| connection.id == id)
-    }
-
-    #[inline]
-    pub(super) fn get_mut(&mut self, id: ConnectionId) -> Option<&mut Connection> {
-        self.slots.get_mut(id.index())?.as_mut().filter(|connection| connection.id == id)
-    }
-
-    /// A connection that has not ended.
-    pub(super) fn open(&self, id: ConnectionId) -> Result<&Connection> {
-        self.get(id)
-            .filter(|connection| !matches!(connection.phase, Phase::Closing { .. }))
-            .ok_or(Error::StaleConnection(id))
-    }
-
-    pub(super) fn open_mut(&mut self, id: ConnectionId) -> Result<&mut Connection> {
-        self.open(id)?;
-        self.get_mut(id).ok_or(Error::StaleConnection(id))
-    }
-}
-
 /// # Connections and matches
 impl Server {
     /// Opens a connection for a peer that the transport has heard from. Give it that peer's datagrams, and a
@@ -82,18 +33,10 @@ impl Server {
         } else if self.pending_logins >= config.max_pending_logins {
             return Err(Error::Limit { name: "max_pending_logins", limit: config.max_pending_logins });
         }
-        let index = connections.free.pop().unwrap_or_else(|| {
-            connections.slots.push(None);
-            connections.tallies.push(Tally::default());
-            connections.slots.len() as u32 - 1
-        });
-        let id = ConnectionId { index, generation: connections.tallies[index as usize].generation };
         let mut link = Link::new(Direction::ToClient, self.world.tick, config.datagram_size, config.budget, now);
         link.set_budget(config.budget, config.congestion_control);
         let salt = mix(connections.opened, nanos(now.into()));
-        connections.slots[id.index()] = Some(Connection::new(id, shard as u16, salt, link, now));
-        connections.order.push(index);
-        connections.opened += 1;
+        let id = connections.add(now, |id| Connection::new(id, shard as u16, salt, link, now));
         self.world.open_sight(id);
         self.pending_logins += 1;
         self.unreleased += 1;
@@ -145,27 +88,19 @@ impl Server {
         let Ok(ending) = self.connections.open_mut(connection) else { return };
         self.pending_logins -= usize::from(ending.phase != Phase::Joined);
         ending.close(last_word, self.now);
+        self.connections.port(connection).into_iter().for_each(|port| port.session = None);
         let owned = self.world.close_sight(connection);
         self.events.push_back(ServerEvent::Disconnected { connection, reason, owned });
     }
 
     pub(super) fn release_connection(&mut self, connection: ConnectionId) {
-        let connections = &mut self.connections;
-        connections.slots[connection.index()].take().inspect(|gone| self.monitor.totals.add_totals(gone));
-        connections.tallies[connection.index()] =
-            Tally { generation: connection.generation.wrapping_add(1), drained: 0 };
-        connections.free.push(connection.index);
+        self.connections.remove(connection).inspect(|gone| self.monitor.totals.add_totals(gone));
         self.events.push_back(ServerEvent::Released { connection });
     }
 
     /// The connections that were accepted and have not ended.
     pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
-        self.connections
-            .slots
-            .iter()
-            .flatten()
-            .filter(|connection| connection.phase == Phase::Joined)
-            .map(|connection| connection.id)
+        self.connections.iter().filter(|connection| connection.phase == Phase::Joined).map(|connection| connection.id)
     }
 
     /// Sets a connection's bytes a second. `None` is no limit.

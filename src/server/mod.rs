@@ -12,6 +12,7 @@ mod ownership;
 mod pacing;
 mod receive;
 mod relevancy;
+mod roster;
 mod tick;
 
 use std::collections::VecDeque;
@@ -19,9 +20,9 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use self::config::ServerConfig;
-use self::connections::Connections;
 use self::events::ServerEvent;
 use self::monitor::Monitor;
+use self::roster::Roster;
 use self::tick::Worker;
 use crate::actors::World;
 use crate::connection::Limits;
@@ -88,7 +89,7 @@ pub struct Server {
     limits: Limits,
     driver: Box<dyn AnyDriver>,
     filters: Vec<Option<Filter>>,
-    connections: Connections,
+    connections: Roster,
     /// Connections that are not yet accepted.
     pending_logins: usize,
     /// Connections whose last event was not polled. Counting those bounds the events too.
@@ -127,7 +128,7 @@ impl Server {
             limits,
             driver: Box::new(Graph::new(&schema)),
             filters: Vec::new(),
-            connections: Connections::default(),
+            connections: Roster::default(),
             pending_logins: 0,
             unreleased: 0,
             events: VecDeque::new(),

@@ -3,6 +3,7 @@
 use super::Server;
 use super::events::ServerEvent;
 use crate::bits::BitReader;
+use crate::connection::port::Port;
 use crate::connection::{Connection, Phase};
 use crate::error::{DatagramError, DisconnectReason, Error, Result};
 use crate::ids::{ActorId, ConnectionId, LevelId, Tick, Time};
@@ -53,29 +54,25 @@ impl Server {
     #[inline]
     fn read_datagram(&mut self, connection: ConnectionId, datagram: &[u8], now: Time) -> Result<()> {
         self.now = self.now.max(now);
-        let Some(peer) = self.connections.get_mut(connection) else { return Err(Error::StaleConnection(connection)) };
-        if is_handshake(datagram) {
-            return self.handle_handshake(connection, Handshake::decode(datagram)?, now);
-        } else if matches!(peer.phase, Phase::Greeting | Phase::Closing { .. }) {
-            return if peer.phase == Phase::Greeting { Err(DatagramError::Foreign.into()) } else { Ok(()) };
-        }
-        let Some((header, input)) =
-            peer.received.open(datagram, Direction::ToServer, peer.link.session, self.world.tick)?
-        else {
+        let port = self.connections.port(connection)?;
+        let Some(session) = port.session.filter(|_| !is_handshake(datagram)) else {
+            return self.read_outside_session(connection, datagram, now);
+        };
+        let Some((header, input)) = port.received.open(datagram, Direction::ToServer, session, self.world.tick)? else {
             return Ok(());
         };
         let mut bunches = BunchReader::new(input);
-        let is_newest = header.sequence > peer.received.ack.largest;
-        let read = match read_acks(peer, &mut bunches, is_newest, now) {
+        let is_newest = header.sequence > port.received.ack.largest;
+        let read = match read_acks(port, &mut bunches, is_newest, now) {
             Ok(None) => {
-                peer.received.accept(&header, now);
+                port.received.accept(&header, now);
                 return Ok(());
             }
             Ok(Some(first)) => self.read_calls(connection, first, &mut bunches, now),
             Err(fault) => Err(fault),
         };
         let (reason, error) = match read {
-            Ok(()) => return self.connections.open_mut(connection).map(|peer| peer.received.accept(&header, now)),
+            Ok(()) => return self.connections.port(connection).map(|port| port.received.accept(&header, now)),
             Err(Fault::Unused(error)) => return Err(error.into()),
             Err(Fault::Protocol(error)) => (DisconnectReason::Protocol(error.to_string()), error.into()),
             Err(Fault::Limit(name, limit)) => {
@@ -86,6 +83,14 @@ impl Server {
     }
 
     #[cold]
+    fn read_outside_session(&mut self, connection: ConnectionId, datagram: &[u8], now: Time) -> Result<()> {
+        match self.connections.get(connection).ok_or(Error::StaleConnection(connection))?.phase {
+            _ if is_handshake(datagram) => self.handle_handshake(connection, Handshake::decode(datagram)?, now),
+            Phase::Greeting => Err(DatagramError::Foreign.into()),
+            _ => Ok(()),
+        }
+    }
+
     fn handle_handshake(&mut self, connection: ConnectionId, handshake: Handshake, now: Time) -> Result<()> {
         let Handshake { nonce, token, step } = handshake;
         let map = self.world.map.as_ref().map_or(0, Map::hash);
@@ -103,7 +108,10 @@ impl Server {
             Step::Join(client) if is_greeting => {
                 (state.nonce, state.reply) = (nonce, None);
                 state.challenges.clear();
-                (peer.phase, peer.link.session, peer.received.heard) = (Phase::Admitted, mix(nonce, token), now);
+                let session = mix(nonce, token);
+                (peer.phase, peer.link.session) = (Phase::Admitted, session);
+                let port = self.connections.port(connection)?;
+                (port.session, port.received.heard) = (Some(session), now);
                 if let Some(mismatch) = build.mismatch(&client) {
                     self.end_and_tell(connection, DisconnectReason::Mismatch(mismatch))?;
                 }
@@ -134,9 +142,8 @@ impl Server {
         now: Time,
     ) -> Result<(), Fault> {
         let limit = self.config.max_queued_call_bytes;
-        let peer = self.peer(connection);
-        if peer.inbound.queued_bytes > limit {
-            peer.received.heard = now;
+        if self.peer(connection).inbound.queued_bytes > limit {
+            self.connections.port(connection).into_iter().for_each(|port| port.received.heard = now);
             return Err(Fault::Unused(DatagramError::Backlog));
         }
         let mut next = Some(first);
@@ -298,19 +305,14 @@ impl Server {
 
 /// Keeps the ack for the next tick to apply, and returns the first bunch after it. Most datagrams have none.
 #[inline]
-fn read_acks(
-    peer: &mut Connection,
-    bunches: &mut BunchReader,
-    is_newest: bool,
-    now: Time,
-) -> Result<Option<Bunch>, Fault> {
+fn read_acks(port: &mut Port, bunches: &mut BunchReader, is_newest: bool, now: Time) -> Result<Option<Bunch>, Fault> {
     let first = bunches.next()?;
     if !matches!(first, Some(Bunch::Ack)) {
         return Ok(first);
     }
-    let ack = Ack::decode(&mut bunches.input, peer.link.sent.next)?;
-    if is_newest || peer.ack.is_none_or(|(newest, _)| newest.largest < ack.largest) {
-        peer.ack = Some((ack, now));
+    let ack = Ack::decode(&mut bunches.input, port.unsent)?;
+    if is_newest || port.ack.is_none_or(|(newest, _)| newest.largest < ack.largest) {
+        port.ack = Some((ack, now));
     }
     Ok(bunches.next()?)
 }

@@ -4,15 +4,14 @@ use std::any::Any;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use bumpalo::collections::Vec as ArenaVec;
 use rayon::prelude::*;
 
 use super::Server;
-use super::connections::Tally;
 use super::monitor::Stage;
 use super::monitor::probe::Probe;
 use crate::actors::{Filing, World};
 use crate::connection::calls::Multicasts;
+use crate::connection::port::Port;
 use crate::connection::ready_made::ReadyMade;
 use crate::connection::{Connection, Limits, Outcome, Phase, Serving, Workspace};
 use crate::error::DisconnectReason;
@@ -22,15 +21,12 @@ use crate::graph::view::Filter;
 use crate::ids::{ConnectionId, Time};
 use crate::outbound::{Outbound, Outbox};
 use crate::prefetch::prefetch;
-use crate::spatial::Cells;
 use crate::wire::handshake::Step;
 
 /// How many neighbouring connections a worker takes at a time.
 const CHUNK: usize = 32;
 /// How many connections ahead their memory is asked for.
 const LOOKAHEAD: usize = 2;
-/// How often connections are put back in the order of their cells, in ticks.
-const SORT_PERIOD: u64 = 64;
 
 #[derive(Default)]
 pub(super) struct Worker {
@@ -129,10 +125,10 @@ impl Server {
     }
 
     fn commit(&mut self) {
-        let tallies = &mut self.connections.tallies;
         self.outbound.reclaim(|connection| {
-            let tally = &mut tallies[connection.index()];
-            tally.drained = tally.drained.wrapping_add((tally.generation == connection.generation).into());
+            if let Ok(port) = self.connections.port(connection) {
+                port.drained = port.drained.wrapping_add(1);
+            }
         });
         self.world.commit(|filing, actor, world| match filing {
             Filing::Add => self.driver.add_any(actor, world),
@@ -140,10 +136,9 @@ impl Server {
             Filing::Remove => self.driver.remove_any(actor, world),
         });
         self.multicasts.index();
-        if self.world.tick.is_multiple_of(SORT_PERIOD) || self.connections.order.len() > self.connections.sorted * 5 / 4
-        {
-            self.sort_connections();
-        }
+        let arena = unlocked(&mut self.arena);
+        arena.reset();
+        self.connections.keep_sorted(&self.world, arena);
     }
 
     fn prepare(&mut self, context: &dyn Any) {
@@ -158,41 +153,10 @@ impl Server {
         self.ready_made.prepare(&self.world, encoders);
     }
 
-    /// Neighbours see the same cells and the same actors, so serving them together keeps those in the cache.
-    fn sort_connections(&mut self) {
-        let (arena, cells) = (unlocked(&mut self.arena), Cells::new(0, self.world.up));
-        arena.reset();
-        let in_use = self
-            .connections
-            .slots
-            .iter()
-            .zip(&self.world.sights)
-            .enumerate()
-            .filter(|(_, (slot, sight))| sight.connection.is_some() || slot.is_some());
-        let mut keys = ArenaVec::with_capacity_in(self.connections.slots.len(), arena);
-        keys.extend(in_use.map(|(index, (_, sight))| {
-            let (viewer, spread) =
-                (&sight.viewers[0], |line: u32| (0..16).fold(0, |bits, bit| bits | (line >> bit & 1) << (2 * bit)));
-            let [x, y] = cells.of(viewer.eye);
-            (u64::from(viewer.space.0) << 32 | u64::from(spread(x) | spread(y) << 1), index as u32)
-        }));
-        keys.sort_unstable();
-        self.connections.order.clear();
-        self.connections.order.extend(keys.iter().map(|key| key.1));
-        self.connections.sorted = keys.len();
-    }
-
     fn serve(&mut self, context: &(dyn Any + Sync)) {
-        let in_use = self.connections.len();
-        let (frame, connections, pool) =
-            (frame!(self, context, self.now), &mut self.connections, self.config.thread_pool.as_deref());
-        let arena = unlocked(&mut self.arena);
-        arena.reset();
-        let slots = arena.alloc_slice_fill_iter(connections.slots.iter_mut().map(Some));
-        let mut jobs = ArenaVec::with_capacity_in(slots.len(), arena);
-        jobs.extend(connections.order.iter().filter_map(|&index| slots[index as usize].take()));
-
-        let chunks = jobs.len().div_ceil(CHUNK);
+        let (frame, pool) = (frame!(self, context, self.now), self.config.thread_pool.as_deref());
+        let (connections, ports) = self.connections.with_ports(unlocked(&mut self.arena));
+        let chunks = connections.len().div_ceil(CHUNK);
         let threads = if chunks > 1 {
             pool.map_or_else(rayon::current_num_threads, rayon::ThreadPool::current_num_threads).min(chunks)
         } else {
@@ -201,16 +165,17 @@ impl Server {
         self.workers.resize_with(self.workers.len().max(threads), Mutex::default);
         if let Some(profiler) = &mut self.monitor.profiler {
             let probes = self.workers.iter_mut().map(|worker| &mut unlocked(worker).probe);
-            profiler.equip(probes, in_use, self.world.tick);
+            profiler.equip(probes, connections.len(), self.world.tick);
         }
         // Many chunks in a row for each take, so that a worker stays in one part of the world.
-        let queue = Mutex::new(jobs.chunks_mut(CHUNK * (chunks / threads / 8).max(1)));
-        let (outbound, tallies, cap) = (&self.outbound, &connections.tallies, self.config.max_undrained_datagrams);
+        let share = CHUNK * (chunks / threads / 8).max(1);
+        let queue = Mutex::new(connections.chunks_mut(share).zip(ports.chunks_mut(share)));
+        let (outbound, cap) = (&self.outbound, self.config.max_undrained_datagrams);
         let work = |worker: &mut Mutex<Worker>| {
             let worker = unlocked(worker);
             worker.workspace.scratch.encoder.begin_tick();
-            while let Some(jobs) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-                worker.serve(&frame, jobs, outbound, tallies, cap);
+            while let Some((connections, ports)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+                worker.serve(&frame, connections, ports, outbound, cap);
             }
             worker.outbox.flush(outbound);
         };
@@ -243,13 +208,14 @@ impl Server {
     pub(super) fn reset_connections(&mut self, map: u64) {
         self.multicasts.index();
         let (frame, mut workspace, mut overflowed) = (frame!(self, &(), self.now), Workspace::default(), Vec::new());
-        for connection in self.connections.slots.iter_mut().flatten() {
+        for connection in self.connections.iter_mut() {
             if !matches!(connection.phase, Phase::Greeting | Phase::Closing { .. })
                 && let Err(full) = connection.reset(&frame.serving(connection), &mut workspace, map)
             {
                 overflowed.push((connection.id, DisconnectReason::Limit(full.to_string())));
             }
         }
+        overflowed.sort_unstable_by_key(|(connection, _)| *connection);
         overflowed
             .into_iter()
             .for_each(|(connection, reason)| self.end(connection, reason.clone(), Some(Step::Close(reason))));
@@ -269,20 +235,20 @@ impl Worker {
     fn serve(
         &mut self,
         frame: &Frame,
-        jobs: &mut [&mut Option<Connection>],
+        connections: &mut [Connection],
+        ports: &mut [&mut Port],
         outbound: &Outbound,
-        tallies: &[Tally],
         cap: usize,
     ) {
-        for next in 0..jobs.len() {
-            jobs.get(next + 2 * LOOKAHEAD).inspect(|job| prefetch::<Option<Connection>>(job, Connection::STEADY_BYTES));
-            if let Some(Some(connection)) = jobs.get(next + LOOKAHEAD) {
-                connection.prefetch(frame.world);
+        for next in 0..connections.len() {
+            if let Some(connection) = connections.get(next + LOOKAHEAD) {
+                prefetch::<Port>(ports[next + LOOKAHEAD], usize::MAX);
                 prefetch(&frame.world.sights[connection.id.index()], usize::MAX);
             }
-            let Some(connection) = &mut jobs[next] else { continue };
+            connections.get(next + 1).inspect(|connection| connection.prefetch(frame.world));
+            let (connection, port) = (&mut connections[next], &mut *ports[next]);
             let (id, shard, mut emitted) = (connection.id, usize::from(connection.shard), connection.emitted);
-            let undrained = emitted.wrapping_sub(tallies[id.index()].drained) as usize;
+            let undrained = emitted.wrapping_sub(port.drained) as usize;
             let is_behind = is_stale_backlog(connection, undrained) && outbound.are_drains_taken();
             let room = if is_behind { 0 } else { cap.saturating_sub(undrained) };
             let (serving, workspace) = (frame.serving(connection), &mut self.workspace);
@@ -291,10 +257,10 @@ impl Worker {
                 emitted = emitted.wrapping_add(1);
             };
             let outcome = match &mut self.probe {
-                Some(probe) if probe.picks(id) => probe.serve(connection, &serving, workspace, room, emit),
-                _ => connection.serve::<false>(&serving, workspace, room, emit),
+                Some(probe) if probe.picks(id) => probe.serve(connection, port, &serving, workspace, room, emit),
+                _ => connection.serve::<false>(port, &serving, workspace, room, emit),
             };
-            connection.emitted = emitted;
+            (connection.emitted, port.unsent) = (emitted, connection.link.sent.next);
             self.outcomes.extend(outcome.map(|outcome| (id, outcome)));
         }
     }

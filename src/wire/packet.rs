@@ -189,10 +189,17 @@ impl Ack {
     /// `next` is the first sequence number that this side has not sent.
     #[inline]
     pub(crate) fn decode(input: &mut BitReader, next: u64) -> Decoded<Self> {
-        let mut ack = Self { largest: expand(input.read(SEQUENCE_BITS)?, SEQUENCE_BITS, next), bits: [0; 4] };
+        let ack = Self::read(input, next)?;
         if ack.largest >= next {
             return Err(DatagramError::Malformed("it acks a datagram that was never sent"));
         }
+        Ok(ack)
+    }
+
+    /// Takes the largest to be the number nearest to `near`.
+    #[inline]
+    pub(crate) fn read(input: &mut BitReader, near: u64) -> Decoded<Self> {
+        let mut ack = Self { largest: expand(input.read(SEQUENCE_BITS)?, SEQUENCE_BITS, near), bits: [0; 4] };
         let mut back = 0;
         for run in 0..=2 * input.read_at_most(0, MAX_ACK_RUNS / 2, "an ack has too many runs")? {
             let len = 1 + input.read_at_most(0, WINDOW as usize, "an ack is longer than the window")? as u64;

@@ -160,7 +160,7 @@ impl Reading<'_> {
                 Bunch::Bind { .. } => self.bind(input)?,
                 Bunch::Close(close) => (self.framing_of(close.channel), 0),
                 // It speaks of the client's datagrams, whose numbers do not matter here.
-                Bunch::Ack => Ack::decode(input, self.connection.received.ack.largest + 1).map(|_| (Item::Acks, 0))?,
+                Bunch::Ack => Ack::read(input, 0).map(|_| (Item::Acks, 0))?,
                 Bunch::Piece { bytes, .. } => {
                     self.piece_bytes += bytes.len();
                     (Item::Streams, bytes.len() * 8)

@@ -1,6 +1,7 @@
 //! Serves a connection while measuring it.
 
 use super::ledger::{Ledger, StreamMarks};
+use crate::connection::port::Port;
 use crate::connection::{Connection, Outcome, Serving, Workspace};
 use crate::graph::timer::{Clock, Timer};
 use crate::ids::ConnectionId;
@@ -49,6 +50,7 @@ impl Probe {
     pub(in crate::server) fn serve(
         &mut self,
         connection: &mut Connection,
+        port: &mut Port,
         serving: &Serving,
         workspace: &mut Workspace,
         max_datagrams: usize,
@@ -64,7 +66,7 @@ impl Probe {
             timer.enter("acks");
         }
         std::mem::swap(&mut self.timer, workspace.timer());
-        let outcome = connection.serve::<true>(serving, workspace, max_datagrams, &mut |datagram| {
+        let outcome = connection.serve::<true>(port, serving, workspace, max_datagrams, &mut |datagram| {
             self.bytes.extend_from_slice(datagram);
             self.ends.push(self.bytes.len());
             emit(datagram);

@@ -67,7 +67,7 @@ impl Server {
     pub fn stats(&self) -> ServerStats {
         let (actors, pending_logins) = (self.world.len(), self.pending_logins);
         let mut stats = ServerStats { actors, pending_logins, ..self.monitor.totals };
-        for connection in self.connections.slots.iter().flatten() {
+        for connection in self.connections.iter() {
             stats.add_totals(connection);
             stats.connections += usize::from(connection.phase == Phase::Joined);
             stats.saturated_connections += usize::from(connection.is_saturated());
