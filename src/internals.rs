@@ -159,6 +159,9 @@ impl CullKernel {
 /// The scoring kernel: the default weights of a block of positions, which are given by axis.
 pub fn weights(level: SimdLevel, viewer: &Viewer, positions: &[[f32; LANES]; 3]) -> [f32; LANES] {
     let mut best = [0.0; LANES];
-    weigh(level, &PriorityWeights::default(), viewer, positions, LANES, &mut best);
+    level.run(
+        #[inline(always)]
+        || weigh(level, &PriorityWeights::default(), viewer, positions, LANES, &mut best),
+    );
     best
 }

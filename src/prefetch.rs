@@ -3,7 +3,7 @@
 //! A game runs between two ticks, so each connection's state is cold when it is served, and is reached through
 //! pointers that no hardware prefetcher follows. docs/performance.md has what this gains.
 
-const LINE: usize = 64;
+pub(crate) const LINE: usize = 64;
 
 #[inline(always)]
 fn prefetch_line(address: *const u8) {
@@ -26,5 +26,32 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T, max_bytes: usize) {
     let ends_in_another_line = align_of_val(value) < LINE && len > align_of_val(value);
     for line in 0..len.div_ceil(LINE) + usize::from(ends_in_another_line) {
         prefetch_line(start.wrapping_add(line * LINE));
+    }
+}
+
+/// Fetches the line where an element is, or would be.
+#[inline(always)]
+pub(crate) fn prefetch_element<T>(slice: &[T], index: usize) {
+    prefetch_line(slice.as_ptr().wrapping_add(index).cast());
+}
+
+/// Memory that is fetched a share at a time, since a processor drops the hints that it has no room for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Upcoming<const LINES_IN_SHARE: usize> {
+    address: usize,
+}
+
+impl<const LINES_IN_SHARE: usize> Upcoming<LINES_IN_SHARE> {
+    #[inline(always)]
+    pub(crate) fn of<T>(value: &T) -> Self {
+        Self { address: std::ptr::from_ref(value).addr() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn fetch_share(&mut self) {
+        for line in 0..LINES_IN_SHARE {
+            prefetch_line(std::ptr::without_provenance(self.address.wrapping_add(line * LINE)));
+        }
+        self.address = self.address.wrapping_add(LINES_IN_SHARE * LINE);
     }
 }

@@ -1,10 +1,10 @@
 //! What changed since the last tick, and the commit that readies it for every connection to read.
 
 use super::links::Relation;
+use super::simple_changes::SimpleChanges;
 use super::{NONE, World, flag};
 use crate::bits::BitSet;
 use crate::ids::Actor;
-use crate::spatial::patches::PatchSet;
 use crate::wire::bunch::MAX_AGE;
 
 /// A set of rows that can be tested, walked, and cleared in the time that it took to fill.
@@ -47,10 +47,8 @@ pub(crate) struct Changes {
     pub(super) carriers_moved: bool,
     /// Something changed about an actor that is linked.
     pub(crate) links_changed: bool,
-    /// Awake actors of which only this happened: a property changed that strangers see. One bit test finds them.
-    pub(crate) simple: RowSet,
-    /// Where those of them that have a patch are.
-    pub(crate) simple_patches: PatchSet,
+    /// Awake actors of which only this happened: a property changed that strangers see.
+    pub(crate) simple: SimpleChanges,
     /// Actors to which anything else happened, and which each holder must look at.
     pub(crate) odd: RowSet,
     /// They died in the last tick, and leave the driver in this one.
@@ -150,18 +148,23 @@ impl World {
         let others = changes.refiled.rows.iter().chain(&changes.forced.rows).chain(&changes.dying);
         others.for_each(|&row| changes.odd.insert(row));
         self.tables.iter_mut().for_each(|table| table.begin_frame(self.tick));
-        for &row in &changes.written.rows {
-            let record = self.rows[row as usize];
-            self.tables[record.class.index()].record(record.index, record.hot, self.tick);
-            let public = || self.changed_since(row, self.tick - 1) & self.public_fields(row) != 0;
-            if record.is(flag::SLEEPY) || changes.odd.contains(row) || self.class_of(row).conditional && !public() {
-                changes.odd.insert(row);
-            } else {
-                changes.simple.insert(row);
-                self.patches[row as usize].inspect(|&patch| changes.simple_patches.insert(patch));
+        changes.simple.cover(self.rows.len());
+        let mut written = changes.written.rows.as_slice();
+        while let Some(&first) = written.first() {
+            let class = self.rows[first as usize].class.index();
+            let (run, rest) = written.split_at(self.tables[class].record_run(&self.rows, written, self.tick));
+            let (conditional, any_odd) = (self.classes[class].conditional, !changes.odd.rows.is_empty());
+            for &row in run {
+                let public = || self.changed_since(row, self.tick - 1) & self.public_fields(row) != 0;
+                let is_sleepy = self.rows[row as usize].is(flag::SLEEPY);
+                if is_sleepy || any_odd && changes.odd.contains(row) || conditional && !public() {
+                    changes.odd.insert(row);
+                } else {
+                    changes.simple.insert(row, self.patches[row as usize]);
+                }
             }
+            written = rest;
         }
-        changes.simple.bits.cover(self.rows.len());
         self.changes = changes;
         self.cool_a_share();
     }
@@ -184,9 +187,9 @@ impl World {
     /// Ends the tick.
     pub(crate) fn advance(&mut self) {
         let changes = &mut self.changes;
-        let Changes { written, moved, refiled, forced, called, simple, odd, .. } = changes;
-        [written, moved, refiled, forced, called, simple, odd].into_iter().for_each(RowSet::clear);
-        changes.simple_patches.clear();
+        let Changes { written, moved, refiled, forced, called, odd, .. } = changes;
+        [written, moved, refiled, forced, called, odd].into_iter().for_each(RowSet::clear);
+        changes.simple.clear();
         changes.born.clear();
         changes.born.shrink_to(4096);
         changes.buried_next.append(&mut changes.dying);

@@ -124,6 +124,7 @@ impl World {
     }
 
     pub(super) fn put_site(&mut self, row: u32, space: SpaceId, level: Option<LevelId>) {
+        self.has_spaces |= space != SpaceId::default();
         let site = &mut self.sites[row as usize];
         (site.space, site.level, site.has_level) = (space, level.unwrap_or(LevelId(0)), level.is_some());
     }

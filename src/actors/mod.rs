@@ -6,6 +6,7 @@ mod lifecycle;
 pub(crate) mod links;
 pub(crate) mod list;
 pub(crate) mod sight;
+mod simple_changes;
 mod table;
 mod write;
 
@@ -31,6 +32,7 @@ use crate::schema::value::Value;
 use crate::spatial::UpAxis;
 use crate::spatial::kernel::SimdLevel;
 use crate::spatial::patches::Patch;
+use crate::wire::short_update::Change;
 
 /// No index.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -100,6 +102,7 @@ impl Row {
 
 /// What scoring reads.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct Place {
     /// NaN for no position. An attached actor has its parent's.
     pub(crate) position: [f32; 3],
@@ -132,6 +135,8 @@ pub struct World {
     pub(crate) tick: u64,
     pub(crate) up: UpAxis,
     pub(crate) simd: SimdLevel,
+    /// Whether any actor was ever outside the default space.
+    pub(crate) has_spaces: bool,
     /// The flag of the rows whose handles work now.
     readable: u16,
     pub(crate) rows: Vec<Row>,
@@ -173,6 +178,7 @@ impl World {
             tick,
             up: UpAxis::default(),
             simd: SimdLevel::default(),
+            has_spaces: false,
             readable: flag::ALIVE,
             rows: Vec::new(),
             ids: Vec::new(),
@@ -438,33 +444,26 @@ impl World {
         if hot == NONE { table.lanes_of(index) } else { table.lanes_at(stamps, hot, tick) }
     }
 
-    /// Gives each of this tick's written rows with its class, the fields that a stranger lacks since a recent tick,
-    /// and its lanes then and now.
+    /// Gives the leading rows that are of one class, each with what a stranger lacks of it since a recent tick.
+    /// They must have been written in this tick. Returns the others.
     #[inline(always)]
-    pub(crate) fn for_each_public_change(
+    pub(crate) fn visit_public_changes<'a>(
         &self,
-        mut rows: &[u32],
+        id: ClassId,
+        mut rows: &'a [u32],
         tick: u64,
-        mut visit: impl FnMut(u32, &Class, u64, [&[u32]; 2]),
-    ) {
-        while let Some(&first) = rows.first() {
-            let id = self.rows[first as usize].class;
-            let (class, table) = (&*self.classes[id.index()], &self.tables[id.index()]);
-            while let Some((&row, rest)) = rows.split_first()
-                && let record = &self.rows[row as usize]
-                && record.class == id
-            {
-                let withheld = if record.is_plain() { 0 } else { self.extra(row).withheld() };
-                let fields = table.changed_since(record.stamps, tick) & class.public.live & !withheld;
-                visit(
-                    row,
-                    class,
-                    fields,
-                    [table.lanes_at(record.stamps, record.hot, tick), table.lanes_of(record.index)],
-                );
-                rows = rest;
-            }
+        mut visit: impl FnMut(u32, Change),
+    ) -> &'a [u32] {
+        let (live, history) = (self.classes[id.index()].public.live, self.tables[id.index()].since(tick));
+        while let Some((&row, rest)) = rows.split_first()
+            && let record = &self.rows[row as usize]
+            && record.class == id
+        {
+            let live = if record.is_plain() { live } else { live & !self.extra(row).withheld() };
+            visit(row, history.change(record, live));
+            rows = rest;
         }
+        rows
     }
 
     /// The fields whose changes a stranger is sent.

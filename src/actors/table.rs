@@ -1,9 +1,10 @@
 //! One class's property values, when they changed, and what they were over the last ticks.
 
-use super::NONE;
+use super::{NONE, Row};
 use crate::schema::class::Class;
 use crate::schema::state::{StateView, Stored};
 use crate::wire::bunch::MAX_AGE;
+use crate::wire::short_update::Change;
 
 const FRAMES: usize = MAX_AGE as usize + 1;
 
@@ -158,8 +159,7 @@ impl Table {
         frame.extend_from_slice(last);
     }
 
-    #[inline(always)]
-    pub(crate) fn record(&mut self, index: u32, hot: u32, tick: u64) {
+    fn record(&mut self, index: u32, hot: u32, tick: u64) {
         let count = self.lane_count;
         copy_lanes(
             &mut self.frames[frame_of(tick)][hot as usize * count..][..count],
@@ -167,10 +167,50 @@ impl Table {
         );
     }
 
+    /// Records the leading rows that are of one class. Returns how many there are.
+    #[inline]
+    pub(super) fn record_run(&mut self, rows: &[Row], written: &[u32], tick: u64) -> usize {
+        let (count, class) = (self.lane_count, rows[written[0] as usize].class);
+        let (frame, lanes) = (self.frames[frame_of(tick)].as_mut_slice(), self.lanes.as_slice());
+        let run = written.iter().map(|&row| &rows[row as usize]).take_while(|row| row.class == class);
+        run.map(|row| {
+            copy_lanes(&mut frame[row.hot as usize * count..][..count], &lanes[row.index as usize * count..][..count]);
+        })
+        .count()
+    }
+
     /// The lanes of a hot actor at a tick that is at most [`MAX_AGE`] old.
     #[inline]
     pub(crate) fn lanes_at(&self, stamps: u32, hot: u32, tick: u64) -> &[u32] {
         let tick = tick.max(self.stamps[stamps as usize] - 1);
         &self.frames[frame_of(tick)][hot as usize * self.lane_count..][..self.lane_count]
+    }
+}
+
+/// A table as seen from one recent tick, with what a pass over many actors needs at hand.
+pub(super) struct Since<'a> {
+    table: &'a Table,
+    tick: u64,
+    frame: &'a [u32],
+}
+
+impl Table {
+    #[inline]
+    pub(super) fn since(&self, tick: u64) -> Since<'_> {
+        Since { table: self, tick, frame: &self.frames[frame_of(tick)] }
+    }
+}
+
+impl Since<'_> {
+    /// For a hot actor.
+    #[inline(always)]
+    pub(super) fn change(&self, row: &Row, live: u64) -> Change<'_> {
+        let (table, count) = (self.table, self.table.lane_count);
+        let (heated, stamps) = (table.stamps[row.stamps as usize], &table.stamps[row.stamps as usize + 1..]);
+        let base = match heated <= self.tick {
+            true => &self.frame[row.hot as usize * count..],
+            false => table.lanes_at(row.stamps, row.hot, self.tick),
+        };
+        Change { live, stamps, base, now: &table.lanes[row.index as usize * count..] }
     }
 }

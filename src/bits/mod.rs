@@ -6,7 +6,7 @@ mod writer;
 
 pub(crate) use reader::{BitReader, Decoded};
 pub(crate) use sink::{BitSink, Word};
-pub(crate) use writer::BitWriter;
+pub(crate) use writer::{BitWriter, Bounded};
 
 /// The most bits that one read or write moves, so that it fits a word at any bit offset.
 pub(crate) const MAX_STEP: u32 = 56;
@@ -70,21 +70,6 @@ impl BitSet {
         self.0.get(index as usize / 64).is_some_and(|word| word >> (index % 64) & 1 != 0)
     }
 
-    /// Makes room for `len` bits, in a count of words that is a power of two.
-    pub(crate) fn cover(&mut self, len: usize) {
-        self.0.resize(self.0.len().max(len.div_ceil(64)).next_power_of_two(), 0);
-    }
-
-    /// A bit for each of up to 64 indices, which the set [covers](Self::cover). A mask stands in for the bounds check,
-    /// so there is no branch.
-    #[inline]
-    pub(crate) fn test_all(&self, indices: &[[u32; 8]]) -> u64 {
-        let Some(last) = self.0.len().checked_sub(1) else { return 0 };
-        let words = &self.0[..=last];
-        let test = |hits: u64, &index: &u32| hits * 2 + (words[(index as usize / 64) & last] >> (index % 64) & 1);
-        indices.iter().rev().fold(0, |hits, group| hits << 8 | group.iter().rev().fold(0, test))
-    }
-
     /// Returns whether the bit was clear.
     #[inline]
     pub(crate) fn insert(&mut self, index: u32) -> bool {
@@ -140,7 +125,7 @@ mod tests {
                 prop_assert_eq!(input.read_golomb(bits % 5), Ok(value >> 30));
                 prop_assert_eq!(input.read_bytes(bits as usize % 9).unwrap(), &value.to_le_bytes()[..bits as usize % 9]);
             }
-            prop_assert!(input.is_spent());
+            prop_assert!(input.remaining() < 8 && input.peek() == 0);
             prop_assert!(input.read(8).is_err());
         }
 

@@ -13,9 +13,15 @@ pub(crate) struct BitReader<'a> {
 /// The first eight bytes, with zeros for any that are missing.
 #[inline]
 pub(super) fn load(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(word) => u64::from_le_bytes(*word),
-        None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    let len = bytes.len();
+    // An ack is a few bytes in all, so the short cases matter. Their reads overlap, and need no loop.
+    match (bytes.first_chunk(), bytes.first_chunk().zip(bytes.last_chunk())) {
+        (Some(word), _) => u64::from_le_bytes(*word),
+        (_, Some((low, high))) => {
+            u64::from(u32::from_le_bytes(*low)) | u64::from(u32::from_le_bytes(*high)) << (8 * (len - 4))
+        }
+        _ if len == 0 => 0,
+        _ => [0, len / 2, len - 1].iter().fold(0, |word, &at| word | u64::from(bytes[at]) << (8 * at)),
     }
 }
 
@@ -29,26 +35,26 @@ impl<'a> BitReader<'a> {
         self.bytes.len() * 8 - self.at
     }
 
-    /// Whether only the padding of the last byte is left.
-    #[inline]
-    pub(crate) fn is_spent(&self) -> bool {
-        self.remaining() < 8 && self.peek() == 0
+    /// The next [`MAX_STEP`] bits or more, with zeros past the end.
+    #[inline(always)]
+    pub(crate) fn peek(&self) -> u64 {
+        load(&self.bytes[self.at / 8..]) >> (self.at % 8)
     }
 
-    #[inline]
-    fn peek(&self) -> u64 {
-        load(&self.bytes[self.at / 8..]) >> (self.at % 8)
+    #[inline(always)]
+    pub(crate) fn skip(&mut self, count: u32) -> Decoded<()> {
+        if count as usize > self.remaining() {
+            return Err(DatagramError::Truncated);
+        }
+        self.at += count as usize;
+        Ok(())
     }
 
     #[inline]
     pub(crate) fn read(&mut self, count: u32) -> Decoded<u64> {
         debug_assert!(count <= MAX_STEP);
-        if count as usize > self.remaining() {
-            return Err(DatagramError::Truncated);
-        }
         let value = self.peek() & ((1 << count) - 1);
-        self.at += count as usize;
-        Ok(value)
+        self.skip(count).map(|()| value)
     }
 
     #[inline]
@@ -61,8 +67,19 @@ impl<'a> BitReader<'a> {
         if count <= MAX_STEP { self.read(count) } else { Ok(self.read(32)? | self.read(count - 32)? << 32) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_golomb(&mut self, order: u32) -> Decoded<u64> {
+        let word = self.peek();
+        let (zeros, plain) = (word.trailing_zeros(), word.trailing_zeros() + order);
+        if zeros + 1 + plain > MAX_STEP {
+            return self.read_long_golomb(order);
+        }
+        self.skip(zeros + 1 + plain)?;
+        Ok((word >> (zeros + 1) & ((1 << plain) - 1) | 1 << plain) - (1 << order))
+    }
+
+    #[cold]
+    fn read_long_golomb(&mut self, order: u32) -> Decoded<u64> {
         let zeros = self.peek().trailing_zeros().min(49);
         if self.read(zeros + 1)? >> zeros != 1 || zeros == 49 {
             return Err(DatagramError::Malformed("a number is too long"));

@@ -54,22 +54,19 @@ impl BitWriter {
         }
     }
 
-    /// Writes what `next` gives for as long as any write is sure to end within `limit` bits. It keeps its place in
-    /// registers, which a call to [`write`](Self::write) for each cannot.
+    /// Lends the writer to a loop that stops short of `limit` bits. Its place is then in registers, which it cannot be
+    /// with a call to [`write`](Self::write) for each value.
     #[inline(always)]
-    pub(crate) fn write_run(&mut self, limit: usize, mut next: impl FnMut() -> Option<(u64, u32)>) {
-        let (mut len, mut tail) = (self.len, self.tail);
-        let last_start = limit.saturating_sub(MAX_STEP as usize);
-        while len < last_start
-            && let Some(place) = self.buffer.get_mut(len / 8..len / 8 + 8)
-            && let Some((value, count)) = next()
-        {
-            let offset = len as u32 % 8;
-            let word = tail | value << offset;
-            place.copy_from_slice(&word.to_le_bytes());
-            (len, tail) = (len + count as usize, word >> ((offset + count) & 56));
+    pub(crate) fn bounded<R>(&mut self, limit: usize, write: impl FnOnce(&mut Bounded) -> R) -> R {
+        // A write stores eight bytes from the one that it starts in, and so ends within them.
+        let bytes = limit / 8;
+        if self.buffer.len() < bytes {
+            self.grow_and_store(bytes, 0);
         }
-        (self.len, self.tail) = (len, tail);
+        let mut bounded = Bounded { buffer: &mut self.buffer[..bytes], len: self.len, tail: self.tail };
+        let result = write(&mut bounded);
+        (self.len, self.tail) = (bounded.len, bounded.tail);
+        result
     }
 
     #[cold]
@@ -108,5 +105,25 @@ impl BitWriter {
     #[inline]
     pub(crate) fn peek(&self, byte: usize) -> u64 {
         super::reader::load(&self.buffer[byte.min(self.buffer.len())..])
+    }
+}
+
+/// A writer that does not grow.
+pub(crate) struct Bounded<'a> {
+    buffer: &'a mut [u8],
+    len: usize,
+    tail: u64,
+}
+
+impl Bounded<'_> {
+    /// As [`BitWriter::write`], but within eight bytes of its end it writes nothing, and gives `None`.
+    #[inline(always)]
+    pub(crate) fn write(&mut self, value: u64, count: u32) -> Option<()> {
+        debug_assert!(count <= MAX_STEP && value >> count == 0);
+        let (at, offset) = (self.len / 8, self.len as u32 % 8);
+        let word = self.tail | value << offset;
+        self.buffer.get_mut(at..at + 8)?.copy_from_slice(&word.to_le_bytes());
+        (self.len, self.tail) = (self.len + count as usize, word >> ((offset + count) & 56));
+        Some(())
     }
 }

@@ -205,3 +205,23 @@ pub(crate) fn has_bit(bits: u64, lane: usize) -> bool {
 pub(crate) fn channel_of(block: usize, lane: usize) -> u32 {
     (block * LANES + lane) as u32
 }
+
+/// Replaces the lanes of `mask`. It has no branch, so the compiler turns it into vectors.
+#[inline(always)]
+pub(super) fn update_lanes<T: Copy>(column: &mut [T; LANES], mask: u64, new: impl Fn(usize, T) -> T) {
+    for (half, values) in column.as_chunks_mut::<32>().0.iter_mut().enumerate() {
+        let mask = (mask >> (32 * half)) as u32;
+        *values = std::array::from_fn(|lane| {
+            std::hint::select_unpredictable(mask & 1 << lane != 0, new(32 * half + lane, values[lane]), values[lane])
+        });
+    }
+}
+
+/// A bit for each lane that passes the test, likewise.
+#[inline(always)]
+pub(super) fn test_lanes<T: Copy>(column: &[T; LANES], test: impl Fn(T) -> bool) -> u64 {
+    let half =
+        |values: &[T; 32]| (0..32).fold(0_u32, |bits, lane| bits | if test(values[lane]) { 1 << lane } else { 0 });
+    let halves = column.as_chunks().0;
+    u64::from(half(&halves[0])) | u64::from(half(&halves[1])) << 32
+}

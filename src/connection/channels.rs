@@ -107,7 +107,7 @@ impl Channels {
 
     #[inline]
     fn near_change_set(&self, world: &World) -> BlockSet {
-        if world.changes.simple_patches.meets(&self.footprint) { BlockSet::ALL } else { self.hot }
+        if world.changes.simple.patches.meets(&self.footprint) { BlockSet::ALL } else { self.hot }
     }
 
     /// Lets later ticks skip the blocks that are quiet.

@@ -54,7 +54,7 @@ pub(crate) struct Encoder {
     arena: BitWriter,
     scratch: BitWriter,
     misses: usize,
-    /// How many updates were sent at each age, in runs that share it.
+    /// How many updates were sent at each age.
     pub(super) demand: [u32; MAX_AGE as usize + 1],
 }
 

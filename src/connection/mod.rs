@@ -3,16 +3,19 @@
 mod block;
 pub(crate) mod calls;
 pub(crate) mod channels;
+mod copy;
 mod encode;
 pub(crate) mod explain;
 pub(crate) mod holdings;
 pub(crate) mod inbound;
 mod pack;
+mod pick;
 pub(crate) mod port;
 pub(crate) mod priority;
 pub(crate) mod ready_made;
 mod reconcile;
 mod schedule;
+mod scores;
 mod transitions;
 
 use std::time::Duration;
@@ -36,6 +39,7 @@ use crate::graph::timer::Timer;
 use crate::ids::{ConnectionId, Time};
 use crate::link::Link;
 use crate::link::packer::Packer;
+use crate::prefetch::{LINE, Upcoming};
 use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES};
 use crate::wire::bunch::{MAX_CHANNELS, Summary, UNKNOWN_LAG};
 use crate::wire::handshake::{Handshake, Step, Terms};
@@ -98,6 +102,8 @@ pub(crate) struct Scratch {
 pub(crate) struct Workspace {
     pub(crate) scratch: Scratch,
     gathering: Gathering,
+    /// A connection that will soon be served. Each of the four steps of serving this one fetches a share of it.
+    pub(crate) upcoming: Upcoming<{ size_of::<Connection>().div_ceil(4 * LINE) }>,
     datagram: BitWriter,
     /// The dead rows that its connections still need.
     pub(crate) needed: Vec<u32>,
@@ -230,8 +236,9 @@ impl Connection {
         if matches!(self.phase, Phase::Greeting | Phase::Closing { .. }) {
             return self.serve_handshake(serving, workspace, max_datagrams, emit);
         }
-        let Workspace { scratch, gathering, datagram, needed } = workspace;
+        let Workspace { scratch, gathering, upcoming, datagram, needed } = workspace;
         let (holdings, link, limits) = (&mut self.holdings, &mut self.link, serving.limits);
+        upcoming.fetch_share();
         if let Some((ack, heard)) = port.ack.take() {
             holdings.apply_ack(link, &ack, heard, serving.tick);
         }
@@ -249,8 +256,10 @@ impl Connection {
 
         if self.phase == Phase::Joined {
             step::<TIMED>(gathering, "gather");
+            holdings.prefetch_updates(serving);
             self.interest.gather(serving.driver, &serving.view, gathering);
             step::<TIMED>(gathering, "reconcile");
+            upcoming.fetch_share();
             holdings.reconcile(serving, gathering, scratch);
             step::<TIMED>(gathering, "calls");
             if self.has_mail || !serving.multicasts.calls.is_empty() {
@@ -268,6 +277,7 @@ impl Connection {
         }
 
         step::<TIMED>(gathering, "pack");
+        upcoming.fetch_share();
         let mut packer = Packer::new(link, datagram, emit, (serving.tick, serving.now), max_datagrams);
         packer.pack_ack(&mut port.received);
         let summary = if self.phase == Phase::Joined && !self.paused {
@@ -276,6 +286,7 @@ impl Connection {
             packer.pack_outgoing(serving.view.world.schema(), usize::MAX);
             Summary { lag: UNKNOWN_LAG, spawns_waiting: true }
         };
+        upcoming.fetch_share();
         packer.finish(limits.keep_alive, Some(summary));
 
         if serving.view.world.changes.has_dead() {

@@ -2,15 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::channels::{Block, LANES, channel_of, has_bit};
-use super::encode::{Encoder, age_of};
+use super::channels::{LANES, channel_of, has_bit};
+use super::copy::Run;
 use super::holdings::Holdings;
-use super::ready_made::Codes;
-use super::schedule::{Estimate, MAX_FRAME_BITS};
+use super::pick::{Estimate, MAX_FRAME_BITS};
 use super::{Scratch, Serving};
 use crate::actors::World;
 use crate::actors::links::Relation;
-use crate::bits::{BitWriter, MAX_STEP, ones};
+use crate::bits::ones;
 use crate::link::packer::Packer;
 use crate::link::sent::Carried;
 use crate::link::stream::STREAM_WINDOW;
@@ -41,8 +40,11 @@ impl Holdings {
             let update_bits =
                 self.pack_phases(serving, packer, scratch).and_then(|()| self.pack_updates(serving, packer, scratch));
             match update_bits {
-                Some(bits) => self.schedule.learn(estimate, bits),
-                None => self.schedule.note_overrun(),
+                Some(bits) => self.schedule.guesses.learn(estimate, bits),
+                None => {
+                    self.schedule.saturated = true;
+                    self.schedule.guesses.note_overrun();
+                }
             }
             if !scratch.rows.is_empty() {
                 self.freeze(serving, packer, scratch);
@@ -151,10 +153,14 @@ impl Holdings {
             let block = &self.channels[index];
             let mut left = if block.send == 0 { continue } else { block.send & !(block.binding | block.closing) };
             while left != 0 {
-                let (before, mut run) = (
-                    packer.out.len(),
-                    Run { cursor: packer.cursor, age: packer.age, left, limit: packer.out.len() + packer.room() },
-                );
+                // The first update opens the datagram, and then goes the fast way like the others.
+                if packer.room() == 0 {
+                    let channel = channel_of(index, left.trailing_zeros() as usize);
+                    let len = self.public_update_len(serving, channel);
+                    len.is_none_or(|len| open_for_update(packer, channel, len)).then_some(())?;
+                }
+                let (before, limit) = (packer.out.len(), packer.out.len() + packer.room());
+                let mut run = Run { cursor: packer.cursor, age: packer.age, left, limit };
                 run.copy(&self.channels[index], index, serving, &mut scratch.encoder, packer.out);
                 (packer.cursor, packer.age) = (run.cursor, run.age);
                 bits += packer.out.len() - before;
@@ -170,7 +176,7 @@ impl Holdings {
         Some(bits)
     }
 
-    /// An update that is private, long, or the first of a datagram.
+    /// An update that is private, long, or the last of a datagram.
     fn pack_update(
         &mut self,
         serving: &Serving,
@@ -183,8 +189,9 @@ impl Holdings {
             scratch.rows.push(channel);
             return Some(0);
         }
-        // In a new datagram the gap is from zero.
-        packer.make_room(AGE_BITS + gap_code(channel).1 as usize + code.len()).then_some(())?;
+        // To the bit, so that where a datagram ends does not depend on which updates took the fast way.
+        let frame = gap_code(channel - packer.cursor).1 as usize + if packer.age == age { 0 } else { AGE_BITS };
+        (frame + code.len() <= packer.room() || open_for_update(packer, channel, code.len())).then_some(())?;
         let before = packer.out.len();
         if std::mem::replace(&mut packer.age, age) != age {
             bunch::write_age(age, packer.out);
@@ -216,6 +223,12 @@ impl Holdings {
     }
 }
 
+/// In a new datagram the gap is from zero, and the age must be set.
+#[inline]
+fn open_for_update(packer: &mut Packer, channel: u32, bits: usize) -> bool {
+    packer.make_room(AGE_BITS + gap_code(channel).1 as usize + bits)
+}
+
 /// The bits that the streams are sure to get in this tick.
 fn reserve_for_streams(packer: &mut Packer) -> usize {
     let (left, link) = (packer.bits_left(), &mut *packer.link);
@@ -227,69 +240,4 @@ fn reserve_for_streams(packer: &mut Packer) -> usize {
     // Only what is ready saves up. A claim made while idle would be paid out of the state's half.
     link.outgoing.credit = (link.outgoing.credit.min(link.datagram_size * 8) + half).min(link.outgoing.ready_bits());
     link.outgoing.credit.min(left)
-}
-
-/// The hot loop's state, in registers.
-struct Run {
-    cursor: u32,
-    age: u32,
-    left: u64,
-    limit: usize,
-}
-
-impl Run {
-    /// Copies short, shared updates into the open datagram, until one is not, or the datagram is full.
-    #[inline(never)]
-    fn copy(&mut self, block: &Block, index: usize, serving: &Serving, encoder: &mut Encoder, out: &mut BitWriter) {
-        let (world, (in_step, base_tick)) = (serving.view.world, block.in_step());
-        let step_age = age_of(base_tick, false, world.tick);
-        let (ready_made, before) = (serving.ready_made.at(step_age), self.left);
-        ones(self.left).for_each(|lane| ready_made.prefetch(block.rows[lane]));
-        while self.left != 0 {
-            if self.age == step_age {
-                self.copy_ready_made(&block.rows, index, in_step, ready_made, out);
-            }
-            let lane = self.left.trailing_zeros() as usize;
-            if lane == LANES || has_bit(block.private, lane) {
-                break;
-            }
-            let (channel, row, baseline) = (channel_of(index, lane), block.rows[lane], block.baseline(lane));
-            let age = age_of(baseline, has_bit(block.whole, lane), world.tick);
-            let code = serving
-                .ready_made
-                .at(age)
-                .get(row)
-                .or_else(|| encoder.public_update(world, row, baseline, age).inline());
-            let (gap, gap_len) = gap_code(channel - self.cursor);
-            let Some((bits, len)) = code.filter(|(_, len)| gap_len + len <= MAX_STEP) else { break };
-            if out.len() + AGE_BITS + (gap_len + len) as usize > self.limit {
-                break;
-            }
-            if age != self.age {
-                bunch::write_age(age, out);
-            }
-            out.write(gap | bits << gap_len, gap_len + len);
-            (self.cursor, self.age) = (channel + 1, age);
-            self.left &= self.left - 1;
-        }
-        encoder.demand[step_age as usize] += (before & !self.left & in_step).count_ones();
-    }
-
-    /// The hottest loop: one load, one shift and one store for each update.
-    #[inline(always)]
-    fn copy_ready_made(&mut self, rows: &[u32; LANES], index: usize, in_step: u64, codes: Codes, out: &mut BitWriter) {
-        let out_of_step = self.left & !in_step;
-        let (mut run, mut cursor) = (self.left & (out_of_step.wrapping_sub(1) & !out_of_step), self.cursor);
-        let before = run;
-        out.write_run(self.limit.saturating_sub(AGE_BITS), || {
-            let lane = run.trailing_zeros() as usize;
-            let (bits, len) = codes.get(*rows.get(lane)?)?;
-            let (gap, gap_len) = gap_code(channel_of(index, lane) - cursor);
-            (gap_len + len <= MAX_STEP).then(|| {
-                (cursor, run) = (channel_of(index, lane) + 1, run & (run - 1));
-                (gap | bits << gap_len, gap_len + len)
-            })
-        });
-        (self.left, self.cursor) = (self.left & !(before & !run), cursor);
-    }
 }

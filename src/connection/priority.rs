@@ -1,5 +1,7 @@
 //! The weight of an actor to a viewer, by where it stands against the view direction.
 
+use std::hint::select_unpredictable;
+
 use wide::f32x4;
 
 use super::Serving;
@@ -63,7 +65,7 @@ impl PriorityWeights {
 pub(crate) type Positions = [[f32; LANES]; 3];
 
 /// Raises each of the first `count` of `best` to that actor's weight for a viewer.
-#[inline]
+#[inline(always)]
 pub(crate) fn weigh(
     level: SimdLevel,
     weights: &PriorityWeights,
@@ -73,17 +75,22 @@ pub(crate) fn weigh(
     best: &mut [f32; LANES],
 ) {
     let ([in_view, far_ahead, far_behind, near_behind], eye, forward) = (weights.rows(), viewer.eye, viewer.forward);
-    if level == SimdLevel::Scalar {
+    // With no branch, so that a caller which is compiled for wide vectors gets them.
+    let weight = |lane: usize| {
+        let (dx, dy, dz) = (at[0][lane] - eye[0], at[1][lane] - eye[1], at[2][lane] - eye[2]);
+        let (squared, ahead) = (dx * dx + dy * dy + dz * dz, dx * forward[0] + dy * forward[1] + dz * forward[2]);
+        let in_cone = (ahead > 0.0) & (ahead * ahead >= squared * 0.5);
+        let mut weight = 1.0;
+        weight = select_unpredictable((ahead < 0.0) & (squared > near_behind.0), near_behind.1, weight);
+        weight = select_unpredictable((ahead < 0.0) & (squared > far_behind.0), far_behind.1, weight);
+        weight = select_unpredictable((ahead >= 0.0) & (squared > far_ahead.0), far_ahead.1, weight);
+        select_unpredictable(in_cone & (squared < in_view.0), in_view.1, weight)
+    };
+    if level != SimdLevel::Portable {
+        let count = if level == SimdLevel::Auto { count.next_multiple_of(16).min(LANES) } else { count };
         for (lane, best) in best[..count].iter_mut().enumerate() {
-            let [dx, dy, dz] = [0, 1, 2].map(|axis| at[axis][lane] - eye[axis]);
-            let (squared, ahead) = (dx * dx + dy * dy + dz * dz, dx * forward[0] + dy * forward[1] + dz * forward[2]);
-            *best = best.max(match () {
-                () if ahead > 0.0 && ahead * ahead >= squared * 0.5 && squared < in_view.0 => in_view.1,
-                () if ahead >= 0.0 && squared > far_ahead.0 => far_ahead.1,
-                () if ahead < 0.0 && squared > far_behind.0 => far_behind.1,
-                () if ahead < 0.0 && squared > near_behind.0 => near_behind.1,
-                () => 1.0,
-            });
+            let weight = weight(lane);
+            *best = select_unpredictable(weight > *best, weight, *best);
         }
         return;
     }
@@ -103,7 +110,7 @@ pub(crate) fn weigh(
     }
 }
 
-/// Gives each channel that is due its best weight, for viewers that are in different spaces. One space's coordinates
+/// Gives each channel that is due its best weight, where they and the viewers are not all in one space. One space's coordinates
 /// mean nothing in another, so only the viewers in an actor's own space count.
 #[cold]
 pub(super) fn weigh_by_space(serving: &Serving, block: &Block, at: &Positions, best: &mut [f32; LANES]) {
@@ -130,7 +137,10 @@ mod tests {
         let at = [0, 1, 2]
             .map(|axis| std::array::from_fn(|lane| positions.get(lane).map_or(0.0, |position| position[axis])));
         let mut best = [0.0; LANES];
-        weigh(level, &PriorityWeights::default(), viewer, &at, positions.len(), &mut best);
+        level.run(
+            #[inline(always)]
+            || weigh(level, &PriorityWeights::default(), viewer, &at, positions.len(), &mut best),
+        );
         best[..positions.len()].to_vec()
     }
 
@@ -161,7 +171,9 @@ mod tests {
             direction in prop::array::uniform3((-2..3).prop_map(|whole| whole as f32)),
         ) {
             let viewer = Viewer::at([1.0, 2.0, 0.0]).facing(direction);
-            prop_assert_eq!(weights_at(SimdLevel::Auto, &viewer, &positions), weights_at(SimdLevel::Scalar, &viewer, &positions));
+            let expected = weights_at(SimdLevel::Scalar, &viewer, &positions);
+            prop_assert_eq!(&weights_at(SimdLevel::Portable, &viewer, &positions), &expected);
+            prop_assert_eq!(&weights_at(SimdLevel::Auto, &viewer, &positions), &expected);
         }
     }
 }

@@ -1,32 +1,40 @@
-//! The updates of this tick's changed actors, encoded ahead for the ages that most connections are at.
+//! The updates of this tick's changed actors, encoded ahead for the ages that many connections are at.
 //!
 //! Encoding on demand walks the tables in the order of the cells, and misses the cache at every step. Encoding ahead
 //! walks them in the order that the game wrote them, which is several times faster when most updates will be wanted.
 
 use std::ops::Range;
 
-use super::encode::{Encoder, MAX_INLINE_BITS};
+use super::encode::Encoder;
 use crate::actors::World;
-use crate::bits::Word;
-use crate::wire::bunch::{MAX_AGE, WHOLE};
-use crate::wire::update::short_update;
+use crate::bits::{MAX_STEP, Word};
+use crate::prefetch::prefetch_element;
+use crate::wire::bunch::{MAX_AGE, MAX_SHORT_GAP_BITS, WHOLE};
+use crate::wire::short_update::ShortUpdates;
 
-const AGES: usize = MAX_AGE as usize + 1;
-/// The most ages that are encoded ahead.
-const MAX_TABLES: usize = 8;
+pub(super) const AGES: usize = MAX_AGE as usize + 1;
+/// The longest that is ready made. With its gap it is one write.
+const MAX_BITS: u32 = MAX_STEP - MAX_SHORT_GAP_BITS;
 /// An age is encoded ahead if it was wanted at least once for this many changed actors.
 const WORTHWHILE: usize = 3;
+/// Past this many entries in all, 32 MB, only the few ages that are most wanted are encoded ahead.
+const MAX_ENTRIES: usize = 4 << 20;
+const MIN_TABLES: usize = 4;
+/// With fewer changed actors than this, their updates stay in the nearest cache.
+const MIN_ROWS_TO_PREFETCH: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct ReadyMade {
-    /// For each row of the window: an update's bits above its length, or zero.
-    tables: [Vec<u64>; MAX_TABLES],
+    /// For each age, nothing, or for each row of the window an update's bits above its length, or zero.
+    tables: [Vec<u64>; AGES],
+    /// Tables of zeros.
+    spare: Vec<Vec<u64>>,
     /// It holds every row that changed. A million sleepers on either side of it cost nothing.
     window: Range<u32>,
-    /// For each age, one more than the place of its table, or zero.
-    table_of: [u8; AGES],
     /// The rows that have entries.
     rows: Vec<u32>,
+    /// By class.
+    encoders: Vec<ShortUpdates>,
 }
 
 /// The updates at one age.
@@ -37,80 +45,98 @@ pub(super) struct Codes<'a> {
 }
 
 impl Codes<'_> {
-    #[inline(always)]
-    fn entry(&self, row: u32) -> Option<&u64> {
-        self.entries.get(row.wrapping_sub(self.first_row) as usize)
-    }
-
+    /// An update's bits, and how many they are.
     #[inline(always)]
     pub(super) fn get(&self, row: u32) -> Option<(u64, u32)> {
-        self.entry(row).filter(|&&entry| entry != 0).map(|&entry| (entry >> 8, u32::from(entry as u8)))
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch(&self, row: u32) {
-        self.entry(row).inspect(|entry| crate::prefetch::prefetch(*entry, 8));
+        let entry = *self.entries.get(row.wrapping_sub(self.first_row) as usize)?;
+        (entry != 0).then_some((entry >> 8, u32::from(entry as u8)))
     }
 }
 
 impl ReadyMade {
     #[inline(always)]
     pub(super) fn at(&self, age: u32) -> Codes<'_> {
-        let table = self.tables.get(usize::from(self.table_of[age as usize % AGES]).wrapping_sub(1));
-        Codes { first_row: self.window.start, entries: table.map_or(&[], Vec::as_slice) }
+        Codes { first_row: self.window.start, entries: &self.tables[age as usize % AGES] }
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, age: u32, rows: &[[u32; 8]]) {
+        let Codes { first_row, entries } = self.at(age);
+        if self.rows.len() >= MIN_ROWS_TO_PREFETCH && !entries.is_empty() {
+            for rows in rows {
+                rows.iter().for_each(|row| prefetch_element(entries, (*row as usize).wrapping_sub(first_row as usize)));
+            }
+        }
     }
 
     /// The last tick's demand picks the ages. The bits are the same either way.
     pub(crate) fn prepare<'a>(&mut self, world: &World, encoders: impl Iterator<Item = &'a mut Encoder>) {
         let mut demand: [(usize, usize); AGES] = std::array::from_fn(|age| (0, age));
         for encoder in encoders {
-            demand
-                .iter_mut()
-                .zip(std::mem::take(&mut encoder.demand))
-                .for_each(|(total, count)| total.0 += count as usize);
+            let counts = std::mem::take(&mut encoder.demand);
+            demand.iter_mut().zip(counts).for_each(|(total, count)| total.0 += count as usize);
         }
         demand[WHOLE as usize].0 = 0;
         demand.sort_unstable_by(|a, b| b.cmp(a));
-        let in_use = self.table_of.iter().filter(|&&table| table != 0).count();
-        for table in &mut self.tables[..in_use] {
+        let changed = &world.changes.simple.rows;
+        self.clear_tables();
+        self.cover(changed);
+        self.rows.clone_from(changed);
+        self.encoders.extend(world.classes[self.encoders.len()..].iter().map(|class| ShortUpdates::new(class)));
+        let wanted = demand.iter().take_while(|(count, _)| *count > 0 && count * WORTHWHILE >= changed.len());
+        for &(_, age) in wanted.take(MIN_TABLES.max(MAX_ENTRIES / self.window.len().max(1))) {
+            let mut table = self.spare.pop().unwrap_or_else(|| vec![0; self.window.len()]);
+            self.encode_all(world, world.tick - age as u64, &mut table);
+            self.tables[age] = table;
+        }
+    }
+
+    fn clear_tables(&mut self) {
+        for mut table in self.tables.iter_mut().filter(|table| !table.is_empty()).map(std::mem::take) {
             if self.rows.len() * 8 > table.len() {
                 table.fill(0);
             } else {
                 self.rows.iter().for_each(|&row| table[(row - self.window.start) as usize] = 0);
             }
+            self.spare.push(table);
         }
-        let changed = &world.changes.simple.rows;
-        let (low, high) = changed.iter().fold((u32::MAX, 0), |(low, high), &row| (low.min(row), high.max(row)));
-        if low <= high && (low < self.window.start || high >= self.window.end) {
-            let (low, high) = if self.window.is_empty() {
-                (low, high)
-            } else {
-                (low.min(self.window.start), high.max(self.window.end - 1))
-            };
-            self.window = low - (high - low).min(low) / 16..high + 1 + (high - low) / 16;
-        }
-        let ages = demand.iter().take_while(|(count, _)| *count > 0 && count * WORTHWHILE >= changed.len());
-        self.table_of = [0; AGES];
-        for ((&(_, age), table), place) in ages.zip(&mut self.tables).zip(1..) {
-            self.table_of[age] = place;
-            if table.len() != self.window.len() {
-                *table = vec![0; self.window.len()];
-            }
-            let store = |row: u32, entry| table[(row - self.window.start) as usize] = entry;
-            encode_all(world, changed, world.tick - age as u64, store);
-        }
-        self.rows.clone_from(changed);
     }
-}
 
-fn encode_all(world: &World, rows: &[u32], baseline: u64, mut store: impl FnMut(u32, u64)) {
-    world.for_each_public_change(rows, baseline, |row, class, fields, [base, now]| {
-        // A value on the heap is seldom short, and may be very long.
-        if fields & class.on_heap == 0 {
-            let Word { bits, len } = short_update(class, fields, base, now);
-            if len as usize <= MAX_INLINE_BITS {
-                store(row, bits << 8 | u64::from(len));
-            }
+    /// Widens the window, with some room to spare.
+    fn cover(&mut self, rows: &[u32]) {
+        let Range { start, end } = self.window;
+        if rows.iter().fold(true, |inside, row| inside & (row.wrapping_sub(start) < end - start)) {
+            return;
         }
-    });
+        let so_far = if start < end { (start, end - 1) } else { (u32::MAX, 0) };
+        let (low, high) = rows.iter().fold(so_far, |(low, high), &row| (low.min(row), high.max(row)));
+        self.window = low - (high - low).min(low) / 16..high + 1 + (high - low) / 16;
+        self.spare.clear();
+    }
+
+    fn encode_all(&self, world: &World, baseline: u64, table: &mut [u64]) {
+        let (mut rows, first_row) = (self.rows.as_slice(), self.window.start);
+        world.simd.run(
+            #[inline(always)]
+            move || {
+                while let Some(&first) = rows.first() {
+                    let class = world.class_of(first);
+                    let encoder = &self.encoders[class.id().index()];
+                    rows = world.visit_public_changes(
+                        class.id(),
+                        rows,
+                        baseline,
+                        #[inline(always)]
+                        |row, change| {
+                            if let Some(Word { bits, len: len @ ..=MAX_BITS }) =
+                                encoder.encode(class, &change, baseline)
+                            {
+                                table[(row - first_row) as usize] = bits << 8 | u64::from(len);
+                            }
+                        },
+                    );
+                }
+            },
+        );
+    }
 }

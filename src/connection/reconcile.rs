@@ -267,7 +267,7 @@ impl Holdings {
             for index in self.channels.near_changes(serving.view.world) {
                 let block = &self.channels[index];
                 let in_use = &block.rows.as_chunks().0[..width(block.open).div_ceil(8) as usize];
-                let hits = changed.bits.test_all(in_use) & block.open & !block.closing;
+                let hits = changed.test_all(in_use) & block.open & !block.closing;
                 if hits != 0 {
                     let block = &mut self.channels[index];
                     block.dirty |= hits & !block.private;

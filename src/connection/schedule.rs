@@ -1,38 +1,30 @@
-//! Which channels go in this tick: those that are due, and of those the highest scores that the budget allows.
+//! Which channels are due in this tick, and how long the others have waited.
 
 use std::time::Duration;
 
-use bumpalo::Bump;
-
 use super::Serving;
+use super::block::update_lanes;
 use super::calls::Carries;
 use super::channels::{Block, LANES, channel_of, has_bit};
-use super::encode::Encoder;
 use super::holdings::Holdings;
-use super::priority::{Positions, weigh, weigh_by_space};
-use crate::actors::links::Relation;
+use super::pick::Guesses;
 use crate::actors::{World, flag};
-use crate::bits::{ones, width};
+use crate::bits::ones;
 use crate::ids::Time;
 use crate::link::Link;
-use crate::prefetch::prefetch;
 use crate::schema::CALL_STREAM;
-use crate::wire::bunch::{AGE_BITS, KIND_BITS, MAX_CHANNEL_BITS, Summary, channel_code};
+use crate::wire::bunch::Summary;
 
-/// Unspent budget carries over to the next tick, so this margin for a wrong guess at the frames costs no throughput.
-const RESERVE_BITS: usize = 256;
 const RECOUNT_PERIOD: u64 = 4;
-/// The longest frame of any bunch with state.
-pub(super) const MAX_FRAME_BITS: usize = AGE_BITS + MAX_CHANNEL_BITS;
 
 /// The columns of a block whose channels wait. A connection whose budget is never tight has none.
 #[derive(Clone)]
-struct Waits {
-    scores: [f32; LANES],
+pub(super) struct Waits {
+    pub(super) scores: [f32; LANES],
     /// The score that it had when it was last sent, which a loss restores.
-    sent_scores: [f32; LANES],
+    pub(super) sent_scores: [f32; LANES],
     /// The low bits of the tick at which it began to wait.
-    since: [u32; LANES],
+    pub(super) since: [u32; LANES],
 }
 
 /// The columns of a block whose channels have an update frequency, or hold off their sleep.
@@ -44,29 +36,29 @@ struct Timers {
 
 #[derive(Default)]
 pub(crate) struct Schedule {
-    waits: Vec<Waits>,
+    pub(super) waits: Vec<Waits>,
     timers: Vec<Timers>,
     /// The last tick could not send all that was due.
     pub(super) saturated: bool,
-    /// What an update's frame, and its whole bunch, took on average when the budget was last tight. In bits.
-    frame_bits: f32,
-    typical_bits: f32,
+    pub(super) guesses: Guesses,
     /// The lag of the last summary.
     lag: u64,
-    /// How many ticks in a row picked more than fitted. Each takes a sixteenth off the next pick.
-    overruns: u8,
     /// The most ticks that a change has waited to be sent.
     pub(crate) longest_wait: u32,
 }
 
-/// What the picked updates were taken to cost, to learn from once they are packed.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Estimate {
-    count: usize,
-    body_bits: usize,
+impl Waits {
+    /// The most ticks that any of these lanes has waited.
+    #[inline(always)]
+    pub(super) fn longest(&self, mask: u64, tick: u64) -> u32 {
+        let mut waited = [0; LANES];
+        update_lanes(&mut waited, mask, |lane, _| (tick as u32).wrapping_sub(self.since[lane]));
+        waited.into_iter().fold(0, u32::max)
+    }
 }
 
 impl Schedule {
+    #[inline]
     fn waits(&mut self, index: usize) -> &mut Waits {
         if index >= self.waits.len() {
             self.waits.resize(index + 1, Waits { scores: [0.0; LANES], sent_scores: [0.0; LANES], since: [0; LANES] });
@@ -99,9 +91,14 @@ impl Schedule {
         block.mark_sent(mask);
     }
 
-    fn start_waiting(&mut self, index: usize, block: &mut Block, mask: u64, tick: u64) -> &mut Waits {
+    #[inline(always)]
+    pub(super) fn start_waiting(&mut self, index: usize, block: &mut Block, mask: u64, tick: u64) -> &mut Waits {
         let waits = self.waits(index);
-        ones(mask & !block.waiting).for_each(|lane| (waits.scores[lane], waits.since[lane]) = (0.0, tick as u32));
+        let starting = mask & !block.waiting;
+        if starting != 0 {
+            update_lanes(&mut waits.scores, starting, |_, _| 0.0);
+            update_lanes(&mut waits.since, starting, |_, _| tick as u32);
+        }
         block.waiting |= mask;
         waits
     }
@@ -128,20 +125,6 @@ impl Schedule {
     pub(super) fn is_rested(&self, channel: u32, frequency: f32, now: Time, tick_length: Duration) -> bool {
         let last_sent = self.timers[channel as usize / LANES].last_sent[channel as usize % LANES];
         last_sent.is_none_or(|sent| (now.since(sent) + tick_length / 8).as_secs_f32() * frequency >= 1.0)
-    }
-
-    /// Packing goes in the order of channels, so it is always the last ones that an overrun leaves out, whatever their
-    /// scores. They would starve if the next pick made the same guess.
-    pub(super) fn note_overrun(&mut self) {
-        (self.saturated, self.overruns) = (true, (self.overruns + 1).min(16));
-    }
-
-    pub(super) fn learn(&mut self, estimate: Estimate, packed_bits: usize) {
-        self.overruns = 0;
-        if estimate.count > 0 {
-            self.typical_bits = packed_bits as f32 / estimate.count as f32;
-            self.frame_bits = packed_bits.saturating_sub(estimate.body_bits) as f32 / estimate.count as f32;
-        }
     }
 }
 
@@ -204,200 +187,6 @@ impl Holdings {
             && self.namesakes(row, world).any(|other| self.detail(other).pins != [0; 2])
     }
 
-    /// The bits of a channel's bunch, and whether they are an update's and so lack their frame. One that is too large
-    /// for a datagram costs nothing here, since it goes in a stream.
-    #[inline(always)]
-    fn cost(&self, serving: &Serving, encoder: &mut Encoder, channel: u32, bunch_room: usize) -> (usize, bool) {
-        let (block, lane) = self.channels.at(channel);
-        let (bits, is_update) = if has_bit(block.closing | block.binding, lane) {
-            (self.cost_of_phase(serving, encoder, channel), false)
-        } else {
-            (encoder.update_of(self, serving, channel).0.len(), true)
-        };
-        if bits + MAX_FRAME_BITS > bunch_room { (0, false) } else { (bits, is_update) }
-    }
-
-    #[inline(never)]
-    fn cost_of_phase(&self, serving: &Serving, encoder: &mut Encoder, channel: u32) -> usize {
-        let (world, (block, lane)) = (serving.view.world, self.channels.at(channel));
-        let frame = |channel| KIND_BITS + channel_code(channel).1 as usize;
-        if has_bit(block.closing, lane) {
-            let (close, sized) = (self.close_of(serving, channel), |number| 7 + width(number) as usize);
-            let incarnation = if close.incarnation == 0 { 0 } else { sized(close.incarnation) };
-            return frame(channel) + 4 + close.id.map_or(0, |id| sized(id.0) + 1 + incarnation);
-        }
-        let unsure = self.unsure_ancestors(world, channel);
-        unsure
-            .into_iter()
-            .chain([channel])
-            .map(|channel| frame(channel) + encoder.bind_of(self, world, channel).len())
-            .sum()
-    }
-
-    /// Whether all that is due is sure to fit in `room` bits.
-    pub(super) fn all_fits(
-        &self,
-        serving: &Serving,
-        encoder: &mut Encoder,
-        due: usize,
-        room: usize,
-        bunch_room: usize,
-    ) -> bool {
-        // The gaps cost most when they are all equal.
-        let frame = AGE_BITS + 2 + 2 * width((self.channels.block_count() * LANES / due) as u64) as usize;
-        let mut total = RESERVE_BITS.min(due * MAX_CHANNEL_BITS);
-        self.channels.select(|block| block.send).all(|(channel, _)| {
-            total += self.cost(serving, encoder, channel, bunch_room).0 + frame;
-            total <= room
-        })
-    }
-
-    /// Grows the score of each channel that is due. Returns a key for each, which sorts the highest score first.
-    fn grow_scores<'a>(&mut self, serving: &Serving, due: usize, arena: &'a Bump) -> &'a mut [u64] {
-        let (view, world) = (&serving.view, serving.view.world);
-        let gains = arena.alloc_slice_fill_copy(self.channels.block_count(), [0.0_f32; LANES]);
-        let (mut at, mut priorities): (Positions, _) = ([[0.0; LANES]; 3], [0.0; LANES]);
-        let places = world.places.as_slice();
-        let is_split = view.viewers().windows(2).any(|pair| pair[0].space != pair[1].space);
-        for index in self.channels.busy().filter(|&index| self.channels[index].send != 0) {
-            let block = &self.channels[index];
-            let (count, gains) = (width(block.send) as usize, &mut gains[index]);
-            block.prefetch_baselines();
-            self.schedule.waits.get(index).inspect(|waits| prefetch(*waits, usize::MAX));
-            each_lane(block.send, |lane| {
-                let place = &places[block.rows[lane] as usize];
-                ([at[0][lane], at[1][lane], at[2][lane]], priorities[lane]) = (place.position, place.priority);
-            });
-            if is_split {
-                weigh_by_space(serving, block, &at, gains);
-            } else {
-                view.viewers()
-                    .iter()
-                    .for_each(|viewer| weigh(world.simd, &serving.limits.weights, viewer, &at, count, gains));
-            }
-            gains.iter_mut().zip(priorities).for_each(|(gain, priority)| *gain *= priority);
-        }
-        let gains = gains.as_flattened_mut();
-        let channel_of_row = |row: u32| Some(self.slot(row).channel()? as usize);
-        for row in view
-            .targets()
-            .flat_map(|target| world.extra(target).sources(Relation::Instigator).iter().copied().chain([target]))
-        {
-            channel_of_row(row).inspect(|&channel| {
-                gains[channel] = world.places[row as usize].priority * serving.limits.weights.view_target
-            });
-        }
-        for (&actor, scale) in &view.sight.details().scales {
-            world.known_row(actor).and_then(channel_of_row).inspect(|&channel| gains[channel] *= scale);
-        }
-
-        let (keys, mut count) = (arena.alloc_slice_fill_copy(due, 0_u64), 0);
-        for index in self.channels.busy() {
-            let block = &mut self.channels[index];
-            if block.send == 0 {
-                continue;
-            }
-            let (send, gains) = (block.send, &gains[index * LANES..][..LANES]);
-            let waits = self.schedule.start_waiting(index, block, send, serving.tick);
-            each_lane(send, |lane| waits.scores[lane] += gains[lane]);
-            // A close is tiny, and frees a channel.
-            ones(send & block.closing).for_each(|lane| waits.scores[lane] = f32::INFINITY);
-            let key = |lane: usize| key_of(waits.scores[lane], channel_of(index, lane));
-            match keys[count..].first_chunk_mut::<LANES>().filter(|_| send == u64::MAX) {
-                Some(keys) => *keys = std::array::from_fn(key),
-                None => keys[count..].iter_mut().zip(ones(send)).for_each(|(place, lane)| *place = key(lane)),
-            }
-            count += send.count_ones() as usize;
-        }
-        if self.rare.as_ref().is_some_and(|rare| !rare.family.is_empty()) {
-            keys.iter_mut().for_each(|key| *key = self.key_behind_parent(serving, *key));
-        }
-        keys
-    }
-
-    /// A child goes right after a parent that is due, however low its own score.
-    fn key_behind_parent(&self, serving: &Serving, key: u64) -> u64 {
-        let (world, (block, lane)) = (serving.view.world, self.channels.at(key as u32));
-        let first = has_bit(block.child, lane).then_some(block.rows[lane]);
-        let ancestors = std::iter::successors(first, |&row| world.extra(row).link(Relation::Parent)).zip(0..).skip(1);
-        ancestors.filter_map(|(row, depth)| Some((self.slot(row).channel()?, depth))).fold(
-            key,
-            |key, (parent, depth): (u32, u64)| {
-                let block = self.channels.at(parent).0;
-                let behind = key_of(self.schedule.score(block, parent), key as u32).saturating_add(depth << 32);
-                if has_bit(block.send, parent as usize % LANES) { key.min(behind) } else { key }
-            },
-        )
-    }
-
-    /// Narrows `send` to the highest scores that fit in `room` bits. It stops at the first that does not, so that the
-    /// budget is saved up for it.
-    #[inline(never)]
-    pub(super) fn pick(
-        &mut self,
-        serving: &Serving,
-        encoder: &mut Encoder,
-        arena: &Bump,
-        due: usize,
-        (room, bunch_room): (usize, usize),
-    ) -> Estimate {
-        let mut rest = self.grow_scores(serving, due, arena);
-        self.channels.busy().for_each(|index| self.channels[index].send = 0);
-        let frame = if self.schedule.frame_bits > 0.0 { self.schedule.frame_bits } else { 16.0 };
-        let (mut estimate, mut fixed_bits) = (Estimate::default(), 0);
-        let margin = RESERVE_BITS + room / 64 + room / 16 * usize::from(self.schedule.overruns);
-        let (target, mut picked) = (room.saturating_sub(margin), 0);
-        let mut batch = (target as f32 / self.schedule.typical_bits.max(24.0)) as usize;
-        while !rest.is_empty() {
-            // Only the order near the end of the budget matters, so most of a batch needs selecting, not sorting.
-            let (sure, unsure);
-            (unsure, rest) = split_best(rest, batch + batch / 8 + 8);
-            let costs = arena.alloc_slice_fill_copy(unsure.len(), (0, false));
-            (sure, _) = split_best(unsure, batch - batch / 8);
-            let sure = sure.len();
-            costs
-                .iter_mut()
-                .zip(&unsure[..sure])
-                .for_each(|(cost, &key)| *cost = self.cost(serving, encoder, key as u32, bunch_room));
-            let spent = |estimate: Estimate, fixed_bits: usize| {
-                fixed_bits + estimate.body_bits + (estimate.count as f32 * frame) as usize
-            };
-            let sure_bits = costs[..sure].iter().map(|cost| cost.0).sum::<usize>() + (sure as f32 * frame) as usize;
-            let sorted_from = if spent(estimate, fixed_bits) + sure_bits <= target { sure } else { 0 };
-            unsure[sorted_from..].sort_unstable();
-            for (place, &key) in unsure.iter().enumerate() {
-                let (bits, is_update) = if place < sorted_from {
-                    costs[place]
-                } else {
-                    self.cost(serving, encoder, key as u32, bunch_room)
-                };
-                let fits = spent(estimate, fixed_bits) + bits + frame as usize <= target
-                    || picked == 0 && bits + MAX_FRAME_BITS <= room;
-                if !fits && place >= sorted_from {
-                    return estimate;
-                }
-                estimate.count += usize::from(is_update);
-                *if is_update { &mut estimate.body_bits } else { &mut fixed_bits } += bits;
-                picked += 1;
-                self.mark_picked(key as u32, serving.tick);
-            }
-            batch = 8
-                + (target.saturating_sub(spent(estimate, fixed_bits)) * picked / spent(estimate, fixed_bits).max(1))
-                    .min(due);
-        }
-        self.schedule.saturated = false;
-        estimate
-    }
-
-    #[inline]
-    fn mark_picked(&mut self, channel: u32, tick: u64) {
-        let ((block, lane), waits) =
-            (self.channels.at_mut(channel), &mut self.schedule.waits[channel as usize / LANES]);
-        block.send |= 1 << lane;
-        waits.sent_scores[lane] = if has_bit(block.closing, lane) { 0.0 } else { waits.scores[lane] };
-        self.schedule.longest_wait = self.schedule.longest_wait.max((tick as u32).wrapping_sub(waits.since[lane]));
-    }
-
     /// Notes what is left unsent, and sums it up for the client.
     #[inline]
     pub(super) fn sum_up(&mut self, tick: u64) -> Summary {
@@ -412,11 +201,7 @@ impl Holdings {
                 continue;
             }
             let waits = self.schedule.start_waiting(index, block, left, tick);
-            let waited = if recount {
-                ones(left).map(|lane| (tick as u32).wrapping_sub(waits.since[lane])).max().unwrap_or(0).into()
-            } else {
-                self.schedule.lag
-            };
+            let waited = if recount { waits.longest(left, tick).into() } else { self.schedule.lag };
             // Once a channel binds or closes, the loss of an earlier send goes unnoticed.
             let repairs = ones(block.lost | left & (block.binding | block.closing) & block.told)
                 .map(|lane| tick - block.baseline(lane));
@@ -437,23 +222,4 @@ impl Holdings {
         self.channels.rest();
         summary
     }
-}
-
-/// A full block is a plain loop, which the compiler turns into vectors.
-#[inline(always)]
-fn each_lane(mask: u64, visit: impl FnMut(usize)) {
-    if mask == u64::MAX { (0..LANES).for_each(visit) } else { ones(mask).for_each(visit) }
-}
-
-#[inline]
-fn key_of(score: f32, channel: u32) -> u64 {
-    u64::from(!score.to_bits()) << 32 | u64::from(channel)
-}
-
-/// The lowest `count` keys in any order, and the others.
-fn split_best(keys: &mut [u64], count: usize) -> (&mut [u64], &mut [u64]) {
-    if count < keys.len() {
-        keys.select_nth_unstable(count);
-    }
-    keys.split_at_mut(count.min(keys.len()))
 }

@@ -256,11 +256,11 @@ impl Kind {
                 number.encode_difference(number.load(base), number.load(lanes), out);
             }
             Shape::Vector(number, _) if number.goes_as_difference() => {
-                number.encode_vector_difference(base, lanes, out)
+                number.difference().write_vector(base, lanes, out)
             }
             Shape::Rotation(number) if number.goes_as_difference() => {
                 out.write(lanes[0].into(), 2);
-                number.encode_vector_difference(&base[1..], &lanes[1..], out);
+                number.difference().write_vector(&base[1..], &lanes[1..], out);
             }
             _ => self.encode_lanes(lanes, out),
         }

@@ -2,17 +2,12 @@
 
 use std::f64::consts::TAU;
 
+use super::difference::{DIFFERENCE_ORDER, Difference, VECTOR_WIDTHS};
 use crate::bits::{BitReader, BitSink, Decoded, low_bits, sign_extend, unzigzag, width, zigzag};
 use crate::error::{DatagramError, ValueError};
 
 /// A number this narrow is no longer whole than as a difference.
 const MAX_BITS_SENT_WHOLE: u32 = 4;
-/// Differences up to ±4 take four bits, and each doubling two more.
-const DIFFERENCE_ORDER: u32 = 3;
-/// The widths that a vector's differences may share. A three-bit code picks one, and its last value escapes.
-const VECTOR_WIDTHS: [u32; 7] = [3, 5, 6, 7, 8, 9, 11];
-/// For each width up to the widest above, the code of the narrowest that holds it.
-const VECTOR_CODES: [u8; 12] = [0, 0, 0, 0, 1, 1, 2, 3, 4, 5, 6, 6];
 
 /// A number's stored form is its code: an unsigned integer of `bits` bits.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -243,10 +238,10 @@ impl Number {
         self.bits > MAX_BITS_SENT_WHOLE && self.coding != Coding::Float && !matches!(self.meaning, Meaning::Reference)
     }
 
-    /// The short way round, so that an angle or a counter that wraps stays cheap.
+    /// For a number of one word.
     #[inline]
-    fn difference(&self, base: u64, code: u64) -> u64 {
-        zigzag(sign_extend(code.wrapping_sub(base), self.bits))
+    pub(crate) fn difference(&self) -> Difference {
+        Difference::of_width(self.bits)
     }
 
     #[inline]
@@ -256,33 +251,15 @@ impl Number {
 
     #[inline(always)]
     pub(crate) fn encode_difference(&self, base: u64, code: u64, out: &mut impl BitSink) {
-        let difference = self.difference(base, code);
-        if self.bits > 32 { out.write_sized(difference) } else { out.write_golomb(difference, DIFFERENCE_ORDER) }
+        match self.bits {
+            ..=32 => self.difference().write(base as u32, code as u32, out),
+            _ => out.write_sized(zigzag(sign_extend(code.wrapping_sub(base), self.bits))),
+        }
     }
 
     #[inline]
     pub(crate) fn decode_difference(&self, base: u64, input: &mut BitReader) -> Decoded<u64> {
         self.add(base, if self.bits > 32 { input.read_sized()? } else { input.read_golomb(DIFFERENCE_ORDER)? })
-    }
-
-    /// The axes share one width. Of three axes, one that did not move is left out: walkers rarely change height.
-    #[inline(always)]
-    pub(crate) fn encode_vector_difference(&self, base: &[u32], codes: &[u32], out: &mut impl BitSink) {
-        let difference = |axis: usize| self.difference(base[axis].into(), codes[axis].into());
-        if codes.len() != 3 {
-            let size = write_vector_width((0..codes.len()).fold(0, |all, axis| all | difference(axis)), out);
-            return (0..codes.len()).for_each(|axis| out.write(difference(axis), size));
-        }
-        let [x, y, z] = [difference(0), difference(1), difference(2)];
-        let size = write_vector_width(x | y | z, out);
-        if z == 0 {
-            out.write(x << 1, size + 1);
-            out.write(y, size);
-        } else {
-            out.write(x << 2 | if y == 0 { 0b01 } else { 0b11 }, size + 2);
-            out.write(y, if y == 0 { 0 } else { size });
-            out.write(z, size);
-        }
     }
 
     #[inline]
@@ -306,15 +283,4 @@ impl Number {
         }
         Ok(())
     }
-}
-
-#[inline(always)]
-fn write_vector_width(all_axes: u64, out: &mut impl BitSink) -> u32 {
-    let size = width(all_axes);
-    if let Some(&code) = VECTOR_CODES.get(size as usize) {
-        out.write(code.into(), 3);
-        return VECTOR_WIDTHS[usize::from(code)];
-    }
-    out.write(u64::from(size - 1) << 3 | 7, 8);
-    size
 }

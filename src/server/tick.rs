@@ -20,7 +20,7 @@ use crate::graph::node::AnyDriver;
 use crate::graph::view::Filter;
 use crate::ids::{ConnectionId, Time};
 use crate::outbound::{Outbound, Outbox};
-use crate::prefetch::prefetch;
+use crate::prefetch::{Upcoming, prefetch};
 use crate::wire::handshake::Step;
 
 /// How many neighbouring connections a worker takes at a time.
@@ -241,6 +241,7 @@ impl Worker {
         cap: usize,
     ) {
         for next in 0..connections.len() {
+            self.workspace.upcoming = Upcoming::of(connections.get(next + LOOKAHEAD + 1).unwrap_or(&connections[next]));
             if let Some(connection) = connections.get(next + LOOKAHEAD) {
                 prefetch::<Port>(ports[next + LOOKAHEAD], usize::MAX);
                 prefetch(&frame.world.sights[connection.id.index()], usize::MAX);

@@ -27,6 +27,13 @@ pub enum SimdLevel {
 static DETECTED: LazyLock<Level> = LazyLock::new(Level::new);
 
 impl SimdLevel {
+    /// Runs code that is compiled for each instruction set, if it is all inlined. Even scalar code gains, from the
+    /// shifts and bit counts that came with AVX2.
+    #[inline(always)]
+    pub(crate) fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        dispatch!(if self == Self::Auto { *DETECTED } else { Level::baseline() }, _simd => work())
+    }
+
     /// The name of the instruction set that it comes to on this processor, such as `avx2`.
     pub fn instruction_set(self) -> String {
         let name = match self {

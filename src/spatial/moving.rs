@@ -92,7 +92,6 @@ impl MovingLayer {
                 }
             }
         }
-        spans.iter().for_each(|span| self.columns.prefetch(span.clone()));
         cull(level, &self.columns, &spans, probe, hits);
     }
 }

@@ -113,7 +113,12 @@ pub(crate) fn write_kind(kind: Kind, out: &mut BitWriter) {
 
 #[inline]
 pub(crate) fn write_age(age: u32, out: &mut BitWriter) {
-    out.write(u64::from(age) << 3 | 0b100, AGE_BITS as u32);
+    out.write(age_code(age), AGE_BITS as u32);
+}
+
+#[inline(always)]
+pub(crate) fn age_code(age: u32) -> u64 {
+    u64::from(age) << 3 | 0b100
 }
 
 /// The frame of an update that skips `gap` channels.
@@ -124,6 +129,15 @@ pub(crate) fn gap_code(gap: u32) -> (u64, u32) {
         None => long_gap_code(gap),
     }
 }
+
+/// The same for a gap under 64, whose frame is at most [`MAX_SHORT_GAP_BITS`].
+#[inline(always)]
+pub(crate) fn short_gap_code(gap: usize) -> (u64, u32) {
+    let (code, len) = SHORT_GAPS[gap % 64];
+    (code.into(), len.into())
+}
+
+pub(crate) const MAX_SHORT_GAP_BITS: u32 = long_gap_code(63).1;
 
 const fn long_gap_code(gap: u32) -> (u64, u32) {
     let (code, len) = golomb(gap as u64 - 1, 0);
@@ -201,17 +215,25 @@ impl<'a> BunchReader<'a> {
     #[inline]
     pub(crate) fn next(&mut self) -> Decoded<Option<Bunch>> {
         let input = &mut self.input;
-        while !input.is_spent() {
-            if input.read_bool()? {
-                return self.update(0);
-            } else if input.read_bool()? {
-                let gap = input.read_at_most(0, MAX_CHANNELS, "a channel number is too high")?;
-                return self.update(gap + 1);
-            } else if input.read_bool()? {
-                self.age = input.read(5)? as u32;
-                continue;
+        // Fewer than eight zeros are the padding of the last byte.
+        while let prefix = input.peek()
+            && (prefix != 0 || input.remaining() >= 8)
+        {
+            match prefix.trailing_zeros() {
+                0 => return input.skip(1).and_then(|()| self.update(0)),
+                1 => {
+                    input.skip(2)?;
+                    let gap = input.read_at_most(0, MAX_CHANNELS, "a channel number is too high")?;
+                    return self.update(gap + 1);
+                }
+                2 => {
+                    input.skip(AGE_BITS as u32)?;
+                    self.age = prefix as u32 >> 3 & 31;
+                    continue;
+                }
+                _ => input.skip(KIND_BITS as u32)?,
             }
-            return Ok(Some(match input.read(3)? {
+            return Ok(Some(match prefix >> 3 & 7 {
                 0 => Bunch::Ack,
                 1 => Bunch::Bind { channel: read_channel(input)? },
                 2 => Bunch::Close(Close::decode(input)?),

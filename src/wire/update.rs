@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::bits::{BitReader, BitSink, BitWriter, Decoded, Word, low_bits};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded, low_bits};
 use crate::error::DatagramError;
 use crate::ids::ActorId;
 use crate::schema::Schema;
@@ -36,7 +36,7 @@ impl Facts {
 }
 
 #[inline(always)]
-fn write_mask(mask: u64, fields: usize, out: &mut impl BitSink) {
+pub(super) fn write_mask(mask: u64, fields: usize, out: &mut impl BitSink) {
     if fields <= GROUP {
         return out.write(mask, fields as u32);
     }
@@ -82,19 +82,6 @@ pub(crate) fn write_update(state: &StateView, mask: u64, since: u64, base: Optio
             _ => write_whole(state, field, Some(since), out),
         }
     }
-}
-
-/// The same update for fields that all lie in lanes, built in a register.
-#[inline(always)]
-pub(crate) fn short_update(class: &Class, mask: u64, base: &[u32], now: &[u32]) -> Word {
-    let mut out = Word::default();
-    write_mask(mask, class.fields.len(), &mut out);
-    for (_, field) in class.fields_in(mask) {
-        if let Storage::Lanes(lanes) = &field.storage {
-            field.kind.encode_difference(&base[lanes.clone()], &now[lanes.clone()], &mut out);
-        }
-    }
-    out
 }
 
 /// Reads an update onto `state`, and returns the fields that it held.

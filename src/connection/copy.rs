@@ -1,0 +1,135 @@
+//! The hottest loops: they copy short, shared updates into the open datagram.
+
+use super::Serving;
+use super::channels::{Block, LANES, channel_of, has_bit};
+use super::encode::{Encoder, age_of};
+use super::holdings::Holdings;
+use super::ready_made::Codes;
+use crate::bits::{BitWriter, Bounded, MAX_STEP, width};
+use crate::wire::bunch::{AGE_BITS, age_code, gap_code, short_gap_code};
+
+/// The updates of one block that are still to go, and the frame of the datagram that they go in.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub(super) cursor: u32,
+    pub(super) age: u32,
+    pub(super) left: u64,
+    /// The most bits that the datagram may have.
+    pub(super) limit: usize,
+}
+
+impl Holdings {
+    /// Fetches the updates that the first block is likely to want. With few blocks there is no time to, later.
+    #[inline]
+    pub(super) fn prefetch_updates(&self, serving: &Serving) {
+        let block = &self.channels[0];
+        let age = age_of(block.in_step().1, false, serving.tick);
+        serving.ready_made.prefetch(age, &block.rows.as_chunks().0[..width(block.open).div_ceil(8) as usize]);
+    }
+
+    /// The bits of a channel's update, if it is ready made.
+    #[inline]
+    pub(super) fn public_update_len(&self, serving: &Serving, channel: u32) -> Option<usize> {
+        let (block, lane) = self.channels.at(channel);
+        let age = age_of(block.baseline(lane), has_bit(block.whole | block.private, lane), serving.tick);
+        serving.ready_made.at(age).get(block.rows[lane]).map(|(_, len)| len as usize)
+    }
+}
+
+impl Run {
+    /// Goes on until an update is private or long, or the datagram is nearly full.
+    #[inline]
+    pub(super) fn copy(
+        &mut self,
+        block: &Block,
+        index: usize,
+        serving: &Serving,
+        encoder: &mut Encoder,
+        out: &mut BitWriter,
+    ) {
+        serving.view.world.simd.run(
+            #[inline(always)]
+            || {
+                let mut run = *self;
+                out.bounded(
+                    run.limit,
+                    #[inline(always)]
+                    |out| run.copy_any(block, index, serving, encoder, out),
+                );
+                *self = run;
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn copy_any(
+        &mut self,
+        block: &Block,
+        index: usize,
+        serving: &Serving,
+        encoder: &mut Encoder,
+        out: &mut Bounded,
+    ) -> Option<()> {
+        let (tick, ready_made, (in_step, _)) = (serving.tick, serving.ready_made, block.in_step());
+        while self.left != 0 {
+            let lane = self.left.trailing_zeros() as usize % LANES;
+            (!has_bit(block.private, lane)).then_some(())?;
+            let (channel, row, baseline) = (channel_of(index, lane), block.rows[lane], block.baseline(lane));
+            let age = age_of(baseline, has_bit(block.whole, lane), tick);
+            let codes = ready_made.at(age);
+            let (bits, len) = match codes.get(row) {
+                Some(code) => code,
+                None => encoder.public_update(serving.view.world, row, baseline, age).inline()?,
+            };
+            let (gap, gap_len) = gap_code(channel - self.cursor);
+            // Under a tight budget, whether the age changes cannot be predicted.
+            let (switch, switch_len) =
+                std::hint::select_unpredictable(age == self.age, (0, 0), (age_code(age), AGE_BITS as u32));
+            let frame_len = switch_len + gap_len;
+            (frame_len + len <= MAX_STEP).then_some(())?;
+            out.write(switch | gap << switch_len | bits << frame_len, frame_len + len)?;
+            (self.cursor, self.age, self.left) = (channel + 1, age, self.left & (self.left - 1));
+            encoder.demand[age as usize % encoder.demand.len()] += 1;
+
+            // Those that follow with the same baseline need less.
+            let out_of_step = self.left & !in_step;
+            let run = self.left & out_of_step.wrapping_sub(1) & !out_of_step;
+            if has_bit(in_step, lane) & (run != 0) {
+                let sent = run & !copy_in_step(&block.rows, lane + 1, run, codes, out);
+                encoder.demand[age as usize % encoder.demand.len()] += sent.count_ones();
+                self.left &= !sent;
+                self.cursor = self.cursor.max(channel_of(index, width(sent) as usize));
+            }
+        }
+        Some(())
+    }
+}
+
+/// Copies the lanes of `run`, whose gaps count from `next`, for as long as they are ready made. Returns the others.
+#[inline(always)]
+fn copy_in_step(rows: &[u32; LANES], mut next: usize, mut run: u64, codes: Codes, out: &mut Bounded) -> u64 {
+    // In a crowd nearly all go, and two at a time are one write.
+    if run.count_ones() as usize > LANES * 3 / 4 {
+        for &[first, second] in rows[next..][..(run >> next).trailing_ones() as usize].as_chunks().0 {
+            let (Some((first, first_len)), Some((second, second_len))) = (codes.get(first), codes.get(second)) else {
+                break;
+            };
+            let len = 2 + first_len + second_len;
+            if len > MAX_STEP || out.write((first | (second << 1 | 1) << first_len) << 1 | 1, len).is_none() {
+                break;
+            }
+            next += 2;
+        }
+        run &= u64::MAX.checked_shl(next as u32).unwrap_or(0);
+    }
+    while run != 0 {
+        let lane = run.trailing_zeros() as usize % LANES;
+        let Some((bits, len)) = codes.get(rows[lane]) else { break };
+        let (gap, gap_len) = short_gap_code(lane - next);
+        if out.write(gap | bits << gap_len, gap_len + len).is_none() {
+            break;
+        }
+        (next, run) = (lane + 1, run & (run - 1));
+    }
+    run
+}

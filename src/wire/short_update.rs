@@ -1,0 +1,74 @@
+//! Builds the same bits as [`write_update`](super::update::write_update) in a register, for the many updates that fit.
+
+use super::update::write_mask;
+use crate::bits::{BitSink, Word};
+use crate::schema::class::{Class, Field, Storage};
+use crate::schema::difference::Difference;
+use crate::schema::kind::Shape;
+
+/// How a field is written, worked out once for its class.
+#[derive(Clone, Copy)]
+enum Step {
+    Number(usize, Difference),
+    Point(usize, Difference),
+    Other,
+}
+
+pub(crate) struct ShortUpdates(Vec<Step>);
+
+/// What an update is made from. Each slice may go on past the actor.
+#[derive(Clone, Copy)]
+pub(crate) struct Change<'a> {
+    /// The fields that may be sent.
+    pub(crate) live: u64,
+    /// The tick at which each field last changed.
+    pub(crate) stamps: &'a [u64],
+    /// The lanes at the baseline, and now.
+    pub(crate) base: &'a [u32],
+    pub(crate) now: &'a [u32],
+}
+
+impl ShortUpdates {
+    pub(crate) fn new(class: &Class) -> Self {
+        let step = |field: &Field| match (&field.storage, &field.kind.0) {
+            (Storage::Lanes(lanes), Shape::Number(number)) if lanes.len() == 1 && number.goes_as_difference() => {
+                Step::Number(lanes.start, number.difference())
+            }
+            (Storage::Lanes(lanes), Shape::Vector(number, 3)) if number.goes_as_difference() => {
+                Step::Point(lanes.start, number.difference())
+            }
+            _ => Step::Other,
+        };
+        Self(class.fields.iter().map(step).collect())
+    }
+
+    /// Gives `None` if a value on the heap changed, which is seldom short, and may be very long.
+    #[inline(always)]
+    pub(crate) fn encode(&self, class: &Class, change: &Change, baseline: u64) -> Option<Word> {
+        let (mut mask, mut body, Change { base, now, .. }) = (0, Word::default(), *change);
+        for (field, (&step, &stamp)) in self.0.iter().zip(change.stamps).enumerate() {
+            if stamp <= baseline || change.live >> field & 1 == 0 {
+                continue;
+            }
+            mask |= 1 << field;
+            match step {
+                Step::Number(lane, difference) => difference.write(*base.get(lane)?, *now.get(lane)?, &mut body),
+                Step::Point(lane, difference) => {
+                    difference.write_point(base.get(lane..)?.first_chunk()?, now.get(lane..)?.first_chunk()?, &mut body)
+                }
+                Step::Other => body = write_other(&class.fields[field], base, now, body)?,
+            }
+        }
+        let mut update = Word::default();
+        write_mask(mask, self.0.len(), &mut update);
+        update.write(body.bits, body.len);
+        Some(update)
+    }
+}
+
+#[inline(never)]
+fn write_other(field: &Field, base: &[u32], now: &[u32], mut out: Word) -> Option<Word> {
+    let Storage::Lanes(lanes) = &field.storage else { return None };
+    field.kind.encode_difference(&base[lanes.clone()], &now[lanes.clone()], &mut out);
+    Some(out)
+}
