@@ -139,6 +139,8 @@ mod manual {
     struct Relevancy;
     #[doc = include_str!("../docs/smoothing.md")]
     struct Smoothing;
+    #[doc = include_str!("../docs/stability.md")]
+    struct Stability;
 }
 
 /// The same cases on every run.

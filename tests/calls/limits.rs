@@ -1,9 +1,9 @@
 //! A client's calls are checked for size and rate before the game sees them, and what they hold is bounded.
 
-use repgraph::internals::reseal;
 use repgraph::{Client, ClientState, DisconnectReason, Error};
 
 use crate::common::{on_each_link, on_each_link_with};
+use crate::forge::forge_in_flight;
 use crate::*;
 
 #[track_caller]
@@ -19,14 +19,7 @@ fn join_forging(rig: &mut Rig, schema: Schema, forge: impl Fn(&mut [u8])) -> usi
     let player = rig.connect(Client::new(schema, rig.client_config()).unwrap());
     while !rig.client(player).is_connected() {
         rig.tick();
-        let peer = &mut rig.peers[player];
-        for (to_server, link) in [(true, &mut peer.up), (false, &mut peer.down)] {
-            for mut datagram in link.take_in_flight() {
-                forge(&mut datagram);
-                reseal(&peer.client, to_server, &mut datagram);
-                link.inject(&datagram, rig.now);
-            }
-        }
+        forge_in_flight(rig, player, |datagram| forge(datagram));
     }
     player
 }

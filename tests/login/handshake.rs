@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use repgraph::internals::reseal;
 use repgraph::{ActorId, Map, PROTOCOL_VERSION, Role};
 
 use crate::common::{on_each_link, on_each_link_with};
+use crate::forge::forge_in_flight;
 use crate::*;
 
 /// The first byte of each kind of handshake datagram, and where its fields lie.
@@ -24,14 +24,7 @@ fn connect_forging(rig: &mut Rig, mut forge: impl FnMut(&mut Vec<u8>)) -> usize 
     let player = connect_with(rig, |_| ());
     while *rig.client(player).state() == ClientState::Connecting {
         rig.tick();
-        let peer = &mut rig.peers[player];
-        for (to_server, link) in [(true, &mut peer.up), (false, &mut peer.down)] {
-            for mut datagram in link.take_in_flight() {
-                forge(&mut datagram);
-                reseal(&peer.client, to_server, &mut datagram);
-                link.inject(&datagram, rig.now);
-            }
-        }
+        forge_in_flight(rig, player, &mut forge);
     }
     player
 }

@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/forge.rs"]
+mod forge;
 
 mod endings;
 mod handshake;

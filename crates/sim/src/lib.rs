@@ -1,4 +1,11 @@
 //! A seeded network in virtual time, and scenes, for testing games built on repgraph.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Run a server and its clients in a test | [`Rig`] |
+//! | Lose, delay and reorder their datagrams | [`LinkConfig`], or a [`Link`] of your own |
+//! | Work out by brute force who should see what | [`Oracle`] |
+//! | Load a server with a ready-made world | [`scenes`] |
 
 #![forbid(unsafe_code)]
 
