@@ -131,6 +131,8 @@ mod manual {
     struct Dormancy;
     #[doc = include_str!("../docs/graph.md")]
     struct Graph;
+    #[doc = include_str!("../docs/monitoring.md")]
+    struct Monitoring;
     #[doc = include_str!("../docs/priority.md")]
     struct Priority;
     #[doc = include_str!("../docs/properties.md")]

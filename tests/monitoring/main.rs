@@ -1,9 +1,10 @@
-//! Statistics and profiles, against the datagrams themselves and a clock that the test moves.
+//! Statistics, profiles and metrics, against the datagrams themselves and a clock that the test moves.
 
 #[path = "../common/mod.rs"]
 mod common;
 
 mod bits;
+mod metrics;
 mod stats;
 mod time;
 

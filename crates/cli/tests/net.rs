@@ -1,8 +1,9 @@
 //! `serve`, `bots` and `load` as a user runs them, on loopback.
 
-use std::io::{BufRead, BufReader};
-use std::net::UdpSocket;
-use std::process::{Child, Command, Stdio};
+use std::io::{BufRead, BufReader, Lines, Read, Write};
+use std::net::{TcpListener, TcpStream, UdpSocket};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -10,14 +11,22 @@ use serde_json::Value;
 struct Serving {
     process: Child,
     bots: String,
+    /// What it prints after that.
+    lines: Lines<BufReader<ChildStdout>>,
 }
 
 impl Serving {
     fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    fn start_with(arguments: &[&str]) -> Self {
         let mut command = repgraph("serve crowd --listen 127.0.0.1:0 --seconds 120");
+        command.args(arguments);
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let line = BufReader::new(process.stdout.take().unwrap()).lines().nth(1).unwrap().unwrap();
-        Self { process, bots: line.trim().trim_start_matches("repgraph ").replace("--count 100", "--count 3") }
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let line = lines.nth(1).unwrap().unwrap();
+        Self { process, lines, bots: line.trim().trim_start_matches("repgraph ").replace("--count 100", "--count 3") }
     }
 }
 
@@ -70,6 +79,39 @@ fn bots_join_with_the_command_that_serve_prints() {
     let report = json_of(&format!("{} --seconds 2 --json", serving.bots));
     assert_eq!(report["connections_held"], 3);
     assert!(report["bytes_down_per_conn_s"].as_u64() > Some(0));
+}
+
+#[test]
+fn serve_offers_its_metrics_at_the_address_that_it_prints() {
+    let mut serving = Serving::start_with(&["--metrics", "127.0.0.1:0"]);
+    let line = serving.lines.next().unwrap().unwrap();
+    let address = line.strip_prefix("Metrics are at http://").unwrap().strip_suffix("/metrics").unwrap();
+    let scrape = |name: &str| {
+        let (mut stream, mut page) = (TcpStream::connect(address).unwrap(), String::new());
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+        stream.read_to_string(&mut page).unwrap();
+        let value = page.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("no {name} in {page}")).parse::<f64>().unwrap()
+    };
+    assert_eq!(scrape("repgraph_sent_bytes_total"), 0.0);
+
+    json_of(&format!("{} --seconds 1 --json", serving.bots));
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while scrape("repgraph_connections_opened_total") < 3.0 || scrape("repgraph_received_calls_total") == 0.0 {
+        assert!(Instant::now() < deadline, "the bots were never counted");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    for name in ["actors", "sent_bytes_total", "tick_seconds_sum", r#"phase_seconds_bucket{phase="serve",le="+Inf"}"#] {
+        assert!(scrape(&format!("repgraph_{name}")) > 0.0, "{name}");
+    }
+}
+
+#[test]
+fn serve_names_a_metrics_address_that_it_cannot_use() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (start, address) = ("serve crowd --listen 127.0.0.1:0 --seconds 1 --metrics", taken.local_addr().unwrap());
+    assert_fails_saying(&format!("{start} {address}"), &format!("cannot serve --metrics on {address}: "));
+    assert_fails_saying(&format!("{start} 9464"), "invalid value '9464' for '--metrics <ADDR>'");
 }
 
 #[test]

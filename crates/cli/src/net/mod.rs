@@ -5,6 +5,7 @@ mod control;
 mod game;
 mod host;
 pub(crate) mod load;
+mod prometheus;
 pub(crate) mod serve;
 mod swarm;
 

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::control::{Order, Orders, say};
 use super::host::Host;
-use super::{game, milliseconds, new_histogram, round};
+use super::{game, milliseconds, new_histogram, prometheus, round};
 
 const STATUS_INTERVAL: Duration = Duration::from_secs(1);
 /// About what one small packet takes of a socket's buffer.
@@ -40,6 +40,9 @@ pub(crate) struct Args {
     /// How many clients of one address may be joining at once [default: 64, and no limit on loopback]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     joining_per_host: Option<u32>,
+    /// Offer metrics to Prometheus over HTTP at this address, such as 127.0.0.1:9464
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<SocketAddr>,
     /// Stop after this long [default: at Ctrl-C]
     #[arg(long, value_name = "N")]
     seconds: Option<u32>,
@@ -110,11 +113,15 @@ impl Hosting {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let orders = Orders::listen(args.controlled)?;
+    let metrics = args.metrics.map(prometheus::listen).transpose()?;
     let mut host = open(args)?;
     // The first tick files the whole world, which is no part of any connection's time or memory.
     host.tick()?;
     let empty_memory = resident_bytes();
-    announce(&host, args)?;
+    if metrics.is_some() {
+        prometheus::publish(&mut host.server);
+    }
+    announce(&host, args, metrics)?;
 
     let (period, started) = (Duration::from_secs(1) / args.hosting.hz, Instant::now());
     let (mut due, mut figures) = (started, Figures::start(&host));
@@ -179,14 +186,15 @@ fn open(args: &Args) -> Result<Host> {
     Ok(host)
 }
 
-fn announce(host: &Host, args: &Args) -> Result<()> {
+fn announce(host: &Host, args: &Args, metrics: Option<SocketAddr>) -> Result<()> {
     let (address, fingerprint) = (host.server.local_addr(), host.server.fingerprint());
     if args.controlled {
         return say(json!({ "address": address.to_string(), "fingerprint": fingerprint.to_string() }));
     }
     let target = if address.ip().is_unspecified() { format!("HOST:{}", address.port()) } else { address.to_string() };
     say(format!("Serving {} at {} Hz on {address}. Join it with:", args.hosting.scene, args.hosting.hz))?;
-    say(format!("  repgraph bots --connect {target} --fingerprint {fingerprint} --count 100"))
+    say(format!("  repgraph bots --connect {target} --fingerprint {fingerprint} --count 100"))?;
+    metrics.map_or(Ok(()), |address| say(format!("Metrics are at http://{address}/metrics")))
 }
 
 fn show_status(report: &Value) {
