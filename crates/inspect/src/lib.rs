@@ -34,3 +34,7 @@ mod inspector;
 pub use self::config::InspectorConfig;
 pub use self::error::Error;
 pub use self::inspector::Inspector;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/inspector.md")]
+struct Manual;
