@@ -39,15 +39,15 @@ impl Recorder for Recording {
     fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
 
     fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
-        Counter::from_arc(entry(&self.numbers, key))
+        Counter::from_arc(entry::<AtomicU64>(&self.numbers, key))
     }
 
     fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
-        Gauge::from_arc(entry(&self.numbers, key))
+        Gauge::from_arc(entry::<AtomicU64>(&self.numbers, key))
     }
 
     fn register_histogram(&self, key: &Key, _: &Metadata<'_>) -> Histogram {
-        Histogram::from_arc(entry(&self.samples, key))
+        Histogram::from_arc(entry::<Samples>(&self.samples, key))
     }
 }
 

@@ -107,7 +107,7 @@ impl Publisher {
             counter.increment(value(&stats).saturating_sub(value(&self.counted)));
         }
         self.gauges.iter().zip(GAUGES).for_each(|(gauge, (.., value))| gauge.set(value(&stats) as f64));
-        let joined = server.connections.slots.iter().flatten().filter(|connection| connection.phase == Phase::Joined);
+        let joined = server.connections.iter().filter(|connection| connection.phase == Phase::Joined);
         let round_trips = joined.map(|connection| connection.link.sent.stats().rtt);
         round_trips.filter(|rtt| !rtt.is_zero()).for_each(|rtt| self.round_trips.record(rtt));
         (self.counted, self.counted_at) = (stats, Some(server.now));
