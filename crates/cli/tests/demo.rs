@@ -21,12 +21,18 @@ fn the_address_that_it_prints_serves_the_scene() {
     let mut process = demo("crowd --listen 127.0.0.1:0 --seconds 120").stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(process.stdout.take().unwrap()).lines().map(Result::unwrap);
     let address = lines.find_map(|line| Some(line.trim().strip_prefix("http://")?.replace('/', ""))).unwrap();
-    let (mut socket, mut response) = (TcpStream::connect(&address).unwrap(), String::new());
-    write!(socket, "GET /api/report HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").unwrap();
-    socket.read_to_string(&mut response).unwrap();
+    let report = || {
+        let (mut socket, mut response) = (TcpStream::connect(&address).unwrap(), String::new());
+        write!(socket, "GET /api/report HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").unwrap();
+        socket.read_to_string(&mut response).unwrap();
+        response
+    };
+    // Each answer takes a tick, and the clients join over the first ones.
+    let joined = std::iter::repeat_with(report).take(600).find(|response| response.contains(r#""total":500,"#));
     process.kill().unwrap();
     process.wait().unwrap();
-    assert!(response.contains(r#""actors":500,"#) && response.contains(r#""total":500,"#), "{response}");
+    let response = joined.expect("the table never had every client");
+    assert!(response.contains(r#""actors":500,"#), "{response}");
 }
 
 #[test]
