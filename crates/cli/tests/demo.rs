@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
 
 fn demo(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_repgraph"));
@@ -27,8 +29,9 @@ fn the_address_that_it_prints_serves_the_scene() {
         socket.read_to_string(&mut response).unwrap();
         response
     };
-    // Each answer takes a tick, and the clients join over the first ones.
-    let joined = std::iter::repeat_with(report).take(600).find(|response| response.contains(r#""total":500,"#));
+    // The clients join over the first ticks, and a report is repeated at once until it is most of a second old.
+    let mut reports = std::iter::repeat_with(report).inspect(|_| sleep(Duration::from_millis(100))).take(600);
+    let joined = reports.find(|response| response.contains(r#""total":500,"#));
     process.kill().unwrap();
     process.wait().unwrap();
     let response = joined.expect("the table never had every client");
