@@ -70,7 +70,7 @@ impl Node for Signs {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut arguments, mut config) = (std::env::args().skip(1), InspectorConfig::default());
     if let Some(address) = arguments.next() {
-        (config.address, config.token) = (address.parse()?, arguments.next());
+        (config.listen, config.token) = (address.parse()?, arguments.next());
     }
 
     let classes = Schema::builder().class::<Rock>().class::<Door>().class::<Bee>().class::<Sign>();

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 
 /// Sixteen random letters and digits are 95 bits, which is too many to guess.
 const MIN_TOKEN_LEN: usize = 16;
@@ -15,7 +15,7 @@ const MAX_TOKEN_LEN: usize = 256;
 /// use repgraph_inspect::{Inspector, InspectorConfig};
 ///
 /// let mut config = InspectorConfig::default();
-/// config.address = "0.0.0.0:7780".parse()?;
+/// config.listen = "0.0.0.0:7780".parse()?;
 /// config.token = Some(std::env::var("INSPECTOR_TOKEN")?);
 /// let inspector = Inspector::with_config(config)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -24,7 +24,7 @@ const MAX_TOKEN_LEN: usize = 256;
 #[non_exhaustive]
 pub struct InspectorConfig {
     /// `127.0.0.1:7780` by default. Port 0 picks a free one. Any address but loopback needs a [`token`](Self::token).
-    pub address: SocketAddr,
+    pub listen: SocketAddr,
     /// A secret that a page must give before it is shown anything: 16 to 256 letters, digits and `-._~`. None by
     /// default.
     pub token: Option<String>,
@@ -35,12 +35,12 @@ pub struct InspectorConfig {
 
 impl Default for InspectorConfig {
     fn default() -> Self {
-        Self { address: (Ipv4Addr::LOCALHOST, 7780).into(), token: None, host_names: Vec::new() }
+        Self { listen: (Ipv4Addr::LOCALHOST, 7780).into(), token: None, host_names: Vec::new() }
     }
 }
 
 impl InspectorConfig {
-    pub(crate) fn validate(&self) -> Result<(), Error> {
+    pub(crate) fn validate(&self) -> Result<()> {
         if let Some(name) = self.host_names.iter().find(|name| name.is_empty() || !is_made_of(name, b"-._")) {
             return Err(Error::BadHostName { name: name.clone() });
         }
@@ -49,8 +49,8 @@ impl InspectorConfig {
                 let is_good = (MIN_TOKEN_LEN..=MAX_TOKEN_LEN).contains(&token.len()) && is_made_of(token, b"-._~");
                 if is_good { Ok(()) } else { Err(Error::BadToken) }
             }
-            (None, _) if !self.address.ip().to_canonical().is_loopback() => {
-                Err(Error::TokenRequired { host: self.address.to_string() })
+            (None, _) if !self.listen.ip().to_canonical().is_loopback() => {
+                Err(Error::TokenRequired { host: self.listen.to_string() })
             }
             (None, Some(name)) => Err(Error::TokenRequired { host: name.clone() }),
             (None, None) => Ok(()),
@@ -66,7 +66,7 @@ fn is_made_of(text: &str, marks: &[u8]) -> bool {
 impl fmt::Debug for InspectorConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("InspectorConfig")
-            .field("address", &self.address)
+            .field("listen", &self.listen)
             .field("token", &self.token.as_ref().map(|_| "(hidden)"))
             .field("host_names", &self.host_names)
             .finish()

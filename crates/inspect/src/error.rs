@@ -3,6 +3,9 @@
 use std::io;
 use std::net::SocketAddr;
 
+/// The result of starting an [`Inspector`](crate::Inspector).
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why an [`Inspector`](crate::Inspector) could not start.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -25,12 +28,12 @@ pub enum Error {
         name: String,
     },
     /// The system refused the socket or its thread. Most often the port is in use.
-    #[error("the inspector cannot listen on {address}")]
+    #[error("the inspector cannot listen on {address}: {cause}")]
     #[non_exhaustive]
     Listen {
         /// The address that was asked for.
         address: SocketAddr,
         /// What the system said.
-        source: io::Error,
+        cause: io::Error,
     },
 }

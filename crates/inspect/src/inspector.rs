@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use repgraph::Server;
 
 use crate::config::InspectorConfig;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::http::Listener;
 use crate::queue::{self, Inbox, Job};
 
@@ -37,7 +37,7 @@ impl Inspector {
     /// # Errors
     ///
     /// [`Error::Listen`] if the port is in use.
-    pub fn start() -> Result<Self, Error> {
+    pub fn start() -> Result<Self> {
         Self::with_config(InspectorConfig::default())
     }
 
@@ -46,10 +46,10 @@ impl Inspector {
     /// # Errors
     ///
     /// Any [`Error`]. The config is checked before a socket is opened.
-    pub fn with_config(config: InspectorConfig) -> Result<Self, Error> {
+    pub fn with_config(config: InspectorConfig) -> Result<Self> {
         config.validate()?;
-        let (address, token, (asker, inbox)) = (config.address, config.token.clone(), queue::new());
-        let listener = Listener::start(config, asker).map_err(|source| Error::Listen { address, source })?;
+        let (address, token, (asker, inbox)) = (config.listen, config.token.clone(), queue::new());
+        let listener = Listener::start(config, asker).map_err(|cause| Error::Listen { address, cause })?;
         Ok(Self { listener, token, inbox, job: None, last_asked: None })
     }
 

@@ -32,7 +32,7 @@ mod http;
 mod inspector;
 
 pub use self::config::InspectorConfig;
-pub use self::error::Error;
+pub use self::error::{Error, Result};
 pub use self::inspector::Inspector;
 
 #[cfg(doctest)]

@@ -62,7 +62,7 @@ pub(super) fn run(scene: Scene, length: Duration) -> Result<()> {
 /// Gives how many requests were answered.
 fn take_turn(host: &mut Host, case: Case, times: &mut Times) -> Result<usize> {
     let mut config = InspectorConfig::default();
-    config.address = (Ipv4Addr::LOCALHOST, 0).into();
+    config.listen = (Ipv4Addr::LOCALHOST, 0).into();
     let mut inspector = (case != Case::NoInspector).then(|| Inspector::with_config(config)).transpose()?;
     let address = inspector.as_ref().map(Inspector::local_addr).filter(|_| case == Case::PageOpen);
     let picked = host.server().connections().next().context("no client has joined")?.to_string();

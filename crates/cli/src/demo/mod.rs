@@ -22,7 +22,7 @@ pub(crate) struct Args {
     #[arg(default_value = "town")]
     scene: Scene,
     /// The page's address. Any but loopback needs --token
-    #[arg(long, value_name = "ADDR", default_value_t = InspectorConfig::default().address)]
+    #[arg(long, value_name = "ADDR", default_value_t = InspectorConfig::default().listen)]
     listen: SocketAddr,
     /// A secret that the page must give: 16 to 256 letters, digits and -._~
     #[arg(long, value_name = "TEXT")]
@@ -61,10 +61,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 fn start_inspector(args: &Args) -> Result<Inspector> {
     let mut config = InspectorConfig::default();
-    (config.address, config.token) = (args.listen, args.token.clone());
+    (config.listen, config.token) = (args.listen, args.token.clone());
     Inspector::with_config(config).map_err(|error| match &error {
         Error::TokenRequired { .. } => anyhow!("{error}; give one with --token"),
-        Error::Listen { source, .. } => anyhow!("{error}: {source}; give another address with --listen"),
+        Error::Listen { .. } => anyhow!("{error}; give another address with --listen"),
         _ => error.into(),
     })
 }

@@ -43,7 +43,7 @@ pub(crate) struct Listener {
 
 impl Listener {
     pub(crate) fn start(config: InspectorConfig, asker: Asker) -> io::Result<Self> {
-        let socket = std::net::TcpListener::bind(config.address)?;
+        let socket = std::net::TcpListener::bind(config.listen)?;
         socket.set_nonblocking(true)?;
         let address = socket.local_addr()?;
         let ((stop, stopped), (report, started)) = (oneshot::channel(), std::sync::mpsc::sync_channel(1));

@@ -105,6 +105,20 @@ fn a_picked_actor_is_explained_for_as_long_as_both_live() {
 }
 
 #[test]
+fn a_filter_is_explained_with_what_the_game_lends() {
+    let mut game = Game::new();
+    game.rig.server.set_filter::<Rock>(|view, _| view.context() != Some(&true)).unwrap();
+    let (rock, player) = (game.rock(1.0, 0.0), game.rig.join_as(Viewer::at(Vec3::ZERO)));
+    let connection = game.rig.connection(player);
+    game.is_foggy = true;
+    game.rig.server.tick_with(game.rig.time(), &game.is_foggy);
+
+    let frame = game.json(&format!("{SMALL_VIEW}&connection={connection}&actor={}", game.rig.id(rock)));
+    let explanation = frame["actor"]["explanation"].as_str().unwrap();
+    assert!(explanation.starts_with("Not relevant") && explanation.contains("filter"), "{explanation}");
+}
+
+#[test]
 fn a_bad_view_is_refused_with_the_reason_and_an_extreme_one_is_answered() {
     let mut game = Game::new();
     game.rock(0.0, 0.0);

@@ -25,7 +25,7 @@ fn assert_every_path_answers(game: &mut Game, headers: &str, status: u16) {
 
 #[test]
 fn the_default_address_is_loopback() {
-    assert!(InspectorConfig::default().address.ip().is_loopback());
+    assert!(InspectorConfig::default().listen.ip().is_loopback());
 }
 
 #[test]
@@ -129,8 +129,8 @@ fn the_token_is_in_the_url_and_not_in_debug_output() {
 #[test]
 fn anything_but_loopback_needs_a_token() {
     let (mut everywhere, mut everywhere_v6, mut named) = (any_port(), any_port(), any_port());
-    everywhere.address.set_ip(Ipv4Addr::UNSPECIFIED.into());
-    everywhere_v6.address.set_ip(Ipv6Addr::UNSPECIFIED.into());
+    everywhere.listen.set_ip(Ipv4Addr::UNSPECIFIED.into());
+    everywhere_v6.listen.set_ip(Ipv6Addr::UNSPECIFIED.into());
     named.host_names = vec!["game.test".into()];
     for config in [everywhere, everywhere_v6, named] {
         assert!(matches!(Inspector::with_config(config), Err(Error::TokenRequired { .. })));
@@ -149,8 +149,9 @@ fn a_bad_token_name_or_port_is_an_error_that_names_it() {
     assert!(Inspector::with_config(config).unwrap_err().to_string().contains("\"game.test:80\" is not a DNS name"));
 
     let mut config = any_port();
-    let taken = TcpListener::bind(config.address).unwrap();
-    config.address = taken.local_addr().unwrap();
-    let expected = format!("the inspector cannot listen on {}", config.address);
+    let taken = TcpListener::bind(config.listen).unwrap();
+    config.listen = taken.local_addr().unwrap();
+    let cause = TcpListener::bind(config.listen).unwrap_err();
+    let expected = format!("the inspector cannot listen on {}: {cause}", config.listen);
     assert_eq!(Inspector::with_config(config).unwrap_err().to_string(), expected);
 }

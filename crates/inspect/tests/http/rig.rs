@@ -35,13 +35,15 @@ pub fn schema() -> Schema {
 
 pub fn any_port() -> InspectorConfig {
     let mut config = InspectorConfig::default();
-    config.address = (Ipv4Addr::LOCALHOST, 0).into();
+    config.listen = (Ipv4Addr::LOCALHOST, 0).into();
     config
 }
 
 pub struct Game {
     pub rig: Rig,
     pub inspector: Inspector,
+    /// What the game lends to its filters.
+    pub is_foggy: bool,
 }
 
 impl Game {
@@ -50,7 +52,7 @@ impl Game {
     }
 
     pub fn of(rig: Rig, config: InspectorConfig) -> Self {
-        Self { rig, inspector: Inspector::with_config(config).unwrap() }
+        Self { rig, inspector: Inspector::with_config(config).unwrap(), is_foggy: false }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -66,7 +68,7 @@ impl Game {
     }
 
     pub fn update(&mut self) {
-        self.inspector.update(&mut self.rig.server);
+        self.inspector.update_with(&mut self.rig.server, &self.is_foggy);
     }
 
     /// Updates, with no tick, so that the world stays as the test left it.
