@@ -3,6 +3,7 @@
 //! Clients connect to the [`Relay`]'s address in place of the server's.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -78,6 +79,12 @@ struct Route {
 struct Lane {
     busy_until: Option<Instant>,
     in_transit: VecDeque<(Instant, Vec<u8>)>,
+}
+
+impl fmt::Debug for Relay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Relay({})", self.address)
+    }
 }
 
 impl Relay {

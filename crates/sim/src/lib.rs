@@ -8,6 +8,7 @@
 //! | Load a server with a ready-made world | [`scenes`] |
 
 #![forbid(unsafe_code)]
+#![warn(missing_debug_implementations)]
 
 mod link;
 mod meter;

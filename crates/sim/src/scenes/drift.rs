@@ -64,6 +64,7 @@ pub struct Actor {
 
 /// A scene in motion. Its seed decides every step.
 #[doc(hidden)]
+#[allow(missing_debug_implementations, reason = "not for users")]
 pub struct World {
     /// The sizes that it was made with.
     pub scene: Scene,

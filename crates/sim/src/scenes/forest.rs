@@ -1,6 +1,7 @@
 //! The "forest" world: players walk among dormant trees, and each fells one about every two seconds.
 
 use std::f32::consts::TAU;
+use std::fmt;
 
 use fastrand::Rng;
 use repgraph::{ActorId, Client, ConnectionId, Map, Replicate, Result, Schema, Server};
@@ -72,6 +73,12 @@ struct Plot {
     id: ActorId,
     tree: Tree,
     is_felled: bool,
+}
+
+impl fmt::Debug for Forest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Forest({:?})", self.scene)
+    }
 }
 
 impl Forest {

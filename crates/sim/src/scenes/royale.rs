@@ -8,6 +8,8 @@ mod classes;
 mod table;
 mod world;
 
+use std::fmt;
+
 use repgraph::{ActorId, Client, ConnectionId, Dormancy, GroupId, Map, Result, Schema, Server};
 
 #[doc(hidden)]
@@ -32,6 +34,12 @@ pub struct Royale {
     schema: Schema,
     map: Map,
     seats: usize,
+}
+
+impl fmt::Debug for Royale {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Royale({} seats)", self.seats)
+    }
 }
 
 impl Royale {

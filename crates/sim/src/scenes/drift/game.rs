@@ -1,5 +1,7 @@
 //! The drift world on a server.
 
+use std::fmt;
+
 use repgraph::{ActorId, Client, ConnectionId, Replicate, Result, Schema, Server};
 
 use super::{Actor, Interest, RADIUS, Scene, World};
@@ -41,6 +43,12 @@ pub struct Drift {
     /// Made when it is first needed, since most hosts count no updates.
     interest: Option<Interest>,
     handles: Vec<repgraph::Actor>,
+}
+
+impl fmt::Debug for Drift {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Drift({:?})", self.world.scene)
+    }
 }
 
 impl Drift {

@@ -3,6 +3,7 @@
 use super::{RADIUS, World};
 
 /// What each connection should hold, and so how many updates a server owes.
+#[derive(Debug)]
 pub struct Interest {
     /// For each connection, the relevant actors in rising order.
     pub relevant: Vec<Vec<u32>>,
