@@ -1,6 +1,6 @@
 //! What a game's own code relies on in the API's shape.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 
 use repgraph::graph::{self, Graph, ListNode};
@@ -73,6 +73,38 @@ fn the_server_resolves_a_reference_while_its_target_lives() {
     assert_eq!([reference, None.into()].map(|reference| rig.server.resolve(reference)), [Some(actor), None]);
     rig.server.despawn(actor).unwrap();
     assert_eq!(rig.server.resolve(reference), None);
+}
+
+#[test]
+fn map_keys_that_are_one_on_the_wire_are_refused() {
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    struct Name(String);
+    impl CustomValue for Name {
+        type Wire = String;
+        fn to_wire(&self) -> String {
+            self.0.to_lowercase()
+        }
+        fn from_wire(wire: String) -> Self {
+            Self(wire)
+        }
+    }
+    #[derive(Replicate)]
+    struct Board {
+        scores: BTreeMap<Name, u8>,
+    }
+    let board = |names: [&str; 2]| Board { scores: names.map(|name| (Name(name.into()), 0)).into() };
+    let mut rig = Rig::new(Schema::builder().class::<Board>().build().unwrap());
+    rig.server.spawn(board(["Ada", "Bob"])).unwrap();
+    let error = rig.server.spawn(board(["Ada", "ADA"])).unwrap_err();
+    assert!(matches!(error, Error::Value { problem: ValueError::DuplicateKey, .. }), "{error}");
+}
+
+#[test]
+fn a_class_that_was_left_out_of_the_schema_is_named() {
+    #[derive(Replicate)]
+    struct Stranger;
+    let error = Rig::new(schema()).server.spawn(Stranger).unwrap_err();
+    assert!(matches!(error, Error::NotInSchema(name) if name.ends_with("Stranger")), "{error}");
 }
 
 #[test]

@@ -69,6 +69,68 @@ fn a_node_keeps_state_for_each_connection() {
     assert_eq!((sees(&mut rig, [logo]), rig.holds(late, logo)), ([false], true));
 }
 
+/// Holds its actors on the clients that have loaded a level, and updates those that moved.
+#[derive(Default)]
+struct Radar {
+    actors: ActorList,
+    moved: Vec<Actor>,
+}
+
+const RADAR_ROOM: LevelId = LevelId(1);
+
+impl Node for Radar {
+    type State = ();
+
+    fn add(&mut self, actor: Actor, _: &World) {
+        self.actors.insert(actor);
+    }
+
+    fn remove(&mut self, actor: Actor, _: &World) {
+        self.actors.remove(actor);
+    }
+
+    fn prepare(&mut self, world: &World, _: &dyn Any) {
+        self.moved = world.moved().collect();
+    }
+
+    fn gather(&self, view: &View<'_>, _: &mut (), offers: &mut Offers<'_>) {
+        if view.has_level(RADAR_ROOM) {
+            offers.paced(|offers| offers.offer_list(&self.actors, Rule::Listed));
+            self.moved.iter().for_each(|&actor| offers.due(actor));
+        }
+    }
+}
+
+impl Driver for Radar {}
+
+#[test]
+fn a_node_holds_all_its_actors_and_updates_those_that_it_says_are_due() {
+    let mut rig = routing_tokens(Radar::default());
+    let blips = [(); 2].map(|()| token(&mut rig, FAR));
+    assert_eq!(sees(&mut rig, blips), [false; 2]);
+    rig.peers[ME].client.set_level_loaded(RADAR_ROOM, true).unwrap();
+    rig.settle();
+
+    rig.server.set_many(Token::MARK, blips.map(|blip| (blip, 7))).unwrap();
+    rig.server.set_position(blips[0], FAR * 2.0).unwrap();
+    rig.run(5);
+    assert_eq!(blips.map(|blip| rig.client(ME).get(rig.id(blip), Token::MARK)), [Some(7), Some(0)]);
+}
+
+#[test]
+fn the_game_reaches_its_own_driver_by_its_type() {
+    let mut rig = one_player();
+    rig.server.set_driver(Radar::default());
+    rig.peers[ME].client.set_level_loaded(RADAR_ROOM, true).unwrap();
+    let blip = token(&mut rig, FAR);
+    rig.settle();
+    assert!(rig.server.driver::<Graph>().is_none() && rig.holds(ME, blip));
+    assert_eq!(rig.server.driver::<Radar>().unwrap().actors.as_slice(), [blip]);
+
+    rig.server.driver_mut::<Radar>().unwrap().actors.remove(blip);
+    assert_eq!(sees(&mut rig, [blip]), [false]);
+}
+
 /// Offers whatever it was ever given, dead or alive, several times over.
 #[derive(Default)]
 struct Careless(ActorList);

@@ -95,6 +95,17 @@ fn a_viewer_does_not_weigh_the_actors_of_another_viewers_space() {
 }
 
 #[test]
+fn an_actor_in_a_space_with_no_viewer_has_a_weight_of_one() {
+    let (mut rig, plain) = crowded();
+    let [ahead, behind, here] = [50.0, -50.0, -50.0].map(|x| drone(&mut rig, Vec3::X * x));
+    for elsewhere in [ahead, behind] {
+        rig.server.set_space(elsewhere, SpaceId(1)).unwrap();
+        rig.server.set_always_relevant(elsewhere, true).unwrap();
+    }
+    assert_shares(&mut rig, ME, plain, &[(ahead, 1.0), (behind, 1.0), (here, 0.2)]);
+}
+
+#[test]
 fn a_game_can_change_the_table() {
     let mut rig =
         Rig::with_config(schema(), |config| (config.budget, config.weights.far_behind) = (Some(4000), (100.0, 3.0)));

@@ -54,6 +54,11 @@ impl Stage {
         let mut rig = Rig::new(schema);
         rig.link = link;
         rig.join();
+        Self::on(rig)
+    }
+
+    /// The rig must have one client, which has joined.
+    fn on(mut rig: Rig) -> Self {
         let drone = rig.server.spawn(Drone::default()).unwrap();
         rig.settle();
         let mut stage = Self { rig, drone, clock: None };

@@ -1,13 +1,16 @@
 //! Starting, stopping, jumping, and carrying on through a loss.
 
-use repgraph::Vec3;
-use repgraph_sim::LinkConfig;
+use repgraph::{Client, Schema, Vec3};
+use repgraph_sim::{LinkConfig, Rig};
 
 use crate::{Drone, SPEED, Stage, ms};
 
 /// A drone in flight, on a link that has been seen to lose something.
 fn flying_after_a_loss(frequency: Option<f32>) -> Stage {
-    let mut stage = Stage::new(LinkConfig::perfect().with_delay(ms(50)), frequency);
+    fly_through_a_loss(Stage::new(LinkConfig::perfect().with_delay(ms(50)), frequency))
+}
+
+fn fly_through_a_loss(mut stage: Stage) -> Stage {
     stage.fly(30);
     stage.rig.peers[0].down.set_partitioned(true);
     stage.fly(3);
@@ -52,6 +55,22 @@ fn in_an_outage_it_goes_only_so_far_and_then_returns_to_what_is_known() {
     // 0.2 s is six ticks.
     assert!((5.5 * SPEED..6.1 * SPEED).contains(&furthest), "{furthest}");
     assert!((frames.last().unwrap().value.x - last).abs() < 1e-4);
+}
+
+#[test]
+fn with_extrapolation_off_it_stops_at_what_is_known() {
+    let schema = Schema::builder().class::<Drone>().build().unwrap();
+    let mut rig = Rig::new(schema.clone());
+    let mut config = rig.client_config();
+    config.max_extrapolation = ms(0);
+    let player = rig.connect(Client::new(schema, config).unwrap());
+    rig.tick_until(|rig| rig.client(player).is_connected());
+
+    let mut stage = fly_through_a_loss(Stage::on(rig));
+    let last = stage.x();
+    stage.rig.peers[player].down.set_partitioned(true);
+    let furthest = stage.fly(60).iter().map(|frame| frame.value.x).fold(0.0, f32::max);
+    assert!((furthest - last).abs() < 1e-4, "{furthest} against {last}");
 }
 
 #[test]
