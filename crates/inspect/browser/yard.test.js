@@ -109,6 +109,16 @@ test("picking an actor explains it in words, for whichever connection is picked"
   await page.sees("#explanation", /^No living actor has this id\.$/);
 });
 
+test("the search box is marked for what is not an id, and not after a search", async () => {
+  const isMarked = async () => (await page.texts("#find-id:user-invalid")).length > 0;
+  await page.find("#find-id").sendKeys("x", Key.ENTER);
+  assert.ok(await isMarked());
+  await page.find("#find-id").sendKeys(Key.BACK_SPACE, "3", Key.ENTER);
+  await page.sees("#actor-title", /^Door 3$/);
+  await page.find("#fit").click();
+  assert.ok(!(await isMarked()));
+});
+
 test("the table sorts by any column, either way", async () => {
   await page.sees("#rows-shown", /^1–3 of 3$/);
   const [slow, near, slowest] = await page.texts("#rows .id");

@@ -89,9 +89,9 @@ function showTrouble(trouble) {
 function onSubmit(form, field, use) {
   byId(form).addEventListener("submit", (event) => {
     event.preventDefault();
-    const input = typedById(field, HTMLInputElement);
-    use(input.value);
-    input.value = "";
+    use(typedById(field, HTMLInputElement).value);
+    // Merely emptied, a required field would be marked as invalid.
+    typedById(form, HTMLFormElement).reset();
   });
 }
 
