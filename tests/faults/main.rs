@@ -8,5 +8,6 @@ mod leaks;
 mod load;
 mod races;
 mod references;
+mod scale;
 mod visibility;
 mod wrap_around;

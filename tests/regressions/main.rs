@@ -1,6 +1,7 @@
 //! Bugs that the simulation and the fuzzers found, each as a short story.
 
 mod backlog;
+mod budgets;
 mod channels;
 mod fixture;
 mod map;

@@ -1,0 +1,55 @@
+//! Budgets and datagram sizes at the ends of their ranges.
+
+use std::time::Duration;
+
+use repgraph::{Replicate, Schema};
+use repgraph_sim::Rig;
+
+#[derive(Replicate, Default)]
+struct Sack {
+    count: u32,
+    cargo: Vec<u8>,
+}
+
+fn rig_with(budget: u32, datagram_size: usize, ticks_a_second: u32) -> Rig {
+    let schema = Schema::builder().class::<Sack>().build().unwrap();
+    let mut rig = Rig::with_config(schema, |config| {
+        (config.budget, config.datagram_size, config.congestion_control) = (Some(budget), datagram_size, false);
+    });
+    rig.tick_length = Duration::from_secs(1) / ticks_a_second;
+    rig.join();
+    rig
+}
+
+#[test]
+fn a_saturated_link_uses_95_percent_of_its_rate_at_any_datagram_size() {
+    const TICKS: u32 = 90;
+    let mut wasteful = Vec::new();
+    for (budget, size, cargo) in [
+        (8_000, 256, 0),
+        (64_000, 256, 0),
+        (400_000, 256, 0),
+        (400_000, 256, 130),
+        (400_000, 400, 0),
+        (64_000, 1200, 620),
+        (1_000_000, 1200, 620),
+        (64_000, 16_384, 0),
+    ] {
+        let (mut rig, mut random) = (rig_with(budget, size, 30), fastrand::Rng::with_seed(1));
+        let count = budget as usize / 30 * 3 / (6 + cargo);
+        let sacks: Vec<_> = (0..count).map(|_| rig.server.spawn(Sack::default()).unwrap()).collect();
+        rig.settle();
+        let mut bytes = 0;
+        for _ in 0..TICKS {
+            rig.server.set_many(Sack::COUNT, sacks.iter().map(|&sack| (sack, random.u32(..)))).unwrap();
+            rig.server.set_many(Sack::CARGO, sacks.iter().map(|&sack| (sack, vec![random.u8(..); cargo]))).unwrap();
+            rig.tick();
+            rig.take_events(0);
+            bytes += rig.peers[0].last_sent.iter().map(Vec::len).sum::<usize>();
+        }
+        assert!(rig.server.connection_stats(rig.connection(0)).unwrap().is_saturated);
+        let used = bytes as f64 / f64::from(budget * TICKS / 30);
+        wasteful.extend((used < 0.95).then_some((budget, size, cargo, used)));
+    }
+    assert_eq!(wasteful, []);
+}
