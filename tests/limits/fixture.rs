@@ -34,12 +34,17 @@ pub struct Letter(pub Vec<u8>);
 pub struct File(pub Vec<u8>);
 
 #[derive(Call)]
+#[net(message, unreliable)]
+pub struct Voice(pub u32, pub Vec<u8>);
+
+#[derive(Call)]
 #[net(multicast)]
 pub struct Blast(pub Vec<u8>);
 
 pub fn schema() -> Schema {
     let builder = Schema::builder().class::<Barrel>().call::<Count>().call::<Ping>().call::<Letter>().call::<File>();
-    builder.call::<Blast>().stream("files", StreamSettings::default().with_max_queue(5000)).build().unwrap()
+    let builder = builder.call::<Blast>().call::<Voice>();
+    builder.stream("files", StreamSettings::default().with_max_queue(5000)).build().unwrap()
 }
 
 pub const BYSTANDER: usize = 0;

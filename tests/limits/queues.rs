@@ -147,3 +147,46 @@ fn a_drain_that_lags_holds_only_a_moment_of_the_budget() {
         assert_eq!(queued.filter(|&connection| connection == suspect).count(), expected, "{budget:?}");
     }
 }
+
+/// Sends 400 unreliable messages of a kilobyte in one tick, and returns the numbers of those that arrive.
+fn voices_heard(budget: Option<u32>) -> Vec<u32> {
+    let (mut rig, barrel) = two_clients(|config| config.budget = budget);
+    (0..400).for_each(|number| rig.server.send(rig.connection(SUSPECT), Voice(number, vec![0; 1024])).unwrap());
+    assert_bystander_is_served(&mut rig, barrel);
+    rig.settle();
+    let heard = rig.take_events(SUSPECT).into_iter().filter_map(|event| match event {
+        repgraph::ClientEvent::Message { payload, .. } => payload.get().map(|Voice(number, _)| number),
+        _ => None,
+    });
+    heard.collect()
+}
+
+#[test]
+fn the_oldest_unreliable_calls_are_dropped_past_256_kibibytes() {
+    let heard = voices_heard(None);
+    assert!((245..256).contains(&heard.len()), "{}", heard.len());
+    assert_eq!(heard, Vec::from_iter(400 - heard.len() as u32..400));
+}
+
+#[test]
+fn unreliable_calls_wait_a_quarter_second_for_the_budget() {
+    let heard = voices_heard(Some(40_000)).len();
+    assert!((9..=12).contains(&heard), "{heard}");
+}
+
+/// A tear-off's last state goes in the calls' stream, and nothing refuses it.
+#[test]
+fn the_engines_own_messages_end_a_connection_at_twice_the_queue_limit_and_4_mebibytes() {
+    let (mut rig, barrel) = two_clients(|config| (config.budget, config.max_reliable_queue) = (None, 100_000));
+    rig.peers[SUSPECT].is_stalled = true;
+    let mut longest = 0;
+    while let Ok(backlog) = rig.server.backlog::<Count>(rig.connection(SUSPECT)) {
+        longest = backlog;
+        let wreck = rig.server.spawn(Barrel { items: vec![9; 20_000], ..Barrel::default() }).unwrap();
+        rig.server.tear_off(wreck).unwrap();
+        rig.tick();
+    }
+    assert!((4 * MIB + 100_000..=4 * MIB + 200_000).contains(&longest), "{longest}");
+    assert_ends_at(&mut rig, SUSPECT, "max_reliable_queue is limited to 100000");
+    assert_bystander_is_served(&mut rig, barrel);
+}
