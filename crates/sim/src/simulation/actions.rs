@@ -20,6 +20,7 @@ pub(super) type Action = fn(&mut Run, Tag) -> Checked;
 /// Each with how often it is done, before the seed leans on that.
 const ACTIONS: &[(Action, u32)] = &[
     (Run::write, 300),
+    (Run::write_many, 10),
     (Run::jump, 60),
     (Run::replace, 40),
     (Run::respawn_owned, 5),
@@ -36,6 +37,7 @@ const ACTIONS: &[(Action, u32)] = &[
     (Run::change_viewers, 12),
     (Run::change_subscriptions, 12),
     (Run::change_graph, 2),
+    (Run::profile, 2),
 ];
 
 /// One entry for each chance of an action. Leaving some out, and doing others a lot, reaches states that an even mix

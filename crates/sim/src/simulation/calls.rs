@@ -126,7 +126,7 @@ impl Run {
         if self.server.connections().any(is_behind) {
             return Ok(());
         }
-        match self.rng.u8(..12) {
+        match self.rng.u8(..13) {
             0..=2 => self.call_on::<Explode>(tag, true, false),
             3 | 4 => self.call_on::<Open>(tag, true, true),
             5 | 6 => self.call_on::<Spark>(tag, true, false),
@@ -134,8 +134,16 @@ impl Run {
             8 => self.call_on::<Hint>(tag, false, true),
             9 => self.send_to_client::<Chat>(),
             10 => self.send_to_client::<Voice>(),
+            11 => self.broadcast(),
             _ => self.send_to_client::<Download>(),
         }
+    }
+
+    fn broadcast(&mut self) -> Checked {
+        let (message, made) = self.make::<Chat>(None);
+        let seats = (0..self.plan.seats).filter(|&seat| self.model.sights[seat].connection.is_some());
+        self.outgoing.extend(seats.map(|seat| (seat, made)));
+        Ok(self.server.broadcast(message)?)
     }
 
     fn call_on<C: Numbered>(&mut self, tag: Tag, is_multicast: bool, after_state: bool) -> Checked {

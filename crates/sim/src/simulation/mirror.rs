@@ -4,6 +4,7 @@ use repgraph::{ClientEvent, Notice, RemoveReason, Replica, Role};
 
 use super::classes::{Core, State};
 use super::model::{Entity, Model, Round, Shown, Tag};
+use super::reads::check_elements;
 use super::report::{Broken, Checked, Path, ensure};
 use super::run::Run;
 
@@ -112,6 +113,7 @@ impl Run {
                     let (real, told) = (entity.snapshots.at(notice.tick.0).state.core.count, change.value(Core::COUNT));
                     let is_right = told.is_none_or(|told| told == real && change.old(Core::COUNT) != Some(real));
                     ensure!(is_right, "notices", "a notice has the count {told:?}, and it became {real}");
+                    check_elements(change)?;
                 }
                 ClientEvent::Removed(notice, reason, remains) => {
                     self.see_removal(seat, notice, *reason, remains.replica())?

@@ -18,6 +18,7 @@ mod mirror;
 mod model;
 mod plan;
 mod players;
+mod reads;
 mod relevancy;
 mod report;
 mod run;

@@ -78,7 +78,7 @@ impl Plan {
         (config.budget, config.datagram_size) = (self.budget(rng), datagram_size(rng));
         config.timeout = Duration::from_secs(pick(rng, &[5, 10, 10]));
         config.up_axis = pick(rng, &[UpAxis::Z, UpAxis::Y]);
-        config.simd = pick(rng, &[SimdLevel::Auto, SimdLevel::Scalar]);
+        config.simd = pick(rng, &[SimdLevel::Auto, SimdLevel::Auto, SimdLevel::Portable, SimdLevel::Scalar]);
         if !one_in(rng, 4) {
             config.first_tick = Tick((1 << pick(rng, &[15, 16, 24, 31, 32, 32, 48])) - rng.u64(1..1_500));
         }

@@ -177,6 +177,9 @@ impl Run {
         self.server.tick_with(self.now.into(), &self.model.fog);
         self.send_to_clients()?;
         self.model.advance();
+        if one_in(&mut self.rng, 16) {
+            self.check_query()?;
+        }
         self.poll_server()?;
         for seat in 0..self.plan.seats {
             self.trace.subject = (Some(seat), None);
@@ -230,6 +233,7 @@ impl Run {
             let tag = pick(&mut self.rng, &self.recent).filter(|_| self.rng.bool());
             let tag = tag.unwrap_or_else(|| pick(&mut self.rng, &self.model.present));
             self.audit(seat, tag)?;
+            self.check_sample(seat, tag)?;
         }
         while let Some(datagram) = self.lines[seat].up.receive(self.now) {
             let taken = self.server.handle_datagram(self.peer(seat).connection, &datagram, time);

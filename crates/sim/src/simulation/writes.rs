@@ -68,6 +68,19 @@ impl Run {
         Ok(self.server.set_positions(writes)?)
     }
 
+    /// One bulk write to actors of any classes, which may name one twice.
+    pub(super) fn write_many(&mut self, _: Tag) -> Checked {
+        let mut writes = Vec::new();
+        for _ in 0..self.rng.u8(..8) {
+            let tag = self.any_actor();
+            let mut state = self.draft(tag);
+            state.core.count = state.core.count.wrapping_add(self.rng.i32(0..40));
+            writes.push((self.model.entity(tag).actor, state.core.count));
+            self.submit(tag, state);
+        }
+        Ok(self.server.set_many(Core::COUNT, writes)?)
+    }
+
     /// A jump to anywhere, or to about where some viewer would lose sight of it.
     pub(super) fn jump(&mut self, tag: Tag) -> Checked {
         let (entity, mut state) = (self.model.entity(tag), self.draft(tag));
