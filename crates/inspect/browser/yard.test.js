@@ -37,6 +37,16 @@ test("the map shows the whole world, with actors by class, viewers and cells", a
   assert.notEqual(await page.colourAt(pixelOf(145, 33)), await page.colourAt(pixelOf(155, 33)), "the hive's cell");
 });
 
+test("the map has its size before any report comes, so that the first fit holds", async (context) => {
+  const source = `addEventListener("DOMContentLoaded", () => (window.firstHeight = window.map.clientHeight))`;
+  const script = await page.driver.sendAndGetDevToolsCommand("Page.addScriptToEvaluateOnNewDocument", { source });
+  context.after(() => page.driver.sendDevToolsCommand("Page.removeScriptToEvaluateOnNewDocument", script));
+  await page.open(yard.url);
+  await page.sees("#totals", /^Actors 105/);
+  const [first, last] = await page.driver.executeScript(() => [window.firstHeight, window.map.clientHeight]);
+  assert.equal(first, last);
+});
+
 test("dragging and the arrow keys pan, and a drag picks nothing", async () => {
   const [x, y] = (await page.survey()).pixelOf(-100, 40).map(Math.round);
   await page

@@ -20,7 +20,7 @@ let picks = { connection: null, actor: null };
 /** @type {Report | null} */
 let report = null;
 
-const showTotals = figuresIn(byId("totals"));
+const showFigures = figuresIn(byId("totals"));
 const map = new WorldMap((target) => {
   if (target?.connection) map.follow(false);
   pick(target?.connection ? { connection: target.connection } : { actor: target?.actor ?? null });
@@ -34,6 +34,8 @@ const table = new ConnectionTable(
 );
 
 takeTokenFromAddress();
+// At once, or the header would grow after the map has been fitted to its room.
+showTotals(null);
 showConnection(null, null, null);
 showActor(null, null, []);
 const hurryReport = poll(REPORT_MS, refreshReport, showTrouble);
@@ -58,14 +60,19 @@ async function refreshFrame() {
 async function refreshReport() {
   const order = table.query();
   report = await getReport({ ...order, connection: picks.connection });
-  const { rates, costs } = report;
   map.describe(report);
   table.show(report.table, order);
   showTrees(report);
-  showTotals([
-    ["Actors", count(report.actors)],
-    ["Connections", count(report.table.total)],
-    ["Out of budget", count(report.saturated)],
+  showTotals(report);
+}
+
+/** @param {Report | null} report */
+function showTotals(report) {
+  const [rates, costs] = [report?.rates, report?.costs];
+  showFigures([
+    ["Actors", report ? count(report.actors) : UNKNOWN],
+    ["Connections", report ? count(report.table.total) : UNKNOWN],
+    ["Out of budget", report ? count(report.saturated) : UNKNOWN],
     ["Ticks a second", rates ? count(rates.ticksPerSecond) : UNKNOWN],
     ["A tick takes", costs ? time(costs.seconds.amount) : UNKNOWN],
     ["Sent", byteRate(rates?.bytesPerSecond ?? null)],
