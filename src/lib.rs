@@ -38,6 +38,7 @@
 #![warn(missing_debug_implementations)]
 
 // A module imports only from those above it. `client` imports only from those down to `link`.
+mod growth;
 mod ids;
 
 mod error;

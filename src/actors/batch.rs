@@ -1,6 +1,6 @@
 //! Writes of one property to many actors. All are checked and quantized first, so that a bad one changes nothing.
 
-use super::{NONE, World, flag};
+use super::{World, flag};
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ClassId};
 use crate::schema::class::{Class, Storage};
@@ -121,7 +121,7 @@ impl World {
             (self.rows.as_slice(), self.places.as_mut_slice(), table.lane_count, self.tick);
         while let Some((write, later)) = writes.split_first_chunk::<STRIDE>() {
             let (row, new, record) = (write[0], &write[1..=LANES], rows[write[0] as usize]);
-            if record.hot == NONE || record.is(flag::STAGED | flag::ROOTED | flag::LINKED) {
+            if record.past.hot().is_none() || record.is(flag::STAGED | flag::ROOTED | flag::LINKED) {
                 break;
             }
             let old = &mut table.lanes[record.index as usize * lane_count + first_lane..][..LANES];

@@ -1,8 +1,9 @@
 //! What changed since the last tick, and the commit that readies it for every connection to read.
 
+use super::history::Past;
 use super::links::Relation;
 use super::simple_changes::SimpleChanges;
-use super::{NONE, World, flag};
+use super::{World, flag};
 use crate::bits::BitSet;
 use crate::ids::Actor;
 use crate::wire::bunch::MAX_AGE;
@@ -147,7 +148,7 @@ impl World {
         let mut changes = std::mem::take(&mut self.changes);
         let others = changes.refiled.rows.iter().chain(&changes.forced.rows).chain(&changes.dying);
         others.for_each(|&row| changes.odd.insert(row));
-        self.tables.iter_mut().for_each(|table| table.begin_frame(self.tick));
+        self.tables.iter_mut().for_each(|table| table.history.begin_frame(self.tick));
         changes.simple.cover(self.rows.len());
         let mut written = changes.written.rows.as_slice();
         while let Some(&first) = written.first() {
@@ -173,12 +174,12 @@ impl World {
     fn cool_a_share(&mut self) {
         let (part, oldest) = ((self.tick % MAX_AGE) as usize, self.tick.saturating_sub(MAX_AGE));
         for table in &mut self.tables {
-            let share = |part: usize| table.hot_rows.len() * part / MAX_AGE as usize;
+            let share = |part: usize| table.history.hot_rows.len() * part / MAX_AGE as usize;
             for hot in share(part)..share(part + 1) {
-                if let Some(row) = self.rows.get_mut(table.hot_rows[hot] as usize)
+                if let Some(row) = self.rows.get_mut(table.history.hot_rows[hot] as usize)
                     && table.changed_since(row.stamps, oldest) == 0
                 {
-                    table.cool(std::mem::replace(&mut row.hot, NONE));
+                    table.history.forget(std::mem::replace(&mut row.past, Past::NONE));
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! How actors begin and end, and how map actors leave the map.
 
+use super::history::Past;
 use super::links::Extra;
 use super::sight::Sight;
 use super::{NONE, Place, Row, Site, World, flag};
@@ -25,7 +26,7 @@ impl World {
             id.unwrap_or_else(|| (self.next_id..).map(ActorId).find(|&id| !self.is_taken(id)).unwrap_or(ActorId(0)));
         self.step_past(id);
         let row = self.add_row(id, draft.state.view(&class, draft.absent), draft.position.unwrap_or([f32::NAN; 3]));
-        if let Some(former) = self.by_id.insert(id, row) {
+        if let Some(former) = self.by_id.insert(row, &self.ids) {
             self.rows[former as usize].flags |= flag::SHARES_ID;
             self.rows[row as usize].flags |= flag::SHARES_ID | flag::REPLACES;
             self.last_incarnation += 1;
@@ -44,8 +45,8 @@ impl World {
     /// A dead actor that a client may still hold answers for its id again, once a later namesake is freed.
     pub(super) fn reclaim_id(&mut self, row: u32) {
         let record = &self.rows[row as usize];
-        if record.is(flag::SHARES_ID) && !record.is(flag::FROM_MAP) {
-            self.by_id.entry(self.ids[row as usize]).or_insert(row);
+        if record.is(flag::SHARES_ID) && !record.is(flag::FROM_MAP) && self.by_id.get(self.ids[row as usize], &self.ids).is_none() {
+            self.by_id.insert(row, &self.ids);
         }
     }
 
@@ -75,7 +76,7 @@ impl World {
             generation: self.rows.get(at).map_or(0, |row| row.generation),
             index: self.tables[class.index()].push(row, state),
             stamps: NONE,
-            hot: NONE,
+            past: Past::NONE,
             extra: 0,
             class,
             flags: flag::ALIVE | flag::PRESENT | if settings.always_relevant { flag::ALWAYS } else { 0 },
@@ -217,7 +218,7 @@ impl World {
     }
 
     pub(super) fn free_row(&mut self, row: u32) {
-        let Row { generation, index, stamps, hot, extra, class, .. } = self.rows[row as usize];
+        let Row { generation, index, stamps, past, extra, class, .. } = self.rows[row as usize];
         let table = &mut self.tables[class.index()];
         if let Some(moved) = table.swap_remove(index) {
             self.rows[moved as usize].index = index;
@@ -225,16 +226,12 @@ impl World {
         if stamps != NONE {
             table.release_stamps(stamps);
         }
-        if hot != NONE {
-            table.cool(hot);
-        }
+        table.history.forget(past);
         if extra != 0 {
             self.extras[extra as usize] = Extra::default();
             self.free_extras.push(extra);
         }
-        if self.by_id.get(&self.ids[row as usize]) == Some(&row) {
-            self.by_id.remove(&self.ids[row as usize]);
-        }
+        self.by_id.remove(row, &self.ids);
         if self.rows[row as usize].is(flag::REPLACES) {
             self.incarnations.remove(&row);
         }
@@ -242,7 +239,7 @@ impl World {
             *data = 0;
         }
         let generation = generation.wrapping_add(1);
-        self.rows[row as usize] = Row { generation, index: NONE, stamps: NONE, hot: NONE, extra: 0, class, flags: 0 };
+        self.rows[row as usize] = Row { generation, index: NONE, stamps: NONE, past: Past::NONE, extra: 0, class, flags: 0 };
         // A row whose generations ran out is retired, so that no stale handle ever works again.
         if generation != 0 {
             self.free_rows.push(row);

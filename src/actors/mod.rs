@@ -1,7 +1,9 @@
 //! The server's actors, in tables of columns, and what each connection looks from.
 
 mod batch;
+mod by_id;
 mod commit;
+mod history;
 mod lifecycle;
 pub(crate) mod links;
 pub(crate) mod list;
@@ -15,8 +17,10 @@ use std::sync::Arc;
 use glam::Vec3;
 use rustc_hash::FxHashMap;
 
+use self::by_id::ById;
 use self::commit::Changes;
 pub(crate) use self::commit::{Filing, RowSet};
+use self::history::Past;
 use self::links::{Extra, Owner, Relation};
 use self::list::ActorList;
 use self::sight::Sight;
@@ -77,7 +81,7 @@ pub(crate) struct Row {
     /// Its place in its class's table.
     index: u32,
     stamps: u32,
-    hot: u32,
+    past: Past,
     /// Zero, the shared empty one, for most actors.
     extra: u32,
     pub(crate) class: ClassId,
@@ -152,7 +156,7 @@ pub struct World {
     free_extras: Vec<u32>,
     free_rows: Vec<u32>,
     /// The newest row of each id that is not the map's, until it is freed.
-    by_id: FxHashMap<ActorId, u32>,
+    by_id: ById,
     next_id: u64,
     /// For each row that took the id of one that was not yet freed, its place among all such rows.
     incarnations: FxHashMap<u32, u64>,
@@ -189,7 +193,7 @@ impl World {
             extras: vec![Extra::default()],
             free_extras: Vec::new(),
             free_rows: Vec::new(),
-            by_id: FxHashMap::default(),
+            by_id: ById::default(),
             next_id: first_id,
             incarnations: FxHashMap::default(),
             last_incarnation: 0,
@@ -232,7 +236,7 @@ impl World {
 
     /// The living actor with this id, which may be one of the map's.
     pub fn find(&self, id: ActorId) -> Option<Actor> {
-        let spawned = self.by_id.get(&id).map(|&row| self.handle(row));
+        let spawned = self.by_id.get(id, &self.ids).map(|row| self.handle(row));
         spawned.or_else(|| Some(self.handle(self.map_row(id)?))).filter(|&actor| self.contains(actor))
     }
 
@@ -439,9 +443,8 @@ impl World {
     /// The actor's lanes at a tick that is recent enough for differences.
     #[inline]
     pub(crate) fn lanes_at(&self, row: u32, tick: u64) -> &[u32] {
-        let Row { class, index, stamps, hot, .. } = self.rows[row as usize];
-        let table = &self.tables[class.index()];
-        if hot == NONE { table.lanes_of(index) } else { table.lanes_at(stamps, hot, tick) }
+        let row = &self.rows[row as usize];
+        self.tables[row.class.index()].lanes_at(row, tick)
     }
 
     /// Gives the leading rows that are of one class, each with what a stranger lacks of it since a recent tick.

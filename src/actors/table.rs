@@ -1,15 +1,14 @@
-//! One class's property values, when they changed, and what they were over the last ticks.
+//! One class's property values, and when they changed.
 
+use super::history::{History, Past};
 use super::{NONE, Row};
+use crate::growth::reserve_for;
 use crate::schema::class::Class;
 use crate::schema::state::{StateView, Stored};
 use crate::wire::bunch::MAX_AGE;
 use crate::wire::short_update::Change;
 
-const FRAMES: usize = MAX_AGE as usize + 1;
-
-/// An actor that never changed costs its values alone. One that did has stamps, and one that did lately is hot: it has
-/// a place in each frame of the history. So the history's size follows what moves, not the size of the world.
+/// An actor that never changed costs its values alone. One that did has stamps, and one that did lately has a past.
 pub(crate) struct Table {
     pub(crate) lane_count: usize,
     heap_count: usize,
@@ -18,19 +17,10 @@ pub(crate) struct Table {
     pub(crate) rows: Vec<u32>,
     pub(crate) lanes: Vec<u32>,
     pub(crate) heap: Vec<Stored>,
-    /// Runs of the tick at which an actor last became hot, then the tick of each field's last change.
+    /// Runs of the tick at which an actor last warmed up, then the tick of each field's last change.
     stamps: Vec<u64>,
     free_stamps: Vec<u32>,
-    /// For each of the last ticks, the lanes of the hot actors.
-    frames: [Vec<u32>; FRAMES],
-    /// The world's row of each hot place.
-    pub(crate) hot_rows: Vec<u32>,
-    free_hot: Vec<u32>,
-}
-
-#[inline]
-fn frame_of(tick: u64) -> usize {
-    tick as usize % FRAMES
+    pub(super) history: History,
 }
 
 /// A few words, for which a call to `memcpy` would cost more than the copy.
@@ -59,14 +49,13 @@ impl Table {
             heap: Vec::new(),
             stamps: Vec::new(),
             free_stamps: Vec::new(),
-            frames: Default::default(),
-            hot_rows: Vec::new(),
-            free_hot: Vec::new(),
+            history: History::new(class.defaults.lanes.len()),
         }
     }
 
     pub(crate) fn push(&mut self, row: u32, state: StateView) -> u32 {
         self.rows.push(row);
+        reserve_for(&mut self.lanes, self.rows.len() * self.lane_count);
         self.lanes.extend_from_slice(state.lanes);
         self.heap.extend_from_slice(state.heap);
         self.rows.len() as u32 - 1
@@ -112,32 +101,24 @@ impl Table {
         ticks.iter().rev().fold(0, |mask, &changed| mask << 1 | u64::from(changed > tick))
     }
 
-    /// Gives an actor a hot place, before its first write in `tick`. Returns its stamps and that place.
+    /// Keeps the past of an actor that is not hot, before a write to it in `tick`.
     #[cold]
-    pub(crate) fn heat(&mut self, index: u32, mut stamps: u32, tick: u64) -> (u32, u32) {
-        if stamps == NONE {
-            stamps = self.free_stamps.pop().unwrap_or_else(|| {
-                self.stamps.resize(self.stamps.len() + 1 + self.field_count, 0);
-                (self.stamps.len() - 1 - self.field_count) as u32
+    pub(super) fn keep_past(&mut self, row: &mut Row, tick: u64) {
+        if row.stamps == NONE {
+            row.stamps = self.free_stamps.pop().unwrap_or_else(|| {
+                let start = self.stamps.len();
+                reserve_for(&mut self.stamps, start + 1 + self.field_count);
+                self.stamps.resize(start + 1 + self.field_count, 0);
+                start as u32
             });
         }
-        self.stamps[stamps as usize] = tick;
-        let hot = self.free_hot.pop().unwrap_or_else(|| {
-            self.hot_rows.push(NONE);
-            self.hot_rows.len() as u32 - 1
-        });
-        self.hot_rows[hot as usize] = self.rows[index as usize];
-        let (frame, len) = (&mut self.frames[frame_of(tick - 1)], self.hot_rows.len() * self.lane_count);
-        if frame.len() < len {
-            frame.resize(len, 0);
+        let lanes = &self.lanes[row.index as usize * self.lane_count..][..self.lane_count];
+        let warmed = &mut self.stamps[row.stamps as usize];
+        if row.past == Past::NONE || tick - *warmed >= MAX_AGE {
+            (row.past, *warmed) = (self.history.warm(lanes, tick), tick);
+        } else if *warmed != tick {
+            row.past = self.history.heat(self.rows[row.index as usize], row.past, lanes, *warmed, tick);
         }
-        self.record(index, hot, tick - 1);
-        (stamps, hot)
-    }
-
-    pub(crate) fn cool(&mut self, hot: u32) {
-        self.hot_rows[hot as usize] = NONE;
-        self.free_hot.push(hot);
     }
 
     pub(crate) fn release_stamps(&mut self, stamps: u32) {
@@ -145,45 +126,25 @@ impl Table {
         self.free_stamps.push(stamps);
     }
 
-    /// Starts the tick's frame as a copy of the last one.
-    pub(crate) fn begin_frame(&mut self, tick: u64) {
-        if self.hot_rows.len() == self.free_hot.len() {
-            return;
-        }
-        let Ok([last, frame]) = self.frames.get_disjoint_mut([frame_of(tick - 1), frame_of(tick)]) else { return };
-        frame.clear();
-        // Doubling would waste up to half of the largest thing that the server holds.
-        if frame.capacity() < last.len() {
-            *frame = Vec::with_capacity(last.len() + last.len() / 8);
-        }
-        frame.extend_from_slice(last);
-    }
-
-    fn record(&mut self, index: u32, hot: u32, tick: u64) {
-        let count = self.lane_count;
-        copy_lanes(
-            &mut self.frames[frame_of(tick)][hot as usize * count..][..count],
-            &self.lanes[index as usize * count..][..count],
-        );
-    }
-
     /// Records the leading rows that are of one class. Returns how many there are.
     #[inline]
     pub(super) fn record_run(&mut self, rows: &[Row], written: &[u32], tick: u64) -> usize {
         let (count, class) = (self.lane_count, rows[written[0] as usize].class);
-        let (frame, lanes) = (self.frames[frame_of(tick)].as_mut_slice(), self.lanes.as_slice());
+        let (frame, lanes) = (self.history.frame_mut(tick), self.lanes.as_slice());
         let run = written.iter().map(|&row| &rows[row as usize]).take_while(|row| row.class == class);
         run.map(|row| {
-            copy_lanes(&mut frame[row.hot as usize * count..][..count], &lanes[row.index as usize * count..][..count]);
+            if let Some(hot) = row.past.hot() {
+                copy_lanes(&mut frame[hot * count..][..count], &lanes[row.index as usize * count..][..count]);
+            }
         })
         .count()
     }
 
-    /// The lanes of a hot actor at a tick that is at most [`MAX_AGE`] old.
+    /// An actor's lanes at a tick that is at most [`MAX_AGE`] old.
     #[inline]
-    pub(crate) fn lanes_at(&self, stamps: u32, hot: u32, tick: u64) -> &[u32] {
-        let tick = tick.max(self.stamps[stamps as usize] - 1);
-        &self.frames[frame_of(tick)][hot as usize * self.lane_count..][..self.lane_count]
+    pub(super) fn lanes_at(&self, row: &Row, tick: u64) -> &[u32] {
+        let then = || self.history.lanes_at(row.past, self.stamps[row.stamps as usize], tick);
+        (row.past != Past::NONE).then(then).flatten().unwrap_or_else(|| self.lanes_of(row.index))
     }
 }
 
@@ -197,19 +158,19 @@ pub(super) struct Since<'a> {
 impl Table {
     #[inline]
     pub(super) fn since(&self, tick: u64) -> Since<'_> {
-        Since { table: self, tick, frame: &self.frames[frame_of(tick)] }
+        Since { table: self, tick, frame: self.history.frame(tick) }
     }
 }
 
 impl Since<'_> {
-    /// For a hot actor.
+    /// For an actor that has stamps.
     #[inline(always)]
     pub(super) fn change(&self, row: &Row, live: u64) -> Change<'_> {
         let (table, count) = (self.table, self.table.lane_count);
-        let (heated, stamps) = (table.stamps[row.stamps as usize], &table.stamps[row.stamps as usize + 1..]);
-        let base = match heated <= self.tick {
-            true => &self.frame[row.hot as usize * count..],
-            false => table.lanes_at(row.stamps, row.hot, self.tick),
+        let (warmed, stamps) = (table.stamps[row.stamps as usize], &table.stamps[row.stamps as usize + 1..]);
+        let base = match row.past.hot() {
+            Some(hot) if warmed <= self.tick => &self.frame[hot * count..],
+            _ => table.lanes_at(row, self.tick),
         };
         Change { live, stamps, base, now: &table.lanes[row.index as usize * count..] }
     }

@@ -1,7 +1,7 @@
 //! Writes: checked and quantized on the way in, and stamped with the tick if they change anything.
 
 use super::table::copy_lanes;
-use super::{NONE, World, flag};
+use super::{World, flag};
 use crate::bits::ones;
 use crate::error::{Error, Result};
 use crate::schema::class::{Class, Storage};
@@ -30,8 +30,8 @@ impl World {
             Storage::Heap(index) => *table.heap_of(record.index)[*index].words(&declared.kind) != *words,
         };
         if changed {
-            if record.hot == NONE {
-                (record.stamps, record.hot) = table.heat(record.index, record.stamps, self.tick);
+            if record.past.hot().is_none() {
+                table.keep_past(record, self.tick);
             }
             match &declared.storage {
                 Storage::Lanes(lanes) => copy_lanes(&mut table.lanes[at + lanes.start..at + lanes.end], words),

@@ -16,6 +16,11 @@ impl BitWriter {
         self.len
     }
 
+    /// In bytes.
+    pub(crate) fn capacity(&self) -> usize {
+        self.buffer.capacity()
+    }
+
     #[inline]
     pub(crate) fn clear(&mut self) {
         self.len = 0;

@@ -67,8 +67,8 @@ pub(crate) struct Lanes {
     /// Why it is closing. `None` is to sleep.
     pub(crate) reasons: [Option<RemoveReason>; LANES],
     baselines: [u64; LANES],
-    /// The tick at which it began to bind or close. The fate of an older send says nothing about that.
-    pub(crate) since: [u64; LANES],
+    /// The low bits of the tick at which it began to bind or close.
+    since: [u32; LANES],
 }
 
 impl Block {
@@ -127,10 +127,16 @@ impl Block {
         self.whole |= 1 << lane;
     }
 
+    /// Whether a channel that binds or closes began to after `tick`. The fate of a send at `tick` then says nothing.
+    #[inline]
+    pub(crate) fn began_after(&self, lane: usize, tick: u64) -> bool {
+        self.lanes.since[lane].wrapping_sub(tick as u32) as i32 > 0
+    }
+
     /// The channels of `mask` for which a send at `tick` still means anything.
     #[inline]
     pub(crate) fn current(&self, mask: u64, tick: u64) -> u64 {
-        let outdated = ones(mask & (self.binding | self.closing)).filter(|&lane| self.lanes.since[lane] > tick);
+        let outdated = ones(mask & (self.binding | self.closing)).filter(|&lane| self.began_after(lane, tick));
         outdated.fold(mask & self.open, |mask, lane| mask & !(1 << lane))
     }
 
@@ -159,7 +165,7 @@ impl Block {
     pub(crate) fn begin_binding(&mut self, lane: usize, tick: u64) {
         let bit = 1 << lane;
         (self.binding, self.closing, self.dirty) = (self.binding | bit, self.closing & !bit, self.dirty | bit);
-        self.lanes.since[lane] = tick;
+        self.lanes.since[lane] = tick as u32;
     }
 
     pub(crate) fn begin_closing(&mut self, lane: usize, reason: Option<RemoveReason>, tick: u64) {
@@ -167,7 +173,7 @@ impl Block {
         (self.binding, self.closing, self.dirty) = (self.binding & !bit, self.closing | bit, self.dirty | bit);
         self.pending &= !bit;
         self.bound &= if reason.is_none() { !bit } else { u64::MAX };
-        (self.lanes.since[lane], self.lanes.reasons[lane]) = (tick, reason);
+        (self.lanes.since[lane], self.lanes.reasons[lane]) = (tick as u32, reason);
     }
 
     /// Whether a tick in which none of its actors changes has nothing to do with it.

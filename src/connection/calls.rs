@@ -181,7 +181,7 @@ impl Holdings {
         }
         let Some((block, lane)) = slot.channel().map(|channel| self.channels.at(channel)) else { return false };
         let (streamed, live) = (self.detail(row).streamed, self.told(row, world.class_of(row)).audience.live);
-        let needed = has_bit(block.binding, lane) && streamed < block.lanes.since[lane]
+        let needed = has_bit(block.binding, lane) && (streamed == 0 || block.began_after(lane, streamed))
             || with_state
                 && !has_bit(block.closing, lane)
                 && world.changed_since(row, streamed.max(block.baseline(lane))) & live != 0;
@@ -335,7 +335,7 @@ impl Holdings {
                 if torn_off { RemoveReason::TornOff } else { reason_for(serving, row) },
             );
         }
-        (slot.offers, slot.unpaced_offers, slot.flags) = (0, 0, 0);
+        (slot.offers, slot.paced_offers, slot.flags) = (0, 0, 0);
         self.lingering.remove(&row);
         if let Some(rare) = &mut self.rare {
             rare.seeds.remove(&row);

@@ -15,6 +15,7 @@ const MAX_ENTRIES: usize = 1 << 16;
 const MIN_ENTRIES: usize = 1 << 8;
 /// Past this the shared bits are dropped, and encoded again as they are needed.
 const MAX_ARENA_BYTES: usize = 16 << 20;
+const KEPT_ARENA_BYTES: usize = 1 << 20;
 /// The variant of a key that stands for a plain spawn.
 const SPAWN: u32 = u32::MAX - 1;
 const EMPTY: (u64, Code) = (u64::MAX, Code(0));
@@ -64,6 +65,10 @@ impl Encoder {
         let entries = std::mem::take(&mut self.misses).clamp(MIN_ENTRIES, MAX_ENTRIES).next_power_of_two();
         self.table.clear();
         self.table.resize(entries, EMPTY);
+        // A burst of joins leaves it large.
+        if self.arena.capacity() > KEPT_ARENA_BYTES + 8 * self.arena.bytes().len() {
+            self.arena = BitWriter::default();
+        }
         self.arena.clear();
     }
 

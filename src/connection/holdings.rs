@@ -33,13 +33,14 @@ pub(crate) mod state {
 pub(crate) struct Slot {
     pub(crate) channel: u32,
     pub(crate) offers: u16,
-    pub(crate) unpaced_offers: u16,
+    /// It wraps, and the actor then merely goes unpaced.
+    pub(crate) paced_offers: u8,
     pub(crate) flags: u8,
 }
 
 impl Default for Slot {
     fn default() -> Self {
-        Self { channel: NONE, offers: 0, unpaced_offers: 0, flags: 0 }
+        Self { channel: NONE, offers: 0, paced_offers: 0, flags: 0 }
     }
 }
 

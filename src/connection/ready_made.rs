@@ -20,6 +20,8 @@ const WORTHWHILE: usize = 3;
 /// Past this many entries in all, 32 MB, only the few ages that are most wanted are encoded ahead.
 const MAX_ENTRIES: usize = 4 << 20;
 const MIN_TABLES: usize = 4;
+/// A table is freed once one has lain unused for this many ticks.
+const SPARE_PATIENCE: u32 = 32;
 /// With fewer changed actors than this, their updates stay in the nearest cache.
 const MIN_ROWS_TO_PREFETCH: usize = 4096;
 
@@ -29,6 +31,7 @@ pub(crate) struct ReadyMade {
     tables: [Vec<u64>; AGES],
     /// Tables of zeros.
     spare: Vec<Vec<u64>>,
+    ticks_with_spares: u32,
     /// It holds every row that changed. A million sleepers on either side of it cost nothing.
     window: Range<u32>,
     /// The rows that have entries.
@@ -83,11 +86,16 @@ impl ReadyMade {
         self.cover(changed);
         self.rows.clone_from(changed);
         self.encoders.extend(world.classes[self.encoders.len()..].iter().map(|class| ShortUpdates::new(class)));
-        let wanted = demand.iter().take_while(|(count, _)| *count > 0 && count * WORTHWHILE >= changed.len());
+        let wanted = demand.iter().take_while(|(count, _)| (1..=count * WORTHWHILE).contains(&changed.len()));
         for &(_, age) in wanted.take(MIN_TABLES.max(MAX_ENTRIES / self.window.len().max(1))) {
             let mut table = self.spare.pop().unwrap_or_else(|| vec![0; self.window.len()]);
             self.encode_all(world, world.tick - age as u64, &mut table);
             self.tables[age] = table;
+        }
+        self.ticks_with_spares = if self.spare.is_empty() { 0 } else { self.ticks_with_spares + 1 };
+        if self.ticks_with_spares == SPARE_PATIENCE {
+            self.spare.pop();
+            self.ticks_with_spares = 0;
         }
     }
 

@@ -42,10 +42,14 @@ impl Holdings {
 
     #[inline]
     fn count_offers(&mut self, serving: &Serving, gathering: &Gathering, rows: &mut Vec<u32>) {
+        if gathering.entered.len() > self.slots.len() {
+            // With room to spare, so that a neighbourhood that ebbs and flows does not allocate.
+            self.slots.reserve(gathering.entered.len() * 9 / 8);
+        }
         for &(row, hold) in &gathering.entered {
             let slot = self.slots.entry(row).or_default();
             slot.offers = slot.offers.wrapping_add(1);
-            slot.unpaced_offers = slot.unpaced_offers.wrapping_add((!hold.is_paced()).into());
+            slot.paced_offers = slot.paced_offers.wrapping_add(hold.is_paced().into());
             rows.push(row);
         }
         for &(row, hold) in
@@ -53,7 +57,7 @@ impl Holdings {
         {
             let slot = self.slots.entry(row).or_default();
             slot.offers = slot.offers.wrapping_sub(1);
-            slot.unpaced_offers = slot.unpaced_offers.wrapping_sub((!hold.is_paced()).into());
+            slot.paced_offers = slot.paced_offers.wrapping_sub(hold.is_paced().into());
             slot.flags |= if hold.is_by_range() { state::LEFT_RANGE } else { state::LEFT_OTHERWISE };
             rows.push(row);
         }

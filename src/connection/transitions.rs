@@ -132,7 +132,7 @@ impl Holdings {
         let (world, (block, lane)) = (serving.view.world, self.channels.at_mut(slot.channel));
         put_bit(&mut block.pending, lane, serving.view.wants_asleep(row));
         put_bit(&mut block.private, lane, facts.audience.live != world.public_fields(row));
-        put_bit(&mut block.paced, lane, slot.offers > 0 && slot.unpaced_offers == 0);
+        put_bit(&mut block.paced, lane, slot.offers > 0 && slot.offers == u16::from(slot.paced_offers));
         put_bit(&mut block.child, lane, facts.parent != 0);
         let throttled = world.frequency_of(row).is_some();
         if throttled && !has_bit(block.throttled, lane) {

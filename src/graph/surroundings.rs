@@ -130,7 +130,7 @@ impl Surroundings {
         self.core.extend(self.shell.drain(..).filter(|actor| actor.inside).map(|actor| actor.row));
         let mut cores = core.rows().iter().peekable();
         all.retain(|row| cores.next_if_eq(&&row).is_none());
-        if self.shell.spilled() && all.rows().len() <= INLINE_SHELL / 2 {
+        if self.shell.spilled() && all.rows().len() <= INLINE_SHELL / 4 {
             self.shell = SmallVec::new();
         }
         if self.shell.capacity() < all.rows().len() {

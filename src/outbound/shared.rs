@@ -98,9 +98,9 @@ impl Shared {
         drop(self.pool.push(batch));
     }
 
-    /// Frees one batch if the last tick left many unused, so that the memory of a burst of joins is given back.
+    /// Frees a share of the batches that the last tick left unused, so that a burst of joins does not keep its memory.
     pub(super) fn trim_pool(&self) {
-        if self.pooled() > IDLE_BATCHES {
+        for _ in 0..self.pooled().saturating_sub(IDLE_BATCHES).div_ceil(16) {
             self.pool.pop();
         }
     }

@@ -6,6 +6,7 @@ use crate::actors::World;
 use crate::connection::port::Port;
 use crate::connection::{Connection, Phase};
 use crate::error::{Error, Result};
+use crate::growth::reserve_for;
 use crate::ids::{ConnectionId, Time};
 use crate::spatial::Cells;
 
@@ -87,6 +88,7 @@ impl Roster {
         self.ports[id.index()] = Port::new(id.generation, connection.link.sent.next, now);
         self.places[id.index()] = self.len() as u32;
         self.indices.push(index);
+        reserve_for(&mut self.connections, self.indices.len());
         self.connections.push(connection);
         self.opened += 1;
         id

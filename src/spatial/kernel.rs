@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use fearless_simd::{Level, dispatch, prelude::*};
 use wide::f32x8;
 
+use crate::growth::reserve_for;
 use crate::prefetch::prefetch;
 
 /// The widest vector, so that a load or a store at the end of a column stays inside it.
@@ -64,11 +65,8 @@ pub(crate) struct Columns {
 
 impl Columns {
     pub(crate) fn resize(&mut self, len: usize) {
-        // By an eighth at a time: doubling would waste a third of a static world's grid.
         fn resize<T: Copy + Default>(column: &mut Vec<T>, len: usize) {
-            if column.capacity() < len {
-                column.reserve_exact(len + len / 8 - column.len());
-            }
+            reserve_for(column, len);
             column.resize(len, T::default());
         }
         [&mut self.x, &mut self.y, &mut self.z, &mut self.cull]

@@ -1,0 +1,130 @@
+//! What one class's actors were over the last ticks, for differences to be taken from.
+//!
+//! An actor that changed in one recent tick is warm: only what it was before that tick is kept. One that changed again
+//! is hot, and has a place in every frame. So the history's size follows what moves, not the size of the world.
+
+use super::NONE;
+use crate::growth::reserve_for;
+use crate::wire::bunch::MAX_AGE;
+
+const FRAMES: usize = MAX_AGE as usize + 1;
+
+/// Where an actor's past is kept. Its meaning depends on the tick at which the actor last warmed up.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Past(u32);
+
+impl Past {
+    pub(super) const NONE: Self = Self(NONE);
+    const WARM: u32 = 1 << 31;
+
+    /// Its place in each frame.
+    #[inline(always)]
+    pub(super) fn hot(self) -> Option<usize> {
+        (self.0 < Self::WARM).then_some(self.0 as usize)
+    }
+
+    /// Its place among those that warmed up in the same tick.
+    #[inline]
+    fn warm(self) -> usize {
+        (self.0 & !Self::WARM) as usize
+    }
+}
+
+pub(super) struct History {
+    lane_count: usize,
+    /// For each of the last ticks, the lanes of the hot actors.
+    frames: [Vec<u32>; FRAMES],
+    /// For each of the last ticks, the lanes that the actors which warmed up in it had before.
+    formers: [Vec<u32>; FRAMES],
+    /// The world's row of each hot place.
+    pub(super) hot_rows: Vec<u32>,
+    free_hot: Vec<u32>,
+}
+
+#[inline]
+fn frame_of(tick: u64) -> usize {
+    tick as usize % FRAMES
+}
+
+impl History {
+    pub(super) fn new(lane_count: usize) -> Self {
+        let (frames, formers, hot_rows, free_hot) = Default::default();
+        Self { lane_count, frames, formers, hot_rows, free_hot }
+    }
+
+    /// Keeps an actor's lanes from before its first write in `tick`.
+    pub(super) fn warm(&mut self, lanes: &[u32], tick: u64) -> Past {
+        let formers = &mut self.formers[frame_of(tick)];
+        let place = formers.len().checked_div(self.lane_count).unwrap_or(0);
+        formers.extend_from_slice(lanes);
+        Past(place as u32 | Past::WARM)
+    }
+
+    /// Makes an actor hot before its first write in `tick`. It has had these lanes since it warmed up.
+    pub(super) fn heat(&mut self, row: u32, past: Past, lanes: &[u32], warmed: u64, tick: u64) -> Past {
+        let hot = self.free_hot.pop().unwrap_or_else(|| {
+            self.hot_rows.push(NONE);
+            self.hot_rows.len() as u32 - 1
+        });
+        self.hot_rows[hot as usize] = row;
+        let (count, len) = (self.lane_count, self.hot_rows.len() * self.lane_count);
+        let former = &self.formers[frame_of(warmed)][past.warm() * count..][..count];
+        for at in warmed - 1..tick {
+            let frame = &mut self.frames[frame_of(at)];
+            if frame.len() < len {
+                reserve_for(frame, len);
+                frame.resize(len, 0);
+            }
+            frame[hot as usize * count..][..count].copy_from_slice(if at < warmed { former } else { lanes });
+        }
+        Past(hot)
+    }
+
+    pub(super) fn forget(&mut self, past: Past) {
+        if let Some(hot) = past.hot() {
+            self.hot_rows[hot] = NONE;
+            self.free_hot.push(hot as u32);
+        }
+    }
+
+    /// Starts the tick's frame as a copy of the last one, and drops what no baseline can ask for.
+    pub(super) fn begin_frame(&mut self, tick: u64) {
+        let usual = self.formers[frame_of(tick)].len();
+        let formers = &mut self.formers[frame_of(tick + 1)];
+        if formers.capacity() > 4 * formers.len().min(usual) + 1024 {
+            *formers = Vec::new();
+        }
+        formers.clear();
+        if self.hot_rows.len() == self.free_hot.len() {
+            return;
+        }
+        let Ok([last, frame]) = self.frames.get_disjoint_mut([frame_of(tick - 1), frame_of(tick)]) else { return };
+        frame.clear();
+        // Doubling would waste up to half of the largest thing that the server holds.
+        if frame.capacity() < last.len() {
+            *frame = Vec::with_capacity(last.len() + (last.len() / 64).max(last.len().min(4096) / 2));
+        }
+        frame.extend_from_slice(last);
+    }
+
+    #[inline]
+    pub(super) fn frame(&self, tick: u64) -> &[u32] {
+        &self.frames[frame_of(tick)]
+    }
+
+    #[inline]
+    pub(super) fn frame_mut(&mut self, tick: u64) -> &mut [u32] {
+        &mut self.frames[frame_of(tick)]
+    }
+
+    /// An actor's lanes at a tick that is at most [`MAX_AGE`] old, or `None` if they are the present ones.
+    #[inline]
+    pub(super) fn lanes_at(&self, past: Past, warmed: u64, tick: u64) -> Option<&[u32]> {
+        let (lanes, place) = match past.hot() {
+            Some(hot) => (self.frame(tick.max(warmed - 1)), hot),
+            None if tick < warmed => (self.formers[frame_of(warmed)].as_slice(), past.warm()),
+            None => return None,
+        };
+        Some(&lanes[place * self.lane_count..][..self.lane_count])
+    }
+}
