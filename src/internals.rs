@@ -159,9 +159,7 @@ impl CullKernel {
 /// The scoring kernel: the default weights of a block of positions, which are given by axis.
 pub fn weights(level: SimdLevel, viewer: &Viewer, positions: &[[f32; LANES]; 3]) -> [f32; LANES] {
     let mut best = [0.0; LANES];
-    level.run(
-        #[inline(always)]
-        || weigh(level, &PriorityWeights::default(), viewer, positions, LANES, &mut best),
-    );
+    let weights = PriorityWeights::default();
+    fearless_simd::dispatch!(level.level(), simd => weigh((level, simd), &weights, viewer, positions, LANES, &mut best));
     best
 }

@@ -1,5 +1,6 @@
 //! The set of actors that every connection tests its channels against.
 
+use crate::bits::{ones, width};
 use crate::spatial::patches::{Patch, PatchSet};
 
 #[derive(Default)]
@@ -38,12 +39,17 @@ impl SimpleChanges {
         self.patches.clear();
     }
 
-    /// A bit for each of up to 64 rows. A mask stands in for the bounds check, so there is no branch.
+    /// The lanes of `mask` whose rows are in the set. An `&` stands in for the bounds check, so there is no branch.
     #[inline]
-    pub(crate) fn test_all(&self, rows: &[[u32; 8]]) -> u64 {
+    pub(crate) fn test(&self, rows: &[u32; 64], mask: u64) -> u64 {
         let Some(last) = self.marks.len().checked_sub(1) else { return 0 };
-        let marks = &self.marks[..=last];
-        let test = |hits: u64, &row: &u32| hits * 2 + u64::from(marks[row as usize & last]);
-        rows.iter().rev().fold(0, |hits, group| hits << 8 | group.iter().rev().fold(0, test))
+        let mark = |row: u32| u64::from(self.marks[..=last][row as usize & last]);
+        // Under a tight budget most are dirty already.
+        if width(mask) > 3 * mask.count_ones() {
+            return ones(mask).fold(0, |hits, lane| hits | mark(rows[lane % 64]) << lane);
+        }
+        let groups = &rows.as_chunks::<8>().0[..width(mask).div_ceil(8) as usize];
+        let test = |group: &[u32; 8]| group.iter().rev().fold(0, |hits, &row| hits * 2 + mark(row));
+        groups.iter().rev().fold(0, |hits, group| hits << 8 | test(group)) & mask
     }
 }

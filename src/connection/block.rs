@@ -1,7 +1,7 @@
 //! 64 of a connection's channels: bit arrays beside a few small columns.
 
 use crate::bits::ones;
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_element};
 use crate::wire::bunch::RemoveReason;
 
 pub(crate) const LANES: usize = 64;
@@ -108,6 +108,13 @@ impl Block {
         if self.at_base >> lane & 1 != 0 { self.base_tick } else { self.lanes.baselines[lane] }
     }
 
+    /// The same for a loop over lanes whose baselines cannot be predicted.
+    #[inline(always)]
+    pub(super) fn baselines(&self) -> impl Fn(usize) -> u64 {
+        let (at_base, base_tick, own) = (self.at_base, self.base_tick, &self.lanes.baselines);
+        move |lane| std::hint::select_unpredictable(has_bit(at_base, lane), base_tick, own[lane])
+    }
+
     /// The public channels that differences can be taken for from one tick, and that tick.
     #[inline]
     pub(crate) fn in_step(&self) -> (u64, u64) {
@@ -116,8 +123,8 @@ impl Block {
 
     /// Under a tight budget most channels have a baseline of their own.
     #[inline]
-    pub(crate) fn prefetch_baselines(&self) {
-        prefetch(&self.lanes.baselines, usize::MAX);
+    pub(crate) fn prefetch_baseline(&self, lane: usize) {
+        prefetch_element(&self.lanes.baselines, lane);
     }
 
     /// Sets a baseline that did not come from the ack of a datagram.
@@ -210,24 +217,4 @@ pub(crate) fn has_bit(bits: u64, lane: usize) -> bool {
 #[inline]
 pub(crate) fn channel_of(block: usize, lane: usize) -> u32 {
     (block * LANES + lane) as u32
-}
-
-/// Replaces the lanes of `mask`. It has no branch, so the compiler turns it into vectors.
-#[inline(always)]
-pub(super) fn update_lanes<T: Copy>(column: &mut [T; LANES], mask: u64, new: impl Fn(usize, T) -> T) {
-    for (half, values) in column.as_chunks_mut::<32>().0.iter_mut().enumerate() {
-        let mask = (mask >> (32 * half)) as u32;
-        *values = std::array::from_fn(|lane| {
-            std::hint::select_unpredictable(mask & 1 << lane != 0, new(32 * half + lane, values[lane]), values[lane])
-        });
-    }
-}
-
-/// A bit for each lane that passes the test, likewise.
-#[inline(always)]
-pub(super) fn test_lanes<T: Copy>(column: &[T; LANES], test: impl Fn(T) -> bool) -> u64 {
-    let half =
-        |values: &[T; 32]| (0..32).fold(0_u32, |bits, lane| bits | if test(values[lane]) { 1 << lane } else { 0 });
-    let halves = column.as_chunks().0;
-    u64::from(half(&halves[0])) | u64::from(half(&halves[1])) << 32
 }

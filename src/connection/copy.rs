@@ -2,6 +2,7 @@
 
 use super::Serving;
 use super::channels::{Block, LANES, channel_of, has_bit};
+use super::costing::Quotes;
 use super::encode::{Encoder, age_of};
 use super::holdings::Holdings;
 use super::ready_made::Codes;
@@ -47,6 +48,34 @@ impl Run {
         encoder: &mut Encoder,
         out: &mut BitWriter,
     ) {
+        self.within(serving, out, #[inline(always)] |run, out| run.copy_any(block, index, serving, encoder, out));
+    }
+
+    /// The same for updates that a pick has looked up. Their ages are mixed.
+    #[inline]
+    pub(super) fn copy_quoted(
+        &mut self,
+        quotes: &Quotes,
+        index: usize,
+        serving: &Serving,
+        encoder: &mut Encoder,
+        out: &mut BitWriter,
+    ) {
+        self.within(serving, out, #[inline(always)] |run, out| {
+            while run.left != 0 {
+                let lane = run.left.trailing_zeros() as usize % LANES;
+                let (code, age) = (quotes.codes[lane], u32::from(quotes.ages[lane]));
+                (code != 0).then_some(())?;
+                run.put(channel_of(index, lane), age, (code >> 8, u32::from(code as u8)), out)?;
+                encoder.demand[age as usize % encoder.demand.len()] += 1;
+            }
+            Some(())
+        });
+    }
+
+    /// Runs a loop with its place in registers, and with the best instructions for shifts.
+    #[inline(always)]
+    fn within(&mut self, serving: &Serving, out: &mut BitWriter, copy: impl FnOnce(&mut Self, &mut Bounded) -> Option<()>) {
         serving.view.world.simd.run(
             #[inline(always)]
             || {
@@ -54,11 +83,25 @@ impl Run {
                 out.bounded(
                     run.limit,
                     #[inline(always)]
-                    |out| run.copy_any(block, index, serving, encoder, out),
+                    |out| copy(&mut run, out),
                 );
                 *self = run;
             },
         );
+    }
+
+    /// Writes the update of the first lane that is left, if it is one write and fits.
+    #[inline(always)]
+    fn put(&mut self, channel: u32, age: u32, (bits, len): (u64, u32), out: &mut Bounded) -> Option<()> {
+        let (gap, gap_len) = gap_code(channel - self.cursor);
+        // Under a tight budget, whether the age changes cannot be predicted.
+        let (switch, switch_len) =
+            std::hint::select_unpredictable(age == self.age, (0, 0), (age_code(age), AGE_BITS as u32));
+        let total = switch_len + gap_len + len;
+        (total <= MAX_STEP).then_some(())?;
+        out.write(switch | (gap | bits << gap_len) << switch_len, total)?;
+        (self.cursor, self.age, self.left) = (channel + 1, age, self.left & (self.left - 1));
+        Some(())
     }
 
     #[inline(always)]
@@ -81,14 +124,7 @@ impl Run {
                 Some(code) => code,
                 None => encoder.public_update(serving.view.world, row, baseline, age).inline()?,
             };
-            let (gap, gap_len) = gap_code(channel - self.cursor);
-            // Under a tight budget, whether the age changes cannot be predicted.
-            let (switch, switch_len) =
-                std::hint::select_unpredictable(age == self.age, (0, 0), (age_code(age), AGE_BITS as u32));
-            let frame_len = switch_len + gap_len;
-            (frame_len + len <= MAX_STEP).then_some(())?;
-            out.write(switch | gap << switch_len | bits << frame_len, frame_len + len)?;
-            (self.cursor, self.age, self.left) = (channel + 1, age, self.left & (self.left - 1));
+            self.put(channel, age, (bits, len), out)?;
             encoder.demand[age as usize % encoder.demand.len()] += 1;
 
             // Those that follow with the same baseline need less.

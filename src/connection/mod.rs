@@ -4,10 +4,12 @@ mod block;
 pub(crate) mod calls;
 pub(crate) mod channels;
 mod copy;
+mod costing;
 mod encode;
 pub(crate) mod explain;
 pub(crate) mod holdings;
 pub(crate) mod inbound;
+mod lanes;
 mod pack;
 mod pick;
 pub(crate) mod port;
@@ -23,6 +25,7 @@ use std::time::Duration;
 use bumpalo::Bump;
 
 use self::calls::{Mailbox, Multicasts};
+use self::costing::Quotes;
 use self::encode::Encoder;
 use self::holdings::Holdings;
 use self::inbound::Inbound;
@@ -86,6 +89,7 @@ pub(crate) struct Serving<'a> {
 pub(crate) struct Scratch {
     pub(crate) encoder: Encoder,
     arena: Bump,
+    quotes: Vec<Quotes>,
     bits: BitWriter,
     /// Rows or channels, for whichever step needs a list.
     rows: Vec<u32>,

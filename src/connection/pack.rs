@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::channels::{LANES, channel_of, has_bit};
 use super::copy::Run;
+use super::costing::{Costing, Estimate, MAX_FRAME_BITS};
 use super::holdings::Holdings;
-use super::pick::{Estimate, MAX_FRAME_BITS};
 use super::{Scratch, Serving};
 use crate::actors::World;
 use crate::actors::links::Relation;
@@ -26,19 +26,20 @@ impl Holdings {
         let was_saturated = std::mem::take(&mut self.schedule.saturated);
         if due > 0 {
             scratch.encoder.begin_connection();
-            let (room, bunch_room) = (packer.bits_left() - reserved, packer.link.bunch_room());
-            let mut estimate = Estimate::default();
-            if was_saturated
-                || packer.link.budget.rate.is_some()
-                    && !self.all_fits(serving, &mut scratch.encoder, due, room, bunch_room)
-            {
-                self.schedule.saturated = true;
-                scratch.arena.reset();
-                estimate = self.pick(serving, &mut scratch.encoder, &scratch.arena, due, (room, bunch_room));
+            let (mut estimate, mut is_picked) = (Estimate::default(), false);
+            if was_saturated || packer.link.budget.rate.is_some() {
+                let (room, blocks) = (packer.bits_left() - reserved, self.channels.block_count());
+                let Scratch { encoder, quotes, arena, .. } = scratch;
+                let mut costing = Costing::new(serving, encoder, quotes, blocks, packer.link.bunch_room());
+                if was_saturated || !costing.all_fits(self, due, room) {
+                    (self.schedule.saturated, is_picked) = (true, true);
+                    arena.reset();
+                    estimate = self.pick(&mut costing, arena, due, room);
+                }
             }
             scratch.rows.clear();
             let update_bits =
-                self.pack_phases(serving, packer, scratch).and_then(|()| self.pack_updates(serving, packer, scratch));
+                self.pack_phases(serving, packer, scratch).and_then(|()| self.pack_updates(serving, packer, scratch, is_picked));
             match update_bits {
                 Some(bits) => self.schedule.guesses.learn(estimate, bits),
                 None => {
@@ -57,7 +58,7 @@ impl Holdings {
             );
             packer.link.outgoing.credit = packer.link.outgoing.credit.saturating_sub(spent);
         }
-        self.sum_up(serving.tick)
+        self.sum_up(serving)
     }
 
     fn note_sent(&mut self, packer: &mut Packer, index: usize, mask: u64) {
@@ -147,7 +148,7 @@ impl Holdings {
 
     /// Returns the bits that they took, or `None` when it runs out of room.
     #[inline]
-    fn pack_updates(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) -> Option<usize> {
+    fn pack_updates(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch, is_picked: bool) -> Option<usize> {
         let mut bits = 0;
         for index in self.channels.busy() {
             let block = &self.channels[index];
@@ -161,7 +162,11 @@ impl Holdings {
                 }
                 let (before, limit) = (packer.out.len(), packer.out.len() + packer.room());
                 let mut run = Run { cursor: packer.cursor, age: packer.age, left, limit };
-                run.copy(&self.channels[index], index, serving, &mut scratch.encoder, packer.out);
+                if is_picked {
+                    run.copy_quoted(&scratch.quotes[index], index, serving, &mut scratch.encoder, packer.out);
+                } else {
+                    run.copy(&self.channels[index], index, serving, &mut scratch.encoder, packer.out);
+                }
                 (packer.cursor, packer.age) = (run.cursor, run.age);
                 bits += packer.out.len() - before;
                 self.note_sent(packer, index, left & !run.left);

@@ -5,20 +5,16 @@
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x8};
 
-use super::Serving;
-use super::block::{test_lanes, update_lanes};
-use super::channels::{LANES, channel_of, has_bit};
-use super::encode::{Encoder, age_of};
+use super::channels::LANES;
+use super::costing::{Costing, Estimate, MAX_FRAME_BITS, RESERVE_BITS};
 use super::holdings::Holdings;
+use super::lanes::{GROUPS, Masks, between, count_above, group, group_mut};
 use super::scores::{NOT_DUE, Rank};
-use crate::bits::{ones, width};
-use crate::wire::bunch::{AGE_BITS, KIND_BITS, MAX_CHANNEL_BITS, channel_code};
+use crate::bits::ones;
 
-/// Unspent budget carries over to the next tick, so this margin for a wrong guess at the frames costs no throughput.
-const RESERVE_BITS: usize = 256;
-/// The longest frame of any bunch with state.
-pub(super) const MAX_FRAME_BITS: usize = AGE_BITS + MAX_CHANNEL_BITS;
 /// So few are sorted faster than a search could thin them.
 const THIN_BAND: usize = 24;
 /// Ranks this close are scores within 3% of each other.
@@ -34,30 +30,6 @@ pub(super) struct Guesses {
     cutoff: Rank,
     /// How many ticks in a row picked more than fitted. Each takes a sixteenth off the next pick.
     overruns: u8,
-}
-
-/// What the picked bunches were taken to cost, to learn from once they are packed.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Estimate {
-    picked: usize,
-    /// How many of those are updates, and their bits without their frames.
-    count: usize,
-    body_bits: usize,
-    other_bits: usize,
-}
-
-impl Estimate {
-    #[inline(always)]
-    fn add(&mut self, (bits, is_update): (usize, bool)) {
-        self.picked += 1;
-        self.count += usize::from(is_update);
-        *if is_update { &mut self.body_bits } else { &mut self.other_bits } += bits;
-    }
-
-    #[inline(always)]
-    fn bits(&self, frame: f32) -> usize {
-        self.other_bits + self.body_bits + (self.count as f32 * frame) as usize
-    }
 }
 
 impl Guesses {
@@ -77,103 +49,44 @@ impl Guesses {
 }
 
 impl Holdings {
-    /// The bits of a channel's bunch, and whether they are an update's and so lack their frame. One that is too large
-    /// for a datagram costs nothing here, since it goes in a stream.
-    #[inline(never)]
-    fn cost(&self, serving: &Serving, encoder: &mut Encoder, channel: u32, bunch_room: usize) -> (usize, bool) {
-        let (block, lane) = self.channels.at(channel);
-        let (bits, is_update) = if has_bit(block.closing | block.binding, lane) {
-            (self.cost_of_phase(serving, encoder, channel), false)
-        } else {
-            (encoder.update_of(self, serving, channel).0.len(), true)
-        };
-        if bits + MAX_FRAME_BITS > bunch_room { (0, false) } else { (bits, is_update) }
-    }
-
-    #[inline(never)]
-    fn cost_of_phase(&self, serving: &Serving, encoder: &mut Encoder, channel: u32) -> usize {
-        let (world, (block, lane)) = (serving.view.world, self.channels.at(channel));
-        let frame = |channel| KIND_BITS + channel_code(channel).1 as usize;
-        if has_bit(block.closing, lane) {
-            let (close, sized) = (self.close_of(serving, channel), |number| 7 + width(number) as usize);
-            let incarnation = if close.incarnation == 0 { 0 } else { sized(close.incarnation) };
-            return frame(channel) + 4 + close.id.map_or(0, |id| sized(id.0) + 1 + incarnation);
-        }
-        let unsure = self.unsure_ancestors(world, channel);
-        unsure
-            .into_iter()
-            .chain([channel])
-            .map(|channel| frame(channel) + encoder.bind_of(self, world, channel).len())
-            .sum()
-    }
-
-    /// Whether all that is due is sure to fit in `room` bits.
-    pub(super) fn all_fits(
-        &self,
-        serving: &Serving,
-        encoder: &mut Encoder,
-        due: usize,
-        room: usize,
-        bunch_room: usize,
-    ) -> bool {
-        // The gaps cost most when they are all equal.
-        let frame = AGE_BITS + 2 + 2 * width((self.channels.block_count() * LANES / due) as u64) as usize;
-        let mut total = RESERVE_BITS.min(due * MAX_CHANNEL_BITS);
-        self.channels.select(|block| block.send).all(|(channel, _)| {
-            total += self.cost(serving, encoder, channel, bunch_room).0 + frame;
-            total <= room
-        })
-    }
-
     /// Narrows `send` to the highest scores that fit in `room` bits. It stops at the first that does not, so that the
     /// budget is saved up for it.
     #[inline(never)]
-    pub(super) fn pick(
-        &mut self,
-        serving: &Serving,
-        encoder: &mut Encoder,
-        arena: &Bump,
-        due: usize,
-        rooms: (usize, usize),
-    ) -> Estimate {
-        serving.view.world.simd.run(
-            #[inline(always)]
-            || {
-                let ranks = self.grow_scores(serving, arena);
-                self.channels.busy().for_each(|index| self.channels[index].send = 0);
-                let estimate = self.pick_by_rank(serving, encoder, arena, (ranks, due), rooms);
-                self.note_picked(serving.tick);
-                estimate
-            },
-        )
+    pub(super) fn pick(&mut self, costing: &mut Costing, arena: &Bump, due: usize, room: usize) -> Estimate {
+        let (serving, level) = (costing.serving, costing.serving.view.world.simd.level());
+        let ranks = dispatch!(level, simd => self.grow_scores(simd, serving, arena));
+        self.channels.busy().for_each(|index| self.channels[index].send = 0);
+        let estimate = dispatch!(level, simd => self.pick_by_rank(simd, costing, arena, (ranks, due), room));
+        dispatch!(level, simd => self.note_picked(simd, serving.tick));
+        estimate
     }
 
     #[inline(always)]
-    fn pick_by_rank(
+    fn pick_by_rank<S: Simd>(
         &mut self,
-        serving: &Serving,
-        encoder: &mut Encoder,
+        simd: S,
+        costing: &mut Costing,
         arena: &Bump,
         (ranks, due): (&[[Rank; LANES]], usize),
-        (room, bunch_room): (usize, usize),
+        room: usize,
     ) -> Estimate {
         let Guesses { frame_bits, typical_bits, overruns, mut cutoff } = self.schedule.guesses;
         let frame = if frame_bits > 0.0 { frame_bits } else { 16.0 };
         let target = room.saturating_sub(RESERVE_BITS + room / 64 + room / 16 * usize::from(overruns));
-        let (mut estimate, mut keys) = (Estimate::default(), ArenaVec::new_in(arena));
+        let (mut estimate, mut ties) = (Estimate::default(), ArenaVec::with_capacity_in(2 * ranks.len(), arena));
         let masks = arena.alloc_slice_fill_copy(ranks.len(), 0_u64);
         // Every rank above the ceiling is picked.
         let (mut ceiling, mut batch) = (Rank::MAX, (target as f32 / typical_bits.max(24.0)) as usize);
         while ceiling != NOT_DUE {
-            let [likely, sure] = bracket(ranks, due, estimate.picked + batch - batch / 16, cutoff);
+            let [likely, sure] = bracket(simd, ranks, due, estimate.picked + batch - batch / 16, cutoff);
             if ceiling == Rank::MAX {
                 self.schedule.guesses.cutoff = sure;
             }
             if sure < ceiling {
                 let mut with_sure = estimate;
                 for (index, (ranks, mask)) in ranks.iter().zip(&mut *masks).enumerate() {
-                    *mask = test_lanes(ranks, |rank| (rank > sure) & (rank <= ceiling));
-                    self.add_costs(serving, encoder, (index, *mask), bunch_room, &mut with_sure);
+                    *mask = between(simd, ranks, sure, ceiling);
+                    costing.add(self, index, *mask, &mut with_sure);
                 }
                 if with_sure.bits(frame) <= target {
                     let picked = masks.iter().enumerate().filter(|(_, mask)| **mask != 0);
@@ -181,24 +94,24 @@ impl Holdings {
                     (estimate, ceiling) = (with_sure, sure);
                 }
             }
-            cutoff = likely;
-            keys.clear();
-            for (index, ranks) in ranks.iter().enumerate() {
-                for lane in ones(test_lanes(ranks, |rank| (rank > cutoff) & (rank <= ceiling))) {
-                    keys.push(u64::from(!ranks[lane] as u32) << 32 | u64::from(channel_of(index, lane)));
+            cutoff = likely.min(ceiling);
+            sort_band(simd, ranks, cutoff, ceiling, &mut ties);
+            for &Tie { index, lanes, .. } in &ties {
+                let (index, mut with_all) = (index as usize, estimate);
+                costing.add(self, index, lanes, &mut with_all);
+                if with_all.bits(frame) <= target {
+                    (estimate, self.channels[index].send) = (with_all, self.channels[index].send | lanes);
+                    continue;
                 }
-            }
-            keys.sort_unstable();
-            for &key in &keys {
-                let (mut with_it, index, bit) = (estimate, key as u32 as usize / LANES, 1 << (key as usize % LANES));
-                self.add_costs(serving, encoder, (index, bit), bunch_room, &mut with_it);
-                let bits = with_it.other_bits + with_it.body_bits - estimate.other_bits - estimate.body_bits;
-                let fits = estimate.bits(frame) + bits + frame as usize <= target;
-                if !(fits || estimate.picked == 0 && bits + MAX_FRAME_BITS <= room) {
-                    return estimate;
+                for lane in ones(lanes) {
+                    let mut with_it = estimate;
+                    costing.add(self, index, 1 << lane, &mut with_it);
+                    let is_first_and_fits = estimate.picked == 0 && with_it.bits(0.0) + MAX_FRAME_BITS <= room;
+                    if with_it.bits(frame) > target && !is_first_and_fits {
+                        return estimate;
+                    }
+                    (estimate, self.channels[index].send) = (with_it, self.channels[index].send | 1 << lane);
                 }
-                estimate = with_it;
-                self.channels[index].send |= bit;
             }
             let spent = estimate.bits(frame);
             ceiling = cutoff;
@@ -209,56 +122,60 @@ impl Holdings {
     }
 
     #[inline(always)]
-    fn add_costs(
-        &self,
-        serving: &Serving,
-        encoder: &mut Encoder,
-        (index, mask): (usize, u64),
-        bunch_room: usize,
-        estimate: &mut Estimate,
-    ) {
-        let (block, tick, ready_made) = (&self.channels[index], serving.tick, serving.ready_made);
-        let (mut others, mut bits) = (mask & (block.closing | block.binding | block.private | block.whole), 0);
-        for lane in ones(mask & !others) {
-            match ready_made.at(age_of(block.baseline(lane), false, tick)).get(block.rows[lane]) {
-                Some((_, len)) => bits += len as usize,
-                None => others |= 1 << lane,
-            }
-        }
-        let count = (mask & !others).count_ones() as usize;
-        (estimate.picked, estimate.count) = (estimate.picked + count, estimate.count + count);
-        estimate.body_bits += bits;
-        for lane in ones(others) {
-            estimate.add(self.cost(serving, encoder, channel_of(index, lane), bunch_room));
-        }
-    }
-
-    #[inline(always)]
-    fn note_picked(&mut self, tick: u64) {
+    fn note_picked<S: Simd>(&mut self, simd: S, tick: u64) {
         for index in self.channels.busy() {
             let block = &self.channels[index];
             if block.send != 0 {
                 let waits = &mut self.schedule.waits[index];
-                let scores = &waits.scores;
-                update_lanes(&mut waits.sent_scores, block.send, |lane, _| scores[lane]);
+                let mut masks = Masks::new(simd, block.send);
+                for index in 0..GROUPS {
+                    let (score, sent) = (group(&waits.scores, index), group_mut(&mut waits.sent_scores, index));
+                    masks.next()
+                        .select(f32x8::load_array_ref(simd, score), f32x8::load_array_ref(simd, sent))
+                        .store_array(sent);
+                }
                 ones(block.send & block.closing).for_each(|lane| waits.sent_scores[lane] = 0.0);
-                self.schedule.longest_wait = self.schedule.longest_wait.max(waits.longest(block.send, tick));
+                self.schedule.longest_wait = self.schedule.longest_wait.max(waits.longest(simd, block.send, tick));
             }
         }
     }
 }
 
+/// The lanes of one block that have one rank. Weights have few values, so most of a band is often one tie.
+#[derive(Clone, Copy)]
+struct Tie {
+    rank: Rank,
+    index: u32,
+    lanes: u64,
+}
+
+/// The ranks above `low` and at most `high`, highest first, and then in the order of their channels.
+#[inline(always)]
+fn sort_band<S: Simd>(simd: S, ranks: &[[Rank; LANES]], low: Rank, high: Rank, ties: &mut ArenaVec<Tie>) {
+    ties.clear();
+    for (index, ranks) in (0..).zip(ranks) {
+        let mut left = between(simd, ranks, low, high);
+        while left != 0 {
+            let rank = ranks[left.trailing_zeros() as usize % LANES];
+            let lanes = if left.is_power_of_two() { left } else { between(simd, ranks, rank - 1, rank) };
+            ties.push(Tie { rank, index, lanes });
+            left &= !lanes;
+        }
+    }
+    ties.sort_unstable_by_key(|tie| u64::from(!tie.rank as u32) << 32 | u64::from(tie.index));
+}
+
 /// Two ranks close together: more than `count` lie above the first, unless it is [`NOT_DUE`], and at most that many
 /// above the second. The search starts from a guess, with steps that double.
 #[inline(always)]
-fn bracket(ranks: &[[Rank; LANES]], due: usize, count: usize, guess: Rank) -> [Rank; 2] {
+fn bracket<S: Simd>(simd: S, ranks: &[[Rank; LANES]], due: usize, count: usize, guess: Rank) -> [Rank; 2] {
     if count >= due {
         return [NOT_DUE; 2];
     }
     let ((mut low, mut above_low), (mut high, mut above_high)) = ((NOT_DUE, due), (Rank::MAX, 0));
     let (mut probe, mut step) = (guess.clamp(0, Rank::MAX - 1), 2 * NEAR_RANKS);
     while above_low - above_high > THIN_BAND && high.abs_diff(low) > NEAR_RANKS as u32 {
-        let above = ranks.as_flattened().iter().fold(0, |above, &rank| above + u32::from(rank > probe)) as usize;
+        let above = count_above(simd, ranks, probe);
         probe = if above > count {
             (low, above_low) = (probe, above);
             probe.saturating_add(step).min(low.midpoint(high))
@@ -288,7 +205,8 @@ mod tests {
         ) {
             let ranks: Vec<Rank> = scores.iter().map(|score| score.map_or(NOT_DUE, |it| it.to_bits() as Rank)).collect();
             let above = |limit: Rank| ranks.iter().filter(|&&rank| rank > limit).count();
-            let [low, high] = bracket(ranks.as_chunks().0, above(NOT_DUE), count, guess);
+            let (level, due) = (fearless_simd::Level::new(), above(NOT_DUE));
+            let [low, high] = dispatch!(level, simd => bracket(simd, ranks.as_chunks().0, due, count, guess));
             prop_assert!(above(high) <= count && (low == NOT_DUE || above(low) > count));
             prop_assert!(above(low) - above(high) <= THIN_BAND || high - low <= NEAR_RANKS);
         }

@@ -1,11 +1,12 @@
 //! The weight of an actor to a viewer, by where it stands against the view direction.
 
-use std::hint::select_unpredictable;
-
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
 use wide::f32x4;
 
 use super::Serving;
 use super::channels::{Block, LANES};
+use super::lanes::{GROUP, GROUPS, group, group_mut};
 use crate::actors::sight::Viewer;
 use crate::bits::ones;
 use crate::error::{Error, Result};
@@ -64,10 +65,42 @@ impl PriorityWeights {
 /// The positions of a block's actors, by axis. NaN is no position, and fails every comparison, so its weight is 1.
 pub(crate) type Positions = [[f32; LANES]; 3];
 
-/// Raises each of the first `count` of `best` to that actor's weight for a viewer.
+/// Raises each of the first `count` of `best` to that actor's weight for a viewer. It may raise a few more.
 #[inline(always)]
-pub(crate) fn weigh(
-    level: SimdLevel,
+pub(crate) fn weigh<S: Simd>(
+    (level, simd): (SimdLevel, S),
+    weights: &PriorityWeights,
+    viewer: &Viewer,
+    at: &Positions,
+    count: usize,
+    best: &mut [f32; LANES],
+) {
+    match level {
+        SimdLevel::Auto => weigh_vectors(simd, weights, viewer, at, count, best),
+        SimdLevel::Portable => weigh_portable(weights, viewer, at, count, best),
+        SimdLevel::Scalar => weigh_scalar(weights, viewer, at, count, best),
+    }
+}
+
+#[inline(never)]
+fn weigh_scalar(weights: &PriorityWeights, viewer: &Viewer, at: &Positions, count: usize, best: &mut [f32; LANES]) {
+    let ([in_view, far_ahead, far_behind, near_behind], eye, forward) = (weights.rows(), viewer.eye, viewer.forward);
+    for (lane, best) in best[..count].iter_mut().enumerate() {
+        let (dx, dy, dz) = (at[0][lane] - eye[0], at[1][lane] - eye[1], at[2][lane] - eye[2]);
+        let (squared, ahead) = (dx * dx + dy * dy + dz * dz, dx * forward[0] + dy * forward[1] + dz * forward[2]);
+        *best = best.max(match () {
+            _ if ahead > 0.0 && ahead * ahead >= squared * 0.5 && squared < in_view.0 => in_view.1,
+            _ if ahead >= 0.0 && squared > far_ahead.0 => far_ahead.1,
+            _ if ahead < 0.0 && squared > far_behind.0 => far_behind.1,
+            _ if ahead < 0.0 && squared > near_behind.0 => near_behind.1,
+            _ => 1.0,
+        });
+    }
+}
+
+#[inline(always)]
+fn weigh_vectors<S: Simd>(
+    simd: S,
     weights: &PriorityWeights,
     viewer: &Viewer,
     at: &Positions,
@@ -75,25 +108,28 @@ pub(crate) fn weigh(
     best: &mut [f32; LANES],
 ) {
     let ([in_view, far_ahead, far_behind, near_behind], eye, forward) = (weights.rows(), viewer.eye, viewer.forward);
-    // With no branch, so that a caller which is compiled for wide vectors gets them.
-    let weight = |lane: usize| {
-        let (dx, dy, dz) = (at[0][lane] - eye[0], at[1][lane] - eye[1], at[2][lane] - eye[2]);
+    for index in 0..count.div_ceil(GROUP).min(GROUPS) {
+        let dx = f32x8::load_array_ref(simd, group(&at[0], index)) - eye[0];
+        let dy = f32x8::load_array_ref(simd, group(&at[1], index)) - eye[1];
+        let dz = f32x8::load_array_ref(simd, group(&at[2], index)) - eye[2];
         let (squared, ahead) = (dx * dx + dy * dy + dz * dz, dx * forward[0] + dy * forward[1] + dz * forward[2]);
-        let in_cone = (ahead > 0.0) & (ahead * ahead >= squared * 0.5);
-        let mut weight = 1.0;
-        weight = select_unpredictable((ahead < 0.0) & (squared > near_behind.0), near_behind.1, weight);
-        weight = select_unpredictable((ahead < 0.0) & (squared > far_behind.0), far_behind.1, weight);
-        weight = select_unpredictable((ahead >= 0.0) & (squared > far_ahead.0), far_ahead.1, weight);
-        select_unpredictable(in_cone & (squared < in_view.0), in_view.1, weight)
-    };
-    if level != SimdLevel::Portable {
-        let count = if level == SimdLevel::Auto { count.next_multiple_of(16).min(LANES) } else { count };
-        for (lane, best) in best[..count].iter_mut().enumerate() {
-            let weight = weight(lane);
-            *best = select_unpredictable(weight > *best, weight, *best);
+        let (behind, in_cone) = (ahead.simd_lt(0.0), ahead.simd_gt(0.0) & (ahead * ahead).simd_ge(squared * 0.5));
+        let mut weight = f32x8::splat(simd, 1.0);
+        for (applies, value) in [
+            (behind & squared.simd_gt(near_behind.0), near_behind.1),
+            (behind & squared.simd_gt(far_behind.0), far_behind.1),
+            (ahead.simd_ge(0.0) & squared.simd_gt(far_ahead.0), far_ahead.1),
+            (in_cone & squared.simd_lt(in_view.0), in_view.1),
+        ] {
+            weight = applies.select(f32x8::splat(simd, value), weight);
         }
-        return;
+        weight.max(f32x8::load_array_ref(simd, group(best, index))).store_array(group_mut(best, index));
     }
+}
+
+#[inline(never)]
+fn weigh_portable(weights: &PriorityWeights, viewer: &Viewer, at: &Positions, count: usize, best: &mut [f32; LANES]) {
+    let ([in_view, far_ahead, far_behind, near_behind], eye, forward) = (weights.rows(), viewer.eye, viewer.forward);
     let splat = f32x4::splat;
     for (group, best) in best.as_chunks_mut::<4>().0.iter_mut().enumerate().take(count.div_ceil(4)) {
         let offset = |axis: usize| f32x4::from_array(at[axis].as_chunks().0[group]) - eye[axis];
@@ -110,15 +146,15 @@ pub(crate) fn weigh(
     }
 }
 
-/// Gives each channel that is due its best weight, where they and the viewers are not all in one space. One space's coordinates
-/// mean nothing in another, so only the viewers in an actor's own space count.
+/// Gives each channel that is due its best weight, where they and the viewers are not all in one space. One space's
+/// coordinates mean nothing in another, so only the viewers in an actor's own space count.
 #[cold]
 pub(super) fn weigh_by_space(serving: &Serving, block: &Block, at: &Positions, best: &mut [f32; LANES]) {
     let world = serving.view.world;
     let mut unweighed = block.send;
     for viewer in serving.view.viewers() {
         let mut weights = [0.0; LANES];
-        weigh(world.simd, &serving.limits.weights, viewer, at, LANES, &mut weights);
+        weigh_portable(&serving.limits.weights, viewer, at, LANES, &mut weights);
         for lane in ones(block.send).filter(|&lane| world.space_of(block.rows[lane]) == viewer.space) {
             best[lane] = best[lane].max(weights[lane]);
             unweighed &= !(1 << lane);
@@ -137,10 +173,8 @@ mod tests {
         let at = [0, 1, 2]
             .map(|axis| std::array::from_fn(|lane| positions.get(lane).map_or(0.0, |position| position[axis])));
         let mut best = [0.0; LANES];
-        level.run(
-            #[inline(always)]
-            || weigh(level, &PriorityWeights::default(), viewer, &at, positions.len(), &mut best),
-        );
+        let weights = PriorityWeights::default();
+        fearless_simd::dispatch!(level.level(), simd => weigh((level, simd), &weights, viewer, &at, positions.len(), &mut best));
         best[..positions.len()].to_vec()
     }
 

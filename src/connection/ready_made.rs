@@ -51,15 +51,27 @@ impl Codes<'_> {
     /// An update's bits, and how many they are.
     #[inline(always)]
     pub(super) fn get(&self, row: u32) -> Option<(u64, u32)> {
-        let entry = *self.entries.get(row.wrapping_sub(self.first_row) as usize)?;
+        let entry = self.entry(row);
         (entry != 0).then_some((entry >> 8, u32::from(entry as u8)))
+    }
+
+    #[inline(always)]
+    pub(super) fn entry(&self, row: u32) -> u64 {
+        self.entries.get(row.wrapping_sub(self.first_row) as usize).copied().unwrap_or(0)
     }
 }
 
 impl ReadyMade {
     #[inline(always)]
     pub(super) fn at(&self, age: u32) -> Codes<'_> {
-        Codes { first_row: self.window.start, entries: &self.tables[age as usize % AGES] }
+        self.by_age()(age)
+    }
+
+    /// For a loop to keep at hand.
+    #[inline(always)]
+    pub(super) fn by_age<'a>(&'a self) -> impl Fn(u32) -> Codes<'a> {
+        let (first_row, tables) = (self.window.start, &self.tables);
+        move |age| Codes { first_row, entries: &tables[age as usize % AGES] }
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use super::holdings::{Holdings, Slot, state};
 use super::{Scratch, Serving};
 use crate::actors::links::Relation;
 use crate::actors::{RowSet, World, flag};
-use crate::bits::{ones, width};
+use crate::bits::ones;
 use crate::graph::interest::Gathering;
 use crate::graph::{Rule, View};
 use crate::ids::Time;
@@ -36,7 +36,7 @@ impl Holdings {
         }
         // Nothing is packed, but calls bring actors to the client, and the summaries must own up to their waits.
         if serving.paused {
-            self.sum_up(serving.tick);
+            self.sum_up(serving);
         }
     }
 
@@ -270,8 +270,7 @@ impl Holdings {
         } else {
             for index in self.channels.near_changes(serving.view.world) {
                 let block = &self.channels[index];
-                let in_use = &block.rows.as_chunks().0[..width(block.open).div_ceil(8) as usize];
-                let hits = changed.test_all(in_use) & block.open & !block.closing;
+                let hits = changed.test(&block.rows, block.open & !(block.closing | block.dirty));
                 if hits != 0 {
                     let block = &mut self.channels[index];
                     block.dirty |= hits & !block.private;

@@ -2,16 +2,21 @@
 
 use std::time::Duration;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u32x8};
+
 use super::Serving;
-use super::block::update_lanes;
 use super::calls::Carries;
 use super::channels::{Block, LANES, channel_of, has_bit};
 use super::holdings::Holdings;
+use super::lanes::{GROUPS, Masks, group};
 use super::pick::Guesses;
 use crate::actors::{World, flag};
 use crate::bits::ones;
+use crate::growth::reserve_for;
 use crate::ids::Time;
 use crate::link::Link;
+use crate::prefetch::prefetch_element;
 use crate::schema::CALL_STREAM;
 use crate::wire::bunch::Summary;
 
@@ -19,6 +24,7 @@ const RECOUNT_PERIOD: u64 = 4;
 
 /// The columns of a block whose channels wait. A connection whose budget is never tight has none.
 #[derive(Clone)]
+#[repr(align(64))]
 pub(super) struct Waits {
     pub(super) scores: [f32; LANES],
     /// The score that it had when it was last sent, which a loss restores.
@@ -50,20 +56,36 @@ pub(crate) struct Schedule {
 impl Waits {
     /// The most ticks that any of these lanes has waited.
     #[inline(always)]
-    pub(super) fn longest(&self, mask: u64, tick: u64) -> u32 {
-        let mut waited = [0; LANES];
-        update_lanes(&mut waited, mask, |lane, _| (tick as u32).wrapping_sub(self.since[lane]));
-        waited.into_iter().fold(0, u32::max)
+    pub(super) fn longest<S: Simd>(&self, simd: S, mask: u64, tick: u64) -> u32 {
+        let (mut longest, mut masks) = (u32x8::splat(simd, 0), Masks::new(simd, mask));
+        for index in 0..GROUPS {
+            let waited = u32x8::splat(simd, tick as u32) - u32x8::load_array_ref(simd, group(&self.since, index));
+            longest = longest.max(masks.next().select(waited, u32x8::splat(simd, 0)));
+        }
+        longest.reduce_max()
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, lane: usize) {
+        prefetch_element(&self.scores, lane);
+        prefetch_element(&self.sent_scores, lane);
+        prefetch_element(&self.since, lane);
     }
 }
 
 impl Schedule {
     #[inline]
-    fn waits(&mut self, index: usize) -> &mut Waits {
+    pub(super) fn waits(&mut self, index: usize) -> &mut Waits {
         if index >= self.waits.len() {
-            self.waits.resize(index + 1, Waits { scores: [0.0; LANES], sent_scores: [0.0; LANES], since: [0; LANES] });
+            self.add_waits(index + 1);
         }
         &mut self.waits[index]
+    }
+
+    #[cold]
+    fn add_waits(&mut self, len: usize) {
+        reserve_for(&mut self.waits, len);
+        self.waits.resize(len, Waits { scores: [0.0; LANES], sent_scores: [0.0; LANES], since: [0; LANES] });
     }
 
     fn timers(&mut self, index: usize) -> &mut Timers {
@@ -92,13 +114,9 @@ impl Schedule {
     }
 
     #[inline(always)]
-    pub(super) fn start_waiting(&mut self, index: usize, block: &mut Block, mask: u64, tick: u64) -> &mut Waits {
+    fn start_waiting(&mut self, index: usize, block: &mut Block, mask: u64, tick: u64) -> &mut Waits {
         let waits = self.waits(index);
-        let starting = mask & !block.waiting;
-        if starting != 0 {
-            update_lanes(&mut waits.scores, starting, |_, _| 0.0);
-            update_lanes(&mut waits.since, starting, |_, _| tick as u32);
-        }
+        ones(mask & !block.waiting).for_each(|lane| (waits.scores[lane], waits.since[lane]) = (0.0, tick as u32));
         block.waiting |= mask;
         waits
     }
@@ -189,8 +207,8 @@ impl Holdings {
 
     /// Notes what is left unsent, and sums it up for the client.
     #[inline]
-    pub(super) fn sum_up(&mut self, tick: u64) -> Summary {
-        let mut summary = Summary::default();
+    pub(super) fn sum_up(&mut self, serving: &Serving) -> Summary {
+        let (mut summary, tick) = (Summary::default(), serving.tick);
         // Nothing ages by more than a tick in a tick, so a busy connection need not count every time.
         let recount = !self.schedule.saturated || tick.is_multiple_of(RECOUNT_PERIOD);
         for index in self.channels.busy() {
@@ -201,7 +219,10 @@ impl Holdings {
                 continue;
             }
             let waits = self.schedule.start_waiting(index, block, left, tick);
-            let waited = if recount { waits.longest(left, tick).into() } else { self.schedule.lag };
+            let waited = match recount {
+                true => dispatch!(serving.view.world.simd.level(), simd => waits.longest(simd, left, tick)).into(),
+                false => self.schedule.lag,
+            };
             // Once a channel binds or closes, the loss of an earlier send goes unnoticed.
             let repairs = ones(block.lost | left & (block.binding | block.closing) & block.told)
                 .map(|lane| tick - block.baseline(lane));

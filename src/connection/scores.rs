@@ -1,52 +1,67 @@
 //! Grows the score of each channel that is due, in a tick whose budget is tight.
 
 use bumpalo::Bump;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i32x8, u32x8};
 
 use super::Serving;
-use super::block::update_lanes;
 use super::channels::{Block, LANES, channel_of, has_bit};
 use super::holdings::Holdings;
+use super::lanes::{GROUP, GROUPS, Masks, group, group_mut};
+use super::schedule::Waits;
 use super::priority::{Positions, weigh, weigh_by_space};
 use crate::actors::Place;
 use crate::actors::links::Relation;
 use crate::bits::{ones, width};
 use crate::ids::SpaceId;
-use crate::prefetch::prefetch;
 
 /// The bits of a score, which are in the same order as the scores. Below zero for a channel that is not due.
 pub(super) type Rank = i32;
 pub(super) const NOT_DUE: Rank = -1;
+/// Ranks are rounded to this, a ten-thousandth of the score, so that sums which differ only by rounding are a tie.
+const RANK_STEP: Rank = 1 << 10;
 
 impl Holdings {
     /// Returns each block's ranks.
     #[inline(always)]
-    pub(super) fn grow_scores<'a>(&mut self, serving: &Serving, arena: &'a Bump) -> &'a mut [[Rank; LANES]] {
+    pub(super) fn grow_scores<'a, S: Simd>(
+        &mut self,
+        simd: S,
+        serving: &Serving,
+        arena: &'a Bump,
+    ) -> &'a mut [[Rank; LANES]] {
         let gains = arena.alloc_slice_fill_copy(self.channels.block_count(), [0.0_f32; LANES]);
         let (mut at, mut priorities) = ([[0.0; LANES]; 3], [0.0; LANES]);
         for index in self.channels.busy() {
             let (block, gains) = (&self.channels[index], &mut gains[index]);
             if block.send != 0 {
-                self.schedule.waits.get(index).inspect(|waits| prefetch(*waits, usize::MAX));
-                gather(&serving.view.world.places, block, &mut at, &mut priorities);
-                block.prefetch_baselines();
-                weigh_for_viewers(serving, block, &at, gains);
-                *gains = std::array::from_fn(|lane| gains[lane] * priorities[lane]);
+                let waits = self.schedule.waits(index);
+                gather(&serving.view.world.places, (block, waits), &mut at, &mut priorities);
+                weigh_for_viewers(simd, serving, block, &at, gains);
+                for index in 0..GROUPS {
+                    let weights = f32x8::load_array_ref(simd, group(gains, index));
+                    (weights * f32x8::load_array_ref(simd, group(&priorities, index)))
+                        .store_array(group_mut(gains, index));
+                }
             }
         }
         self.apply_overrides(serving, gains.as_flattened_mut());
 
-        let ranks = arena.alloc_slice_fill_copy(gains.len(), [NOT_DUE; LANES]);
+        let (ranks, mut children) = (arena.alloc_slice_fill_copy(gains.len(), [NOT_DUE; LANES]), 0);
         for index in self.channels.busy() {
-            let (block, gains) = (&mut self.channels[index], &gains[index]);
+            let (block, ranks) = (&mut self.channels[index], &mut ranks[index]);
             if block.send != 0 {
-                let waits = self.schedule.start_waiting(index, block, block.send, serving.tick);
-                update_lanes(&mut waits.scores, block.send, |lane, score| score + gains[lane]);
+                let waits = self.schedule.waits(index);
+                add_gains(simd, block, waits, &gains[index], serving.tick, ranks);
                 // A close is tiny, and frees a channel.
-                ones(block.send & block.closing).for_each(|lane| waits.scores[lane] = f32::INFINITY);
-                update_lanes(&mut ranks[index], block.send, |lane, _| rank_of(waits.scores[lane]));
+                for lane in ones(block.send & block.closing) {
+                    (waits.scores[lane], ranks[lane]) = (f32::INFINITY, rank_of(f32::INFINITY));
+                }
+                block.waiting |= block.send;
+                children |= block.send & block.child;
             }
         }
-        for index in self.channels.busy() {
+        for index in self.channels.busy().take_while(|_| children != 0) {
             for lane in ones(self.channels[index].send & self.channels[index].child) {
                 ranks[index][lane] = self.rank_behind_parent(serving, channel_of(index, lane), ranks[index][lane]);
             }
@@ -86,40 +101,69 @@ impl Holdings {
 
 #[inline(always)]
 fn rank_of(score: f32) -> Rank {
-    score.abs().to_bits() as Rank
+    (score.abs().to_bits() as Rank + RANK_STEP / 2) & -RANK_STEP
 }
 
+/// Starts the wait of the lanes that are newly due, and grows the scores of all that are.
 #[inline(always)]
-fn gather(places: &[Place], block: &Block, at: &mut Positions, priorities: &mut [f32; LANES]) {
-    if block.send.count_ones() as usize <= LANES / 2 {
-        for lane in ones(block.send) {
-            let place = &places[block.rows[lane] as usize];
-            ([at[0][lane], at[1][lane], at[2][lane]], priorities[lane]) = (place.position, place.priority);
+fn add_gains<S: Simd>(
+    simd: S,
+    block: &Block,
+    waits: &mut Waits,
+    gains: &[f32; LANES],
+    tick: u64,
+    ranks: &mut [Rank; LANES],
+) {
+    let (zero, not_due, now) = (f32x8::splat(simd, 0.0), i32x8::splat(simd, NOT_DUE), u32x8::splat(simd, tick as u32));
+    let (mut send, mut starting) = (Masks::new(simd, block.send), Masks::new(simd, block.send & !block.waiting));
+    for index in 0..GROUPS {
+        let (is_due, starts) = (send.next(), starting.next());
+        let (scores, since) = (group_mut(&mut waits.scores, index), group_mut(&mut waits.since, index));
+        let gain = is_due.select(f32x8::load_array_ref(simd, group(gains, index)), zero);
+        let score = starts.select(zero, f32x8::load_array_ref(simd, scores)) + gain;
+        score.store_array(scores);
+        starts.select(now, u32x8::load_array_ref(simd, since)).store_array(since);
+        let rank = (score.abs().bitcast::<i32x8<S>>() + RANK_STEP / 2) & -RANK_STEP;
+        is_due.select(rank, not_due).store_array(group_mut(ranks, index));
+    }
+}
+
+/// Copies the places of the groups that have a lane due, by axis. Meanwhile it fetches what the pick will read.
+#[inline(always)]
+fn gather(
+    places: &[Place],
+    (block, waits): (&Block, &Waits),
+    at: &mut Positions,
+    priorities: &mut [f32; LANES],
+) {
+    for index in (0..GROUPS).filter(|index| (block.send >> (index * GROUP)) as u8 != 0) {
+        block.prefetch_baseline(index * GROUP);
+        waits.prefetch(index * GROUP);
+        // A lane that is not due has some row, or zero.
+        for quad in [2 * index, 2 * index + 1] {
+            let [a, b, c, d] = block.rows.as_chunks().0[quad];
+            let load = |row: u32| {
+                let Place { position: [x, y, z], priority } = places[row as usize];
+                wide::f32x4::from_array([x, y, z, priority])
+            };
+            // Four whole places turned on their side are fewer stores.
+            let [x, y, z, priority] = wide::f32x4::transpose([load(a), load(b), load(c), load(d)]);
+            at[0].as_chunks_mut().0[quad] = x.to_array();
+            at[1].as_chunks_mut().0[quad] = y.to_array();
+            at[2].as_chunks_mut().0[quad] = z.to_array();
+            priorities.as_chunks_mut().0[quad] = priority.to_array();
         }
-        return;
-    }
-    // Four whole places turned on their side are fewer stores. A lane that is not due has some row, or zero.
-    let [xs, ys, zs] = at.each_mut().map(|axis| axis.as_chunks_mut().0);
-    let priorities = priorities.as_chunks_mut().0;
-    for (group, rows) in block.rows.as_chunks::<4>().0.iter().enumerate() {
-        let load = |row: u32| {
-            let Place { position: [x, y, z], priority } = places[row as usize];
-            wide::f32x4::from_array([x, y, z, priority])
-        };
-        let [x, y, z, priority] = wide::f32x4::transpose([load(rows[0]), load(rows[1]), load(rows[2]), load(rows[3])]);
-        (xs[group], ys[group], zs[group], priorities[group]) =
-            (x.to_array(), y.to_array(), z.to_array(), priority.to_array());
     }
 }
 
 #[inline(always)]
-fn weigh_for_viewers(serving: &Serving, block: &Block, at: &Positions, best: &mut [f32; LANES]) {
+fn weigh_for_viewers<S: Simd>(simd: S, serving: &Serving, block: &Block, at: &Positions, best: &mut [f32; LANES]) {
     let (world, viewers) = (serving.view.world, serving.view.viewers());
     let is_mixed = world.has_spaces || viewers.iter().any(|viewer| viewer.space != SpaceId::default());
     if is_mixed && !ones(block.send).all(|lane| viewers.iter().all(|it| it.space == world.space_of(block.rows[lane]))) {
         return weigh_by_space(serving, block, at, best);
     }
     for viewer in viewers {
-        weigh(world.simd, &serving.limits.weights, viewer, at, width(block.send) as usize, best);
+        weigh((world.simd, simd), &serving.limits.weights, viewer, at, width(block.send) as usize, best);
     }
 }

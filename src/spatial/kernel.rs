@@ -32,7 +32,12 @@ impl SimdLevel {
     /// shifts and bit counts that came with AVX2.
     #[inline(always)]
     pub(crate) fn run<R>(self, work: impl FnOnce() -> R) -> R {
-        dispatch!(if self == Self::Auto { *DETECTED } else { Level::baseline() }, _simd => work())
+        dispatch!(self.level(), _simd => work())
+    }
+
+    #[inline(always)]
+    pub(crate) fn level(self) -> Level {
+        if self == Self::Auto { *DETECTED } else { Level::baseline() }
     }
 
     /// The name of the instruction set that it comes to on this processor, such as `avx2`.
