@@ -211,24 +211,27 @@ fn cull_at(level: Level, columns: &Columns, spans: &[Range<usize>], probe: Probe
 fn cull_vectors<S: Simd>(simd: S, columns: &Columns, spans: &[Range<usize>], probe: Probe, out: &mut [u32]) -> usize {
     let (lanes, len) = (S::f32s::LEN, columns.rows.len());
     let (x, y, z, cull) = (&columns.x[..len], &columns.y[..len], &columns.z[..len], &columns.cull[..len]);
+    let rows = &columns.rows[..len];
     let lane_numbers = S::u32s::from_fn(simd, |lane| lane as u32);
-    let mut count = 0;
+    let mut count = 0_u32;
     for span in spans {
-        let mut at = span.start;
-        while at < span.end {
+        // In 32 bits, so that no sum needs a check for overflow.
+        let mut next = span.start as u32;
+        while next < span.end as u32 {
+            let at = next as usize;
             let dx = S::f32s::from_slice(simd, &x[at..at + lanes]) - probe.eye[0];
             let dy = S::f32s::from_slice(simd, &y[at..at + lanes]) - probe.eye[1];
             let dz = S::f32s::from_slice(simd, &z[at..at + lanes]) - probe.eye[2];
             let reach = S::f32s::from_slice(simd, &cull[at..at + lanes]) * probe.scale + probe.grow;
             let near = (dx * dx + dy * dy + dz * dz).simd_le(reach * reach.abs());
-            let keep = near & lane_numbers.simd_lt((span.end - at) as u32);
-            let rows = S::u32s::from_slice(simd, &columns.rows[at..at + lanes]);
-            rows.compress(keep).store_slice(&mut out[count..count + lanes]);
-            count += keep.to_bitmask().count_ones() as usize;
-            at += lanes;
+            let keep = near & lane_numbers.simd_lt(span.end as u32 - next);
+            let rows = S::u32s::from_slice(simd, &rows[at..at + lanes]);
+            rows.compress(keep).store_slice(&mut out[count as usize..count as usize + lanes]);
+            count += keep.to_bitmask().count_ones();
+            next += lanes as u32;
         }
     }
-    count
+    count as usize
 }
 
 fn cull_portable(columns: &Columns, span: Range<usize>, probe: Probe, hits: &mut Hits) {
