@@ -244,5 +244,8 @@ fn reserve_for_streams(packer: &mut Packer) -> usize {
     };
     // Only what is ready saves up. A claim made while idle would be paid out of the state's half.
     link.outgoing.credit = (link.outgoing.credit.min(link.datagram_size * 8) + half).min(link.outgoing.ready_bits());
-    link.outgoing.credit.min(left)
+    // The bucket saves up one datagram and no more, so a full one must be enough for the largest bunch.
+    let (size, refill) = (link.datagram_size, link.budget.allowance());
+    let is_saved_up = link.budget.rate.is_some() && refill < size && link.budget.available() >= size + refill;
+    link.outgoing.credit.min(if is_saved_up { left.saturating_sub(link.bunch_room()) } else { left })
 }

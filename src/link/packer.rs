@@ -72,7 +72,8 @@ impl<'a> Packer<'a> {
     pub(crate) fn bits_left(&self) -> usize {
         let (overhead, size) = (overhead_bits(self.link.direction), self.link.datagram_size * 8);
         let budget = (self.link.budget.available() - self.open_bytes()) * 8;
-        let affordable = budget.saturating_sub(overhead + budget / size * overhead);
+        // A rest that cannot pay for its own header takes nothing from the datagrams before it.
+        let affordable = budget / size * (size - overhead) + (budget % size).saturating_sub(overhead);
         // A datagram that ends because the next bunch does not fit is, with that bunch, more than full.
         let datagrams = self.datagrams_left.min(self.window_left());
         affordable.min(self.room() + datagrams.div_ceil(2) * (size - overhead))

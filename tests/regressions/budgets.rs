@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use repgraph::{Replicate, Schema};
+use repgraph::{Call, Replicate, Schema};
 use repgraph_sim::Rig;
 
 #[derive(Replicate, Default)]
@@ -11,14 +11,53 @@ struct Sack {
     cargo: Vec<u8>,
 }
 
+#[derive(Call)]
+#[net(message, stream = "download")]
+struct Download(Vec<u8>);
+
 fn rig_with(budget: u32, datagram_size: usize, ticks_a_second: u32) -> Rig {
-    let schema = Schema::builder().class::<Sack>().build().unwrap();
+    let schema = Schema::builder().class::<Sack>().call::<Download>().build().unwrap();
     let mut rig = Rig::with_config(schema, |config| {
         (config.budget, config.datagram_size, config.congestion_control) = (Some(budget), datagram_size, false);
     });
     rig.tick_length = Duration::from_secs(1) / ticks_a_second;
     rig.join();
     rig
+}
+
+/// Whether a large state and a small one that keeps changing both arrive within four seconds.
+fn both_arrive(budget: u32, rate: u32, len: usize, download: usize) -> [bool; 2] {
+    let mut rig = rig_with(budget, 256, rate);
+    let [large, small] = [(); 2].map(|()| rig.server.spawn(Sack::default()).unwrap());
+    rig.settle();
+    rig.server.send(rig.connection(0), Download(vec![0; download])).unwrap();
+    rig.run(rate as usize);
+    rig.server.set(large, Sack::CARGO, vec![1; len]).unwrap();
+    for count in 0..4 * rate {
+        rig.server.set(small, Sack::COUNT, count).unwrap();
+        rig.tick();
+    }
+    let shown = |sack| rig.client(0).actor(rig.id(sack)).unwrap().read::<Sack>().unwrap();
+    [shown(large).cargo.len() == len, shown(small).count > 3 * rate]
+}
+
+fn assert_every_size_arrives(download: usize) {
+    let mut stuck = Vec::new();
+    for (budget, rate) in [(1_000, 30), (1_000, 60), (2_000, 60), (1_000, 128), (1_500, 128), (4_000, 128)] {
+        let fates = (190..245).map(|len| (len, both_arrive(budget, rate, len, download)));
+        stuck.extend(fates.filter(|fate| fate.1 != [true; 2]).map(|fate| (budget, rate, fate)));
+    }
+    assert_eq!(stuck, []);
+}
+
+#[test]
+fn a_state_that_just_fits_a_datagram_arrives_though_a_ticks_budget_is_less_than_a_header() {
+    assert_every_size_arrives(0);
+}
+
+#[test]
+fn so_does_it_during_a_download() {
+    assert_every_size_arrives(100_000);
 }
 
 #[test]
