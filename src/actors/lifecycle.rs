@@ -45,7 +45,10 @@ impl World {
     /// A dead actor that a client may still hold answers for its id again, once a later namesake is freed.
     pub(super) fn reclaim_id(&mut self, row: u32) {
         let record = &self.rows[row as usize];
-        if record.is(flag::SHARES_ID) && !record.is(flag::FROM_MAP) && self.by_id.get(self.ids[row as usize], &self.ids).is_none() {
+        if record.is(flag::SHARES_ID)
+            && !record.is(flag::FROM_MAP)
+            && self.by_id.get(self.ids[row as usize], &self.ids).is_none()
+        {
             self.by_id.insert(row, &self.ids);
         }
     }
@@ -239,7 +242,8 @@ impl World {
             *data = 0;
         }
         let generation = generation.wrapping_add(1);
-        self.rows[row as usize] = Row { generation, index: NONE, stamps: NONE, past: Past::NONE, extra: 0, class, flags: 0 };
+        self.rows[row as usize] =
+            Row { generation, index: NONE, stamps: NONE, past: Past::NONE, extra: 0, class, flags: 0 };
         // A row whose generations ran out is retired, so that no stale handle ever works again.
         if generation != 0 {
             self.free_rows.push(row);

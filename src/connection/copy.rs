@@ -48,7 +48,12 @@ impl Run {
         encoder: &mut Encoder,
         out: &mut BitWriter,
     ) {
-        self.within(serving, out, #[inline(always)] |run, out| run.copy_any(block, index, serving, encoder, out));
+        self.within(
+            serving,
+            out,
+            #[inline(always)]
+            |run, out| run.copy_any(block, index, serving, encoder, out),
+        );
     }
 
     /// The same for updates that a pick has looked up. Their ages are mixed.
@@ -61,21 +66,31 @@ impl Run {
         encoder: &mut Encoder,
         out: &mut BitWriter,
     ) {
-        self.within(serving, out, #[inline(always)] |run, out| {
-            while run.left != 0 {
-                let lane = run.left.trailing_zeros() as usize % LANES;
-                let (code, age) = (quotes.codes[lane], u32::from(quotes.ages[lane]));
-                (code != 0).then_some(())?;
-                run.put(channel_of(index, lane), age, (code >> 8, u32::from(code as u8)), out)?;
-                encoder.demand[age as usize % encoder.demand.len()] += 1;
-            }
-            Some(())
-        });
+        self.within(
+            serving,
+            out,
+            #[inline(always)]
+            |run, out| {
+                while run.left != 0 {
+                    let lane = run.left.trailing_zeros() as usize % LANES;
+                    let (code, age) = (quotes.codes[lane], u32::from(quotes.ages[lane]));
+                    (code != 0).then_some(())?;
+                    run.put(channel_of(index, lane), age, (code >> 8, u32::from(code as u8)), out)?;
+                    encoder.demand[age as usize % encoder.demand.len()] += 1;
+                }
+                Some(())
+            },
+        );
     }
 
     /// Runs a loop with its place in registers, and with the best instructions for shifts.
     #[inline(always)]
-    fn within(&mut self, serving: &Serving, out: &mut BitWriter, copy: impl FnOnce(&mut Self, &mut Bounded) -> Option<()>) {
+    fn within(
+        &mut self,
+        serving: &Serving,
+        out: &mut BitWriter,
+        copy: impl FnOnce(&mut Self, &mut Bounded) -> Option<()>,
+    ) {
         serving.view.world.simd.run(
             #[inline(always)]
             || {

@@ -54,7 +54,7 @@ pub enum Wait {
 #[non_exhaustive]
 pub struct Explanation {
     /// Whether the client should hold it.
-    pub relevant: bool,
+    pub is_relevant: bool,
     /// The rule that decided.
     pub rule: Rule,
     /// The node that offers it, if any does.
@@ -76,14 +76,14 @@ impl Connection {
         let mut sources: Vec<_> = self.interest.sources_of(view.world.handle(row)).collect();
         sources.sort_by_key(|source| (source.rule != own_rule, source.rule as u8));
         let pristine = view.world.rows[row as usize].is(flag::PRISTINE);
-        let relevant = if pristine { own_rule.offers() } else { slot.is(state::WANTED) };
+        let is_relevant = if pristine { own_rule.offers() } else { slot.is(state::WANTED) };
         let rule = match sources.first() {
             _ if pristine => own_rule,
-            Some(source) if relevant => source.rule,
+            Some(source) if is_relevant => source.rule,
             _ => self.rule_without_offer(view, row, slot, own_rule),
         };
         Explanation {
-            relevant,
+            is_relevant,
             rule,
             node: sources.first().map(|source| source.node),
             distance: view.distance_squared(row).map(f32::sqrt),
@@ -167,7 +167,7 @@ impl Connection {
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", if self.relevant { "Relevant" } else { "Not relevant" }, self.rule)?;
+        write!(f, "{}: {}", if self.is_relevant { "Relevant" } else { "Not relevant" }, self.rule)?;
         if let Some(node) = self.node {
             write!(f, " (offered by {node})")?;
         }

@@ -38,8 +38,9 @@ impl Holdings {
                 }
             }
             scratch.rows.clear();
-            let update_bits =
-                self.pack_phases(serving, packer, scratch).and_then(|()| self.pack_updates(serving, packer, scratch, is_picked));
+            let update_bits = self
+                .pack_phases(serving, packer, scratch)
+                .and_then(|()| self.pack_updates(serving, packer, scratch, is_picked));
             match update_bits {
                 Some(bits) => self.schedule.guesses.learn(estimate, bits),
                 None => {
@@ -148,7 +149,13 @@ impl Holdings {
 
     /// Returns the bits that they took, or `None` when it runs out of room.
     #[inline]
-    fn pack_updates(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch, is_picked: bool) -> Option<usize> {
+    fn pack_updates(
+        &mut self,
+        serving: &Serving,
+        packer: &mut Packer,
+        scratch: &mut Scratch,
+        is_picked: bool,
+    ) -> Option<usize> {
         let mut bits = 0;
         for index in self.channels.busy() {
             let block = &self.channels[index];

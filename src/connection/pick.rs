@@ -130,7 +130,8 @@ impl Holdings {
                 let mut masks = Masks::new(simd, block.send);
                 for index in 0..GROUPS {
                     let (score, sent) = (group(&waits.scores, index), group_mut(&mut waits.sent_scores, index));
-                    masks.next()
+                    masks
+                        .next()
                         .select(f32x8::load_array_ref(simd, score), f32x8::load_array_ref(simd, sent))
                         .store_array(sent);
                 }

@@ -8,8 +8,8 @@ use super::Serving;
 use super::channels::{Block, LANES, channel_of, has_bit};
 use super::holdings::Holdings;
 use super::lanes::{GROUP, GROUPS, Masks, group, group_mut};
-use super::schedule::Waits;
 use super::priority::{Positions, weigh, weigh_by_space};
+use super::schedule::Waits;
 use crate::actors::Place;
 use crate::actors::links::Relation;
 use crate::bits::{ones, width};
@@ -130,12 +130,7 @@ fn add_gains<S: Simd>(
 
 /// Copies the places of the groups that have a lane due, by axis. Meanwhile it fetches what the pick will read.
 #[inline(always)]
-fn gather(
-    places: &[Place],
-    (block, waits): (&Block, &Waits),
-    at: &mut Positions,
-    priorities: &mut [f32; LANES],
-) {
+fn gather(places: &[Place], (block, waits): (&Block, &Waits), at: &mut Positions, priorities: &mut [f32; LANES]) {
     for index in (0..GROUPS).filter(|index| (block.send >> (index * GROUP)) as u8 != 0) {
         block.prefetch_baseline(index * GROUP);
         waits.prefetch(index * GROUP);

@@ -202,6 +202,6 @@ fn a_node_reads_what_the_game_lends_to_the_tick() {
     let sun = token(&mut rig, FAR);
     for day in [true, false] {
         rig.server.tick_with(rig.time(), &Daylight(day));
-        assert_eq!(rig.server.explain(rig.connection(ME), sun).unwrap().relevant, day);
+        assert_eq!(rig.server.explain(rig.connection(ME), sun).unwrap().is_relevant, day);
     }
 }

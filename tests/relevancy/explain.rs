@@ -47,7 +47,7 @@ fn it_gives_the_rule_and_the_node_of_each_relevant_actor() {
     rig.settle();
     for (actor, rule, node) in cases {
         let explanation = explain(&rig, actor);
-        assert_eq!((explanation.relevant, explanation.rule, explanation.node), (true, rule, node));
+        assert_eq!((explanation.is_relevant, explanation.rule, explanation.node), (true, rule, node));
     }
 }
 
@@ -80,7 +80,7 @@ fn it_gives_the_rule_that_keeps_each_actor_away() {
     rig.settle();
     for (actor, rule) in cases {
         let explanation = explain(&rig, actor);
-        assert_eq!((explanation.relevant, explanation.rule, explanation.presence), (false, rule, Presence::Absent));
+        assert_eq!((explanation.is_relevant, explanation.rule, explanation.presence), (false, rule, Presence::Absent));
     }
 }
 

@@ -280,7 +280,7 @@ impl Worlds {
                     let (explanation, expected) =
                         (rig.server.explain(connection, actor).unwrap(), held.contains(&actor));
                     assert_eq!(
-                        (rig.holds(peer, actor), explanation.relevant),
+                        (rig.holds(peer, actor), explanation.is_relevant),
                         (expected, expected),
                         "seed {seed}, tick {tick}, {driver}, {connection}, {actor:?}: {explanation}\n{model:?}"
                     );

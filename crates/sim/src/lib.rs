@@ -1,11 +1,10 @@
-//! A seeded network in virtual time, and scenes, for testing games built on repgraph.
+//! A seeded network in virtual time, for testing games built on repgraph.
 //!
 //! | To | Use |
 //! |---|---|
 //! | Run a server and its clients in a test | [`Rig`] |
 //! | Lose, delay and reorder their datagrams | [`LinkConfig`], or a [`Link`] of your own |
 //! | Work out by brute force who should see what | [`Oracle`] |
-//! | Load a server with a ready-made world | [`scenes`] |
 
 #![forbid(unsafe_code)]
 #![warn(missing_debug_implementations)]
@@ -14,8 +13,11 @@ mod link;
 mod meter;
 mod oracle;
 mod rig;
+// These two serve the `repgraph` command and the benchmarks, and may change in any release.
+#[doc(hidden)]
 pub mod scenes;
 #[cfg(feature = "simulation")]
+#[doc(hidden)]
 pub mod simulation;
 
 pub use link::{Bursts, Link, LinkConfig, LinkConfigError, LinkCounters, RateLimit};

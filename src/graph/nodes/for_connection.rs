@@ -9,7 +9,15 @@ use crate::{Actor, World};
 ///
 /// It follows the server's own links, so nothing needs to be routed here.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct ForConnection;
+
+impl ForConnection {
+    /// The node.
+    pub fn new() -> Self {
+        Self
+    }
+}
 
 impl Node for ForConnection {
     type State = ();

@@ -7,7 +7,15 @@ use crate::{Actor, World};
 ///
 /// The server keeps the groups, so nothing needs to be routed here.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Groups;
+
+impl Groups {
+    /// The node.
+    pub fn new() -> Self {
+        Self
+    }
+}
 
 impl Node for Groups {
     type State = ();

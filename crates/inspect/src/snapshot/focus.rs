@@ -94,7 +94,7 @@ impl FocusBuilder {
         let held = holdings.by_ref().take(MAX_HOLDINGS).map(|held| (held.actor, State::of(held.presence, held.wait)));
         let on_map = self.on_map.iter().filter_map(|&actor| {
             let why = server.explain_with(connection, actor, context).ok()?;
-            (why.relevant && why.presence == Presence::OnMap).then_some((actor, State::Dormant))
+            (why.is_relevant && why.presence == Presence::OnMap).then_some((actor, State::Dormant))
         });
 
         let (mut counts, mut dots) = ([0; State::COUNT], Thinner::new(MAX_DOTS));
