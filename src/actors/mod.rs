@@ -27,6 +27,7 @@ use self::sight::Sight;
 use self::table::Table;
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, SpaceId, Tick};
+use crate::prefetch::prefetch_element;
 use crate::schema::Schema;
 use crate::schema::class::Class;
 use crate::schema::descriptor::{Dormancy, Property, Replicate};
@@ -410,6 +411,23 @@ impl World {
 
     pub(crate) fn space_of(&self, row: u32) -> SpaceId {
         self.sites[self.anchor(row) as usize].space
+    }
+
+    /// Fetches what deciding on an actor reads. One that comes or goes is seldom in the cache.
+    #[inline]
+    pub(crate) fn prefetch_row(&self, row: u32) {
+        prefetch_element(&self.rows, row as usize);
+        prefetch_element(&self.sites, row as usize);
+        prefetch_element(&self.patches, row as usize);
+    }
+
+    /// Fetches what a spawn reads.
+    #[inline]
+    pub(crate) fn prefetch_state(&self, row: u32) {
+        let Row { class, index, .. } = self.rows[row as usize];
+        let table = &self.tables[class.index()];
+        prefetch_element(&self.ids, row as usize);
+        prefetch_element(&table.lanes, index as usize * table.lane_count);
     }
 
     /// The replicated state.

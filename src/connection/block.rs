@@ -56,6 +56,8 @@ pub(crate) struct Block {
     pub(crate) held: u64,
     /// Whether it is for actors that move. Keeping those together keeps their gaps short and their lines few.
     pub(crate) is_hot: bool,
+    /// The latest of its lanes' `since`, which spares most acks a look at those.
+    latest_since: u32,
     pub(crate) lanes: Box<Lanes>,
 
     pub(crate) rows: [u32; LANES],
@@ -98,6 +100,7 @@ impl Block {
             child: 0,
             held: 0,
             is_hot,
+            latest_since: 0,
             lanes: Box::new(Lanes { reasons: [None; LANES], baselines: [0; LANES], since: [0; LANES] }),
         }
     }
@@ -137,7 +140,8 @@ impl Block {
     /// Whether a channel that binds or closes began to after `tick`. The fate of a send at `tick` then says nothing.
     #[inline]
     pub(crate) fn began_after(&self, lane: usize, tick: u64) -> bool {
-        self.lanes.since[lane].wrapping_sub(tick as u32) as i32 > 0
+        let is_after = |since: u32| since.wrapping_sub(tick as u32) as i32 > 0;
+        is_after(self.latest_since) && is_after(self.lanes.since[lane])
     }
 
     /// The channels of `mask` for which a send at `tick` still means anything.
@@ -172,7 +176,7 @@ impl Block {
     pub(crate) fn begin_binding(&mut self, lane: usize, tick: u64) {
         let bit = 1 << lane;
         (self.binding, self.closing, self.dirty) = (self.binding | bit, self.closing & !bit, self.dirty | bit);
-        self.lanes.since[lane] = tick as u32;
+        (self.latest_since, self.lanes.since[lane]) = (tick as u32, tick as u32);
     }
 
     pub(crate) fn begin_closing(&mut self, lane: usize, reason: Option<RemoveReason>, tick: u64) {
@@ -180,7 +184,8 @@ impl Block {
         (self.binding, self.closing, self.dirty) = (self.binding & !bit, self.closing | bit, self.dirty | bit);
         self.pending &= !bit;
         self.bound &= if reason.is_none() { !bit } else { u64::MAX };
-        (self.lanes.since[lane], self.lanes.reasons[lane]) = (tick as u32, reason);
+        (self.latest_since, self.lanes.since[lane]) = (tick as u32, tick as u32);
+        self.lanes.reasons[lane] = reason;
     }
 
     /// Whether a tick in which none of its actors changes has nothing to do with it.
@@ -192,6 +197,11 @@ impl Block {
     #[inline]
     pub(super) fn prefetch(&self) {
         prefetch(self, usize::MAX);
+    }
+
+    #[inline]
+    pub(super) fn prefetch_bits(&self) {
+        prefetch(self, std::mem::offset_of!(Self, rows));
     }
 
     pub(super) fn clear(&mut self, lane: usize) {

@@ -126,6 +126,17 @@ impl Channels {
         wanted.below(self.block_count().min(64)).for_each(|index| self[index].prefetch());
     }
 
+    #[inline]
+    pub(super) fn prefetch_bits(&self, index: usize) {
+        self.later.get(index.wrapping_sub(1)).inspect(|block| block.prefetch_bits());
+    }
+
+    /// With few blocks, any may be the one where a channel opens or closes.
+    #[inline]
+    pub(super) fn prefetch_some_bits(&self) {
+        self.later.iter().take(4).for_each(Block::prefetch_bits);
+    }
+
     /// The lowest free channel in a block of that kind: cold if the actor is given a patch.
     pub(crate) fn open(&mut self, row: u32, patch: Option<Patch>, world: &World) -> u32 {
         let hot = patch.is_none();

@@ -217,7 +217,7 @@ impl Connection {
     /// Fetches what this tick reaches through this one's pointers.
     #[inline]
     pub(crate) fn prefetch(&self, world: &World) {
-        self.link.sent.prefetch();
+        self.link.sent.prefetch(|block| self.holdings.channels.prefetch_bits(block));
         self.interest.prefetch();
         self.holdings.channels.prefetch(world);
     }

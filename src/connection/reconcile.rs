@@ -14,6 +14,8 @@ use crate::ids::Time;
 
 /// About how many bit tests of a scan one look-up in the slots costs.
 const LOOKUP_COST: usize = 4;
+/// A processor would drop the hints for more.
+const FETCHED_ROWS: usize = 4;
 
 impl Holdings {
     /// Afterwards `scratch.dying` holds the actors that died in this tick and have a slot.
@@ -22,7 +24,9 @@ impl Holdings {
         scratch.rows.clear();
         scratch.dying.clear();
         scratch.left.clear();
-        self.count_offers(serving, gathering, &mut scratch.rows);
+        if !gathering.entered.is_empty() || !gathering.left.is_empty() {
+            self.count_offers(serving, gathering, &mut scratch.rows);
+        }
         self.find_affected(serving, &mut scratch.rows);
         let family_changed = serving.view.world.changes.links_changed || !serving.view.filters.is_empty();
         if !scratch.rows.is_empty() || family_changed {
@@ -40,8 +44,11 @@ impl Holdings {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn count_offers(&mut self, serving: &Serving, gathering: &Gathering, rows: &mut Vec<u32>) {
+        let world = serving.view.world;
+        gathering.entered.iter().chain(&gathering.left).take(FETCHED_ROWS).for_each(|&(row, _)| world.prefetch_row(row));
+        self.channels.prefetch_some_bits();
         if gathering.entered.len() > self.slots.len() {
             // With room to spare, so that a neighbourhood that ebbs and flows does not allocate.
             self.slots.reserve(gathering.entered.len() * 9 / 8);
@@ -53,7 +60,7 @@ impl Holdings {
             rows.push(row);
         }
         for &(row, hold) in
-            gathering.left.iter().filter(|(row, _)| serving.view.world.rows[*row as usize].is(flag::PRESENT))
+            gathering.left.iter().filter(|(row, _)| world.rows[*row as usize].is(flag::PRESENT))
         {
             let slot = self.slots.entry(row).or_default();
             slot.offers = slot.offers.wrapping_sub(1);
@@ -61,6 +68,7 @@ impl Holdings {
             slot.flags |= if hold.is_by_range() { state::LEFT_RANGE } else { state::LEFT_OTHERWISE };
             rows.push(row);
         }
+        gathering.entered.iter().take(FETCHED_ROWS).for_each(|&(row, _)| world.prefetch_state(row));
     }
 
     /// The rows of a set that have a slot, by look-ups or by a scan, whichever is less work.

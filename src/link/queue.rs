@@ -77,10 +77,13 @@ impl<T: Copy> Queue<T> {
     }
 
     #[inline]
+    pub(super) fn is_inline(&self) -> bool {
+        !self.items.spilled()
+    }
+
+    #[inline]
     pub(super) fn prefetch(&self) {
-        if self.items.spilled() {
-            prefetch::<[T]>(self, 64);
-            self.last().inspect(|newest| prefetch(*newest, 64));
-        }
+        prefetch::<[T]>(self, 64);
+        self.last().inspect(|newest| prefetch(*newest, 64));
     }
 }

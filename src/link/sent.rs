@@ -59,9 +59,14 @@ impl Sent {
         }
     }
 
+    /// Fetches the record, or if that is at hand, names the blocks that the next ack may speak of.
     #[inline]
-    pub(crate) fn prefetch(&self) {
-        self.entries.prefetch();
+    pub(crate) fn prefetch(&self, fetch_block: impl Fn(usize)) {
+        if self.entries.is_inline() {
+            self.channels().for_each(|(block, _)| fetch_block(block));
+        } else {
+            self.entries.prefetch();
+        }
     }
 
     pub(crate) fn stats(&self) -> LinkStats {
