@@ -175,15 +175,17 @@ fn push_position(class: &Class, field: usize, row: u32, point: &[f32; 3], words:
         words.extend([row, a, b, c, x, y, z]);
         return Ok(());
     }
-    push_other_position(class, field, row, point, words)
+    push_other_position(class, field, row, (point[0], point[1]), point[2], words)
 }
 
+/// It takes the point in registers. A reference would put every point of the loop through memory.
 #[inline(never)]
 fn push_other_position(
     class: &Class,
     field: usize,
     row: u32,
-    &[x, y, z]: &[f32; 3],
+    (x, y): (f32, f32),
+    z: f32,
     words: &mut Vec<u32>,
 ) -> Result<()> {
     match class.fields[field].kind.0 {

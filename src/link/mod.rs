@@ -85,7 +85,8 @@ impl Link {
         self.sent.resolve(ack, heard, |carried, tick, arrived| match carried {
             Carried::Channels { block, mask } => channels(block as usize, mask, tick, arrived),
             Carried::Piece { stream, start, len } => {
-                outgoing.resolve(stream.into(), start..start + u64::from(len), arrived)
+                // Or the compiler hoists its loads out of the loop, which costs every connection a cache miss.
+                std::hint::black_box(&mut *outgoing).resolve(stream.into(), start..start + u64::from(len), arrived)
             }
         });
         if let Some(congestion) = &self.sent.congestion {
