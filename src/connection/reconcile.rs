@@ -47,7 +47,12 @@ impl Holdings {
     #[inline(never)]
     fn count_offers(&mut self, serving: &Serving, gathering: &Gathering, rows: &mut Vec<u32>) {
         let world = serving.view.world;
-        gathering.entered.iter().chain(&gathering.left).take(FETCHED_ROWS).for_each(|&(row, _)| world.prefetch_row(row));
+        gathering
+            .entered
+            .iter()
+            .chain(&gathering.left)
+            .take(FETCHED_ROWS)
+            .for_each(|&(row, _)| world.prefetch_row(row));
         self.channels.prefetch_some_bits();
         if gathering.entered.len() > self.slots.len() {
             // With room to spare, so that a neighbourhood that ebbs and flows does not allocate.
@@ -59,9 +64,7 @@ impl Holdings {
             slot.paced_offers = slot.paced_offers.wrapping_add(hold.is_paced().into());
             rows.push(row);
         }
-        for &(row, hold) in
-            gathering.left.iter().filter(|(row, _)| world.rows[*row as usize].is(flag::PRESENT))
-        {
+        for &(row, hold) in gathering.left.iter().filter(|(row, _)| world.rows[*row as usize].is(flag::PRESENT)) {
             let slot = self.slots.entry(row).or_default();
             slot.offers = slot.offers.wrapping_sub(1);
             slot.paced_offers = slot.paced_offers.wrapping_sub(hold.is_paced().into());

@@ -158,7 +158,7 @@ impl Surroundings {
         self.core.clear();
         let count = core.rows().len() + self.shell.len();
         if self.core.capacity() < count {
-            self.core = Vec::with_capacity(count * 5 / 4 + 32);
+            self.core = Vec::with_capacity(count * 9 / 8 + 32);
         }
         self.core.extend_from_slice(core.rows());
         gathering.spare = [all, core];

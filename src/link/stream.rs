@@ -185,6 +185,7 @@ impl Incoming {
 
     pub(crate) fn stream(&mut self, index: usize) -> &mut ReceiveStream {
         if index >= self.streams.len() {
+            self.streams.reserve_exact(index + 1 - self.streams.len());
             self.streams.resize_with(index + 1, || ReceiveStream::new(self.first));
         }
         &mut self.streams[index]

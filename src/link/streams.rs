@@ -60,6 +60,7 @@ impl Outgoing {
     /// Returns the offset of the message's end.
     pub(crate) fn push(&mut self, stream: usize, message: &[u8]) -> u64 {
         if stream >= self.streams.len() {
+            self.streams.reserve_exact(stream + 1 - self.streams.len());
             self.streams.resize_with(stream + 1, || Stream { bytes: SendStream::new(self.first), served: 0.0 });
         }
         self.streams[stream].bytes.push(message)

@@ -107,7 +107,7 @@ impl Server {
             _ if !is_ours => return Err(DatagramError::Foreign.into()),
             Step::Join(client) if is_greeting => {
                 (state.nonce, state.reply) = (nonce, None);
-                state.challenges.clear();
+                state.challenges = Vec::new();
                 let session = mix(nonce, token);
                 (peer.phase, peer.link.session) = (Phase::Admitted, session);
                 let port = self.connections.port(connection)?;

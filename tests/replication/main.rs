@@ -1,5 +1,6 @@
 //! The spine: state reaches clients whole and in order, within the budget, whatever the link does.
 
+mod history;
 mod sharing;
 
 use std::collections::BTreeMap;
