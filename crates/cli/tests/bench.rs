@@ -30,6 +30,27 @@ fn number(report: &Value, path: &str) -> f64 {
 }
 
 #[test]
+fn a_plot_has_a_point_for_each_driver_and_each_halving() {
+    let path = format!("{}/plot.svg", env!("CARGO_TARGET_TMPDIR"));
+    let flags = "crowd --connections 5 --actors 5 --movers 5 --warmup 1 --ticks 2 --json --plot";
+    let run = |path: &str| {
+        Command::new(env!("CARGO_BIN_EXE_repgraph")).arg("bench").args(flags.split(' ')).arg(path).output().unwrap()
+    };
+    let lines = String::from_utf8(run(&path).stdout).unwrap();
+    let counts: Vec<f64> =
+        lines.lines().map(|line| number(&serde_json::from_str(line).unwrap(), "connections")).collect();
+    assert_eq!(counts, [5.0, 5.0, 2.0, 2.0, 1.0, 1.0]);
+    let svg = std::fs::read_to_string(&path).unwrap();
+    assert!(
+        svg.contains("graph driver") && svg.contains("naive driver") && svg.matches("<circle").count() == 6,
+        "{svg}"
+    );
+
+    let refused = run(&format!("{path}/inside-a-file.svg"));
+    assert!(refused.stdout.is_empty() && String::from_utf8_lossy(&refused.stderr).contains("--plot: cannot write"));
+}
+
+#[test]
 fn json_has_a_line_for_each_driver_with_every_field() {
     let [graph, naive] = reports(&format!("{DRIFT} --simd scalar"));
     for (report, driver) in [(&graph, "graph"), (&naive, "naive")] {

@@ -1,5 +1,6 @@
 //! The flags, and the runs that they ask for.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -50,6 +51,9 @@ pub(crate) struct Args {
     /// Print a line of JSON for each driver, in place of the table
     #[arg(long)]
     pub(super) json: bool,
+    /// Also run with the connections halved, up to six times, and draw tick time against them in this SVG file
+    #[arg(long, value_name = "FILE")]
+    pub(super) plot: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

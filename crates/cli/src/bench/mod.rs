@@ -4,6 +4,7 @@ mod args;
 mod intervals;
 mod measure;
 mod peer;
+mod plot;
 mod report;
 mod scene;
 mod session;
@@ -11,9 +12,11 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use repgraph_sim::scenes::Game;
 
@@ -23,15 +26,31 @@ use self::measure::Measurement;
 use self::report::Report;
 use self::scene::Workload;
 
+const PLOT_POINTS: usize = 7;
+
 pub(crate) fn run(args: &Args) -> Result<()> {
     let workload = args.scene.workload()?;
     if cfg!(debug_assertions) && !args.json {
         eprintln!("This is a debug build. For times that mean something, build with --release.");
     }
-    run_plans(args, &workload, |seed| workload.game(seed))
+    match &args.plot {
+        Some(path) => run_plot(args, workload, path),
+        None => run_plans(args, &workload, |seed| workload.game(seed)).map(drop),
+    }
 }
 
-fn run_plans(args: &Args, workload: &Workload, game: impl Fn(u64) -> Result<Box<dyn Game>>) -> Result<()> {
+fn run_plot(args: &Args, workload: Workload, path: &Path) -> Result<()> {
+    let cannot_write = || format!("--plot: cannot write {}", path.display());
+    // A bad path is told before minutes of runs, and an earlier plot stays until there is a new one.
+    File::options().append(true).create(true).open(path).with_context(cannot_write)?;
+    let mut reports = Vec::new();
+    for workload in std::iter::successors(Some(workload), Workload::halved).take(PLOT_POINTS) {
+        reports.extend(run_plans(args, &workload, |seed| workload.game(seed))?);
+    }
+    std::fs::write(path, plot::svg(&reports)?).with_context(cannot_write)
+}
+
+fn run_plans(args: &Args, workload: &Workload, game: impl Fn(u64) -> Result<Box<dyn Game>>) -> Result<Vec<Report>> {
     let (mut reports, mut faults) = (Vec::new(), Vec::new());
     for plan in args.plans(workload) {
         let progress = progress_bar(&workload.name, &plan, args.json)?;
@@ -52,7 +71,7 @@ fn run_plans(args: &Args, workload: &Workload, game: impl Fn(u64) -> Result<Box<
     }
     print(&reports, args.json)?;
     ensure!(faults.is_empty(), "the run failed its checks:\n{}", faults.join("\n"));
-    Ok(())
+    Ok(reports)
 }
 
 /// It is drawn between ticks, by this thread, and only on a terminal. A log gets a line for each run.

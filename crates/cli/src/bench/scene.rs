@@ -139,6 +139,18 @@ impl Workload {
         }
     }
 
+    /// The same world with half as many connections, if that leaves any.
+    pub(super) fn halved(&self) -> Option<Self> {
+        let mut half = self.clone();
+        let connections = match &mut half.sizes {
+            Sizes::Drift(scene) => &mut scene.connections,
+            Sizes::Royale { connections } => connections,
+            Sizes::Forest(scene) => &mut scene.walkers.connections,
+        };
+        *connections /= 2;
+        (*connections > 0).then_some(half)
+    }
+
     /// Every connection with every actor.
     pub(super) fn pairs(&self) -> usize {
         self.connections() * self.actors()

@@ -64,6 +64,7 @@ fn run_forgetting(forgotten_step: usize, flags: &str) -> anyhow::Result<()> {
     let args = Line::parse_from(line.split_whitespace()).args;
     let workload = args.scene.workload()?;
     run_plans(&args, &workload, |seed| Ok(Box::new(Forgetful { game: workload.game(seed)?, steps: 0, forgotten_step })))
+        .map(drop)
 }
 
 #[test]
