@@ -1,7 +1,7 @@
 //! 64 of a connection's channels: bit arrays beside a few small columns.
 
 use crate::bits::ones;
-use crate::prefetch::{prefetch, prefetch_element};
+use crate::prefetch::prefetch;
 use crate::wire::bunch::RemoveReason;
 
 pub(crate) const LANES: usize = 64;
@@ -126,8 +126,8 @@ impl Block {
 
     /// Under a tight budget most channels have a baseline of their own.
     #[inline]
-    pub(crate) fn prefetch_baseline(&self, lane: usize) {
-        prefetch_element(&self.lanes.baselines, lane);
+    pub(crate) fn prefetch_baselines(&self) {
+        prefetch(&self.lanes.baselines, usize::MAX);
     }
 
     /// Sets a baseline that did not come from the ack of a datagram.

@@ -71,13 +71,16 @@ impl Run {
             out,
             #[inline(always)]
             |run, out| {
-                while run.left != 0 {
-                    let lane = run.left.trailing_zeros() as usize % LANES;
-                    let (code, age) = (quotes.codes[lane], u32::from(quotes.ages[lane]));
-                    (code != 0).then_some(())?;
-                    run.put(channel_of(index, lane), age, (code >> 8, u32::from(code as u8)), out)?;
-                    encoder.demand[age as usize % encoder.demand.len()] += 1;
-                }
+                // The first may have a long gap.
+                let first = run.left.trailing_zeros() as usize % LANES;
+                let (code, age) = (quotes.codes[first], u32::from(quotes.ages[first]));
+                (code != 0).then_some(())?;
+                run.put(channel_of(index, first), age, (code >> 8, u32::from(code as u8)), out)?;
+                let before = run.left;
+                (run.left, run.age) = copy_mixed(quotes, first + 1, before, age, out);
+                run.cursor = run.cursor.max(channel_of(index, width(before & !run.left) as usize));
+                // A sample is enough to tell which ages are wanted.
+                encoder.demand[age as usize % encoder.demand.len()] += 1 + (before & !run.left).count_ones();
                 Some(())
             },
         );
@@ -183,4 +186,23 @@ fn copy_in_step(rows: &[u32; LANES], mut next: usize, mut run: u64, codes: Codes
         (next, run) = (lane + 1, run & (run - 1));
     }
     run
+}
+
+/// Copies the lanes of `left`, whose gaps count from `next`, for as long as each is one write. Returns the others, and
+/// the last age.
+#[inline(always)]
+fn copy_mixed(quotes: &Quotes, mut next: usize, mut left: u64, mut last_age: u32, out: &mut Bounded) -> (u64, u32) {
+    while left != 0 {
+        let lane = left.trailing_zeros() as usize % LANES;
+        let (code, age) = (quotes.codes[lane], u32::from(quotes.ages[lane]));
+        let (gap, gap_len) = short_gap_code(lane - next);
+        let (update, len) = (gap | code >> 8 << gap_len, gap_len + u32::from(code as u8));
+        let switched = (update << AGE_BITS | age_code(age), len + AGE_BITS as u32);
+        let (bits, len) = std::hint::select_unpredictable(age == last_age, (update, len), switched);
+        if code == 0 || len > MAX_STEP || out.write(bits, len).is_none() {
+            break;
+        }
+        (next, left, last_age) = (lane + 1, left & (left - 1), age);
+    }
+    (left, last_age)
 }

@@ -12,6 +12,7 @@ pub(crate) mod inbound;
 mod lanes;
 mod pack;
 mod pick;
+mod places;
 pub(crate) mod port;
 pub(crate) mod priority;
 pub(crate) mod ready_made;
@@ -29,6 +30,7 @@ use self::costing::Quotes;
 use self::encode::Encoder;
 use self::holdings::Holdings;
 use self::inbound::Inbound;
+use self::places::GatheredPlaces;
 use self::port::Port;
 use self::priority::PriorityWeights;
 use self::ready_made::ReadyMade;
@@ -90,6 +92,7 @@ pub(crate) struct Scratch {
     pub(crate) encoder: Encoder,
     arena: Bump,
     quotes: Vec<Quotes>,
+    places: GatheredPlaces,
     bits: BitWriter,
     /// Rows or channels, for whichever step needs a list.
     rows: Vec<u32>,

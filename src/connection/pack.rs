@@ -29,12 +29,12 @@ impl Holdings {
             let (mut estimate, mut is_picked) = (Estimate::default(), false);
             if was_saturated || packer.link.budget.rate.is_some() {
                 let (room, blocks) = (packer.bits_left() - reserved, self.channels.block_count());
-                let Scratch { encoder, quotes, arena, .. } = scratch;
+                let Scratch { encoder, quotes, arena, places, .. } = scratch;
                 let mut costing = Costing::new(serving, encoder, quotes, blocks, packer.link.bunch_room());
                 if was_saturated || !costing.all_fits(self, due, room) {
                     (self.schedule.saturated, is_picked) = (true, true);
                     arena.reset();
-                    estimate = self.pick(&mut costing, arena, due, room);
+                    estimate = self.pick(&mut costing, arena, places, due, room);
                 }
             }
             scratch.rows.clear();

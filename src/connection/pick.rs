@@ -12,6 +12,7 @@ use super::channels::LANES;
 use super::costing::{Costing, Estimate, MAX_FRAME_BITS, RESERVE_BITS};
 use super::holdings::Holdings;
 use super::lanes::{GROUPS, Masks, between, count_above, group, group_mut};
+use super::places::GatheredPlaces;
 use super::scores::{NOT_DUE, Rank};
 use crate::bits::ones;
 
@@ -52,9 +53,16 @@ impl Holdings {
     /// Narrows `send` to the highest scores that fit in `room` bits. It stops at the first that does not, so that the
     /// budget is saved up for it.
     #[inline(never)]
-    pub(super) fn pick(&mut self, costing: &mut Costing, arena: &Bump, due: usize, room: usize) -> Estimate {
+    pub(super) fn pick(
+        &mut self,
+        costing: &mut Costing,
+        arena: &Bump,
+        places: &mut GatheredPlaces,
+        due: usize,
+        room: usize,
+    ) -> Estimate {
         let (serving, level) = (costing.serving, costing.serving.view.world.simd.level());
-        let ranks = dispatch!(level, simd => self.grow_scores(simd, serving, arena));
+        let ranks = dispatch!(level, simd => self.grow_scores(simd, serving, arena, places));
         self.channels.busy().for_each(|index| self.channels[index].send = 0);
         let estimate = dispatch!(level, simd => self.pick_by_rank(simd, costing, arena, (ranks, due), room));
         dispatch!(level, simd => self.note_picked(simd, serving.tick));

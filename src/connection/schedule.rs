@@ -16,7 +16,6 @@ use crate::bits::ones;
 use crate::growth::reserve_for;
 use crate::ids::Time;
 use crate::link::Link;
-use crate::prefetch::prefetch_element;
 use crate::schema::CALL_STREAM;
 use crate::wire::bunch::Summary;
 
@@ -63,13 +62,6 @@ impl Waits {
             longest = longest.max(masks.next().select(waited, u32x8::splat(simd, 0)));
         }
         longest.reduce_max()
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch(&self, lane: usize) {
-        prefetch_element(&self.scores, lane);
-        prefetch_element(&self.sent_scores, lane);
-        prefetch_element(&self.since, lane);
     }
 }
 

@@ -7,13 +7,14 @@ use fearless_simd::{f32x8, i32x8, u32x8};
 use super::Serving;
 use super::channels::{Block, LANES, channel_of, has_bit};
 use super::holdings::Holdings;
-use super::lanes::{GROUP, GROUPS, Masks, group, group_mut};
+use super::lanes::{GROUPS, Masks, group, group_mut};
+use super::places::GatheredPlaces;
 use super::priority::{Positions, weigh, weigh_by_space};
 use super::schedule::Waits;
-use crate::actors::Place;
 use crate::actors::links::Relation;
 use crate::bits::{ones, width};
 use crate::ids::SpaceId;
+use crate::prefetch::prefetch;
 
 /// The bits of a score, which are in the same order as the scores. Below zero for a channel that is not due.
 pub(super) type Rank = i32;
@@ -29,18 +30,20 @@ impl Holdings {
         simd: S,
         serving: &Serving,
         arena: &'a Bump,
+        places: &mut GatheredPlaces,
     ) -> &'a mut [[Rank; LANES]] {
         let gains = arena.alloc_slice_fill_copy(self.channels.block_count(), [0.0_f32; LANES]);
-        let (mut at, mut priorities) = ([[0.0; LANES]; 3], [0.0; LANES]);
+        let places = places.for_tick(serving.tick, gains.len());
         for index in self.channels.busy() {
             let (block, gains) = (&self.channels[index], &mut gains[index]);
             if block.send != 0 {
-                let waits = self.schedule.waits(index);
-                gather(&serving.view.world.places, (block, waits), &mut at, &mut priorities);
-                weigh_for_viewers(simd, serving, block, &at, gains);
+                let places = &mut places[index];
+                prefetch(self.schedule.waits(index), usize::MAX);
+                places.gather(serving.view.world, block);
+                weigh_for_viewers(simd, serving, block, &places.at, gains);
                 for index in 0..GROUPS {
                     let weights = f32x8::load_array_ref(simd, group(gains, index));
-                    (weights * f32x8::load_array_ref(simd, group(&priorities, index)))
+                    (weights * f32x8::load_array_ref(simd, group(&places.priorities, index)))
                         .store_array(group_mut(gains, index));
                 }
             }
@@ -52,6 +55,7 @@ impl Holdings {
             let (block, ranks) = (&mut self.channels[index], &mut ranks[index]);
             if block.send != 0 {
                 let waits = self.schedule.waits(index);
+                block.prefetch_baselines();
                 add_gains(simd, block, waits, &gains[index], serving.tick, ranks);
                 // A close is tiny, and frees a channel.
                 for lane in ones(block.send & block.closing) {
@@ -125,29 +129,6 @@ fn add_gains<S: Simd>(
         starts.select(now, u32x8::load_array_ref(simd, since)).store_array(since);
         let rank = (score.abs().bitcast::<i32x8<S>>() + RANK_STEP / 2) & -RANK_STEP;
         is_due.select(rank, not_due).store_array(group_mut(ranks, index));
-    }
-}
-
-/// Copies the places of the groups that have a lane due, by axis. Meanwhile it fetches what the pick will read.
-#[inline(always)]
-fn gather(places: &[Place], (block, waits): (&Block, &Waits), at: &mut Positions, priorities: &mut [f32; LANES]) {
-    for index in (0..GROUPS).filter(|index| (block.send >> (index * GROUP)) as u8 != 0) {
-        block.prefetch_baseline(index * GROUP);
-        waits.prefetch(index * GROUP);
-        // A lane that is not due has some row, or zero.
-        for quad in [2 * index, 2 * index + 1] {
-            let [a, b, c, d] = block.rows.as_chunks().0[quad];
-            let load = |row: u32| {
-                let Place { position: [x, y, z], priority } = places[row as usize];
-                wide::f32x4::from_array([x, y, z, priority])
-            };
-            // Four whole places turned on their side are fewer stores.
-            let [x, y, z, priority] = wide::f32x4::transpose([load(a), load(b), load(c), load(d)]);
-            at[0].as_chunks_mut().0[quad] = x.to_array();
-            at[1].as_chunks_mut().0[quad] = y.to_array();
-            at[2].as_chunks_mut().0[quad] = z.to_array();
-            priorities.as_chunks_mut().0[quad] = priority.to_array();
-        }
     }
 }
 

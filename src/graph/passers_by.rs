@@ -17,17 +17,22 @@ const INLINE_ROWS: usize = 44;
 pub(super) struct PassersBy {
     key: Key,
     pub(super) source: Source,
+    /// Which set of actors the rows are, if they are all of one.
+    everyone: Option<u64>,
     pub(super) rows: SmallVec<[u32; INLINE_ROWS]>,
 }
 
 impl Offers<'_> {
-    /// Offers the rows that `find` gives, each once, as in range.
+    /// Offers the rows that `find` gives, each once, as in range. `everyone` names them if they are a whole set, as in
+    /// a room that is smaller than the cull distance. While that stays the same, nobody came or went.
     #[inline]
-    pub(super) fn offer_passers_by(&mut self, key: Key, find: impl FnOnce(&mut Hits)) {
+    pub(super) fn offer_passers_by(&mut self, key: Key, everyone: Option<u64>, find: impl FnOnce(&mut Hits)) {
         let source = self.source(Rule::InRange);
         let matches = |near: &PassersBy| near.key == key && near.source.paced == source.paced;
-        let make = || PassersBy { key, source, rows: SmallVec::new() };
-        if let Some(near) = self.interest.passers_by.offer(matches, make) {
+        let make = || PassersBy { key, source, everyone: None, rows: SmallVec::new() };
+        if let Some(near) = self.interest.passers_by.offer(matches, make)
+            && (std::mem::replace(&mut near.everyone, everyone) != everyone || everyone.is_none())
+        {
             self.gathering.found.clear();
             find(&mut self.gathering.found);
             if near.rows.as_slice() != self.gathering.found.rows() {

@@ -142,7 +142,7 @@ impl Probe {
     }
 
     #[inline]
-    fn finds(&self, entry: Entry) -> bool {
+    pub(super) fn finds(&self, entry: Entry) -> bool {
         let reach = self.reach(entry.cull_distance);
         distance_squared(entry.position, self.eye) <= reach * reach.abs()
     }

@@ -1,5 +1,6 @@
 //! The layer of actors that move: sorted by cell anew each tick.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -22,6 +23,31 @@ pub(crate) struct MovingLayer {
     places: Vec<u32>,
     columns: Columns,
     max_cull_distance: f32,
+    /// Unless they are too far apart for any one viewer to see them all.
+    huddle: Option<Huddle>,
+}
+
+/// The box around a layer's actors, and their shortest cull distance.
+#[derive(Clone, Copy)]
+struct Huddle {
+    low: [f32; 3],
+    high: [f32; 3],
+    cull_distance: f32,
+}
+
+impl Huddle {
+    /// It gives up as soon as the box is too large, which in a wide world is after a few actors.
+    fn of(mut entries: impl Iterator<Item = Entry>) -> Option<Self> {
+        let empty = Self { low: [f32::INFINITY; 3], high: [f32::NEG_INFINITY; 3], cull_distance: f32::INFINITY };
+        entries.try_fold(empty, |Self { low, high, cull_distance }, entry| {
+            let (low, high) = (
+                from_fn(|axis| low[axis].min(entry.position[axis])),
+                from_fn(|axis| high[axis].max(entry.position[axis])),
+            );
+            let huddle = Self { low, high, cull_distance: cull_distance.min(entry.cull_distance) };
+            (0..3).all(|axis| high[axis] - low[axis] <= 2.0 * huddle.cull_distance).then_some(huddle)
+        })
+    }
 }
 
 impl MovingLayer {
@@ -35,6 +61,7 @@ impl MovingLayer {
             places: Vec::new(),
             columns,
             max_cull_distance: 0.0,
+            huddle: None,
         }
     }
 
@@ -70,8 +97,19 @@ impl MovingLayer {
             sorted[*next as usize] = row;
             *next += 1;
         }
-        let max_cull_distance = self.columns.fill_in(len, entry_of);
-        self.max_cull_distance = max_cull_distance;
+        self.max_cull_distance = self.columns.fill_in(len, entry_of);
+        self.huddle = Huddle::of((0..len).map(|at| self.columns.get(at)));
+    }
+
+    /// True only if every actor is in range. Rounding never reverses an order, so none is further than the far corner.
+    #[inline]
+    pub(crate) fn is_all_in_range(&self, eye: [f32; 3]) -> bool {
+        self.huddle.is_some_and(|Huddle { low, high, cull_distance }| {
+            let further = |axis: usize| {
+                if (low[axis] - eye[axis]).abs() > (high[axis] - eye[axis]).abs() { low[axis] } else { high[axis] }
+            };
+            Probe::exact(eye).finds(Entry { position: from_fn(further), cull_distance, row: 0 })
+        })
     }
 
     #[inline]

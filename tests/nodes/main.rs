@@ -4,6 +4,7 @@ mod built_in;
 mod custom;
 mod grid;
 mod paced;
+mod rooms;
 mod traps;
 
 use repgraph::graph::{Graph, Node, NodeId};

@@ -40,6 +40,7 @@ pub struct Grid {
     /// By row.
     filings: Vec<Filing>,
     len: usize,
+    last_membership: u64,
     /// Whether the static layers' marks of change are those of a tick that is over.
     changes_are_stale: bool,
     simd: SimdLevel,
@@ -52,6 +53,8 @@ struct Space {
     /// Those with no position.
     everywhere: ActorList,
     needs_sort: bool,
+    /// Stands for the set of its moving actors, and for no other set in this grid.
+    membership: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -127,7 +130,8 @@ impl Grid {
                         .members;
                 filing.at[0] = members.len() as u32;
                 members.push(row);
-                space.needs_sort = true;
+                self.last_membership += 1;
+                (space.needs_sort, space.membership) = (true, self.last_membership);
             }
             Layer::Paged => {
                 let make = || (tier, LayerId::default(), PagedLayer::new(cells));
@@ -155,7 +159,8 @@ impl Grid {
         if let Some((_, moving)) = space.moving.iter_mut().find(|moving| layer == Layer::Moving && moving.0 == tier) {
             moving.members.swap_remove(at[0] as usize);
             moving.members.get(at[0] as usize).inspect(|&&moved| self.filings[moved as usize].at = at);
-            space.needs_sort = true;
+            self.last_membership += 1;
+            (space.needs_sort, space.membership) = (true, self.last_membership);
         }
         if let Some((.., paged)) = space.paged.iter_mut().find(|paged| layer == Layer::Paged && paged.0 == tier) {
             paged.remove(at, actor.row);
@@ -247,10 +252,11 @@ impl Node for Grid {
                 continue;
             }
             if !space.moving.is_empty() {
-                offers.offer_passers_by(Key { layer: self.id.0, viewer: index as u8 }, |found| {
-                    for (_, layer) in space.moving.iter().filter(|layer| layer.0 != UNOFFERED) {
-                        layer.cull(self.simd, Probe::exact(viewer.eye), found);
-                    }
+                let layers = space.moving.iter().filter(|layer| layer.0 != UNOFFERED).map(|(_, layer)| layer);
+                let everyone =
+                    layers.clone().all(|layer| layer.is_all_in_range(viewer.eye)).then_some(space.membership);
+                offers.offer_passers_by(Key { layer: self.id.0, viewer: index as u8 }, everyone, |found| {
+                    layers.for_each(|layer| layer.cull(self.simd, Probe::exact(viewer.eye), found));
                 });
             }
             for (tier, id, layer) in space.paged.iter().filter(|layer| layer.0 != UNOFFERED) {

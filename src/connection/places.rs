@@ -1,0 +1,70 @@
+//! The places of a block's actors, by axis, for scoring.
+//!
+//! Neighbours in a crowd opened their channels in much the same order, so a worker keeps what it gathered for one
+//! connection, and gathers for the next only the groups of lanes whose actors differ.
+
+use super::block::{Block, LANES};
+use super::lanes::{GROUP, GROUPS, group, group_mut};
+use super::priority::Positions;
+use crate::actors::{NONE, Place, World};
+
+#[derive(Clone)]
+#[repr(C, align(64))]
+pub(super) struct Places {
+    pub(super) at: Positions,
+    pub(super) priorities: [f32; LANES],
+    rows: [u32; LANES],
+}
+
+/// By block.
+#[derive(Default)]
+pub(super) struct GatheredPlaces {
+    blocks: Vec<Places>,
+    tick: u64,
+}
+
+impl GatheredPlaces {
+    /// Has room for this many blocks, and nothing of an earlier tick.
+    #[inline]
+    pub(super) fn for_tick(&mut self, tick: u64, blocks: usize) -> &mut [Places] {
+        if std::mem::replace(&mut self.tick, tick) != tick {
+            self.blocks.clear();
+        }
+        if self.blocks.len() < blocks {
+            self.blocks.resize(blocks, Places { at: [[0.0; LANES]; 3], priorities: [0.0; LANES], rows: [NONE; LANES] });
+        }
+        &mut self.blocks
+    }
+}
+
+impl Places {
+    /// Makes it right for the lanes that are due.
+    #[inline(always)]
+    pub(super) fn gather(&mut self, world: &World, block: &Block) {
+        if self.rows.iter().zip(&block.rows).fold(0, |differences, (own, row)| differences | own ^ row) == 0 {
+            return;
+        }
+        for index in (0..GROUPS).filter(|index| (block.send >> (index * GROUP)) as u8 != 0) {
+            if group(&self.rows, index) != group(&block.rows, index) {
+                *group_mut(&mut self.rows, index) = *group(&block.rows, index);
+                self.gather_four(&world.places, 2 * index);
+                self.gather_four(&world.places, 2 * index + 1);
+            }
+        }
+    }
+
+    /// Four whole places turned on their side are fewer stores. A lane that is not due has some row, or zero.
+    #[inline(always)]
+    fn gather_four(&mut self, places: &[Place], quad: usize) {
+        let [a, b, c, d] = self.rows.as_chunks().0[quad];
+        let load = |row: u32| {
+            let Place { position: [x, y, z], priority } = places[row as usize];
+            wide::f32x4::from_array([x, y, z, priority])
+        };
+        let [x, y, z, priority] = wide::f32x4::transpose([load(a), load(b), load(c), load(d)]);
+        self.at[0].as_chunks_mut().0[quad] = x.to_array();
+        self.at[1].as_chunks_mut().0[quad] = y.to_array();
+        self.at[2].as_chunks_mut().0[quad] = z.to_array();
+        self.priorities.as_chunks_mut().0[quad] = priority.to_array();
+    }
+}
