@@ -66,6 +66,7 @@ impl Holdings {
         self.channels.busy().for_each(|index| self.channels[index].send = 0);
         let estimate = dispatch!(level, simd => self.pick_by_rank(simd, costing, arena, (ranks, due), room));
         dispatch!(level, simd => self.note_picked(simd, serving.tick));
+        self.advance_parted_children(serving.view.world, ranks);
         estimate
     }
 

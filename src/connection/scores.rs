@@ -12,6 +12,7 @@ use super::places::GatheredPlaces;
 use super::priority::{Positions, weigh, weigh_by_space};
 use super::schedule::Waits;
 use crate::actors::links::Relation;
+use crate::actors::{Place, World};
 use crate::bits::{ones, width};
 use crate::ids::SpaceId;
 use crate::prefetch::prefetch;
@@ -21,6 +22,9 @@ pub(super) type Rank = i32;
 pub(super) const NOT_DUE: Rank = -1;
 /// Ranks are rounded to this, a ten-thousandth of the score, so that sums which differ only by rounding are a tie.
 const RANK_STEP: Rank = 1 << 10;
+/// The ranks between two steps part the families of a tie: so many for each, in a prime number of places.
+const FAMILY_DEPTH: Rank = 8;
+const FAMILY_PLACES: u32 = (RANK_STEP / FAMILY_DEPTH - 1) as u32;
 
 impl Holdings {
     /// Returns each block's ranks.
@@ -67,7 +71,7 @@ impl Holdings {
         }
         for index in self.channels.busy().take_while(|_| children != 0) {
             for lane in ones(self.channels[index].send & self.channels[index].child) {
-                ranks[index][lane] = self.rank_behind_parent(serving, channel_of(index, lane), ranks[index][lane]);
+                self.rank_behind_parent(serving, channel_of(index, lane), ranks.as_flattened_mut());
             }
         }
         ranks
@@ -91,15 +95,44 @@ impl Holdings {
 
     /// A child goes right after a parent that is due, however low its own score.
     #[inline(never)]
-    fn rank_behind_parent(&self, serving: &Serving, channel: u32, own: Rank) -> Rank {
-        let (world, (block, lane)) = (serving.view.world, self.channels.at(channel));
-        let ancestors = std::iter::successors(Some(block.rows[lane]), |&row| world.extra(row).link(Relation::Parent));
-        let behind = ancestors.zip(0..).skip(1).filter_map(|(row, depth)| {
-            let parent = self.slot(row).channel()?;
-            let (block, lane) = self.channels.at(parent);
-            has_bit(block.send, lane).then(|| rank_of(self.schedule.score(block, parent)) - depth)
-        });
-        behind.fold(own, Rank::max)
+    fn rank_behind_parent(&self, serving: &Serving, channel: u32, ranks: &mut [Rank]) {
+        let world = serving.view.world;
+        // Parents that tie would all go ahead of any child, and could fill the budget on every tick.
+        let lift = self.ancestors(world, channel).last().map_or(0, |root| 1 + root % FAMILY_PLACES);
+        for (row, depth) in self.ancestors(world, channel).zip(1..) {
+            if let Some((parent, score)) = self.score_to_send(row) {
+                let rank = rank_of(score) + lift as Rank * FAMILY_DEPTH;
+                ranks[parent as usize] = ranks[parent as usize].max(rank);
+                ranks[channel as usize] = ranks[channel as usize].max(rank - depth);
+            }
+        }
+    }
+
+    /// A child that the end of the budget parted from its parent heads the next pick, which the parent has left.
+    #[inline(never)]
+    pub(super) fn advance_parted_children(&mut self, world: &World, ranks: &[[Rank; LANES]]) {
+        for index in self.channels.busy() {
+            let block = &self.channels[index];
+            for lane in ones(block.child & !block.send).filter(|&lane| ranks[index][lane] != NOT_DUE) {
+                let picked = self.ancestors(world, channel_of(index, lane)).filter_map(|row| self.score_to_send(row));
+                let ahead = picked.fold(0.0, |best, (_, score)| f32::max(best, 2.0 * score));
+                let score = &mut self.schedule.waits[index].scores[lane];
+                *score = score.max(ahead);
+            }
+        }
+    }
+
+    /// The rows above a channel's actor, nearest first.
+    fn ancestors<'a>(&self, world: &'a World, channel: u32) -> impl Iterator<Item = u32> + use<'a> {
+        let (block, lane) = self.channels.at(channel);
+        std::iter::successors(Some(block.rows[lane]), |&row| world.extra(row).link(Relation::Parent)).skip(1)
+    }
+
+    /// An actor's channel and score, if it is in `send`.
+    fn score_to_send(&self, row: u32) -> Option<(u32, f32)> {
+        let channel = self.slot(row).channel()?;
+        let (block, lane) = self.channels.at(channel);
+        has_bit(block.send, lane).then(|| (channel, self.schedule.score(block, channel)))
     }
 }
 

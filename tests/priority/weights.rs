@@ -125,6 +125,35 @@ fn a_dependent_actor_goes_right_after_its_parent_however_low_its_priority() {
 }
 
 #[test]
+fn so_does_each_of_many_whose_parents_have_equal_scores() {
+    let (mut rig, mut random) = (one_player(16_000), fastrand::Rng::with_seed(1));
+    let families = [(); 200].map(|()| {
+        let family @ [pawn, weapon, scope] = [(); 3].map(|()| drone(&mut rig, PLAIN));
+        for (child, parent) in [(weapon, pawn), (scope, weapon)] {
+            rig.server.depend_on(child, parent).unwrap();
+            rig.server.set_priority(child, 0.01).unwrap();
+        }
+        family
+    });
+    rig.settle();
+    let (mut parents, mut whole_families, mut parted) = (0, 0, Vec::new());
+    for _ in 0..100 {
+        stir(&mut rig, &mut random);
+        rig.tick();
+        rig.take_events(ME);
+        assert!(parted.drain(..).all(|child| is_fresh(&rig, ME, child)));
+        for family in families.iter().filter(|family| is_fresh(&rig, ME, family[0])) {
+            parents += 1;
+            whole_families += usize::from(family.iter().all(|&member| is_fresh(&rig, ME, member)));
+            parted.extend(family.iter().copied().filter(|&member| !is_fresh(&rig, ME, member)));
+        }
+    }
+    assert!(rig.server.connection_stats(rig.connection(ME)).unwrap().is_saturated);
+    // The budget may end inside a family, whose rest then goes in the next tick.
+    assert!(parents > 1000 && whole_families * 10 > parents * 9, "{whole_families} of {parents}");
+}
+
+#[test]
 fn a_loss_restores_the_score() {
     let (mut rig, _) = crowded();
     let (slow, mut random) = (drone(&mut rig, [-25.0, 0.0, 0.0]), fastrand::Rng::with_seed(1));
