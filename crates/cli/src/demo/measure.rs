@@ -1,9 +1,11 @@
 //! `demo --measure`: what the inspector costs the tick.
 //!
-//! One world is played on one thread. The three cases take short turns, so that whatever else changes falls on all alike.
+//! One world is played on one thread. The cases take turns, so that whatever else changes falls on all alike. The two
+//! with no page differ by far less than a busy machine does from second to second, so their turns are one tick each.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -17,7 +19,7 @@ use super::stage::Scene;
 
 /// For the clients to join, and to be sent their surroundings.
 const WARMUP_TICKS: usize = 90;
-/// At the start of each turn, these are not timed.
+/// After a page opens or closes, these are not timed.
 const SETTLING_TICKS: usize = 3;
 const TICKS_IN_TURN: usize = 30;
 /// As the page does.
@@ -47,10 +49,17 @@ pub(super) fn run(scene: Scene, length: Duration) -> Result<()> {
     (0..WARMUP_TICKS).try_for_each(|_| host.frame(|server, now| server.tick(now)))?;
 
     let (mut times, mut answers, start) = (<[Times; 3]>::default(), 0, Instant::now());
-    for round in 0.. {
-        for index in (round..round + CASES.len()).map(|turn| turn % CASES.len()) {
-            answers += take_turn(&mut host, CASES[index].0, &mut times[index])?;
+    let mut random = fastrand::Rng::with_seed(0);
+    loop {
+        for _ in 0..TICKS_IN_TURN {
+            // In a random order, so that no periodic work of the tick falls on one case.
+            let first = random.usize(..2);
+            for index in [first, 1 - first] {
+                take_turn(&mut host, CASES[index].0, 0..1, &mut times[index])?;
+            }
         }
+        answers += take_turn(&mut host, Case::PageOpen, SETTLING_TICKS..SETTLING_TICKS + TICKS_IN_TURN, &mut times[2])?;
+        (0..SETTLING_TICKS).try_for_each(|_| host.frame(|server, now| server.tick(now)))?;
         if start.elapsed() >= length {
             break;
         }
@@ -59,8 +68,8 @@ pub(super) fn run(scene: Scene, length: Duration) -> Result<()> {
     print(scene, &mut times, answers)
 }
 
-/// Gives how many requests were answered.
-fn take_turn(host: &mut Host, case: Case, times: &mut Times) -> Result<usize> {
+/// Plays ticks up to the end of `timed`. Gives how many requests were answered.
+fn take_turn(host: &mut Host, case: Case, timed: Range<usize>, times: &mut Times) -> Result<usize> {
     let mut config = InspectorConfig::default();
     config.listen = (Ipv4Addr::LOCALHOST, 0).into();
     let mut inspector = (case != Case::NoInspector).then(|| Inspector::with_config(config)).transpose()?;
@@ -71,7 +80,7 @@ fn take_turn(host: &mut Host, case: Case, times: &mut Times) -> Result<usize> {
     std::thread::scope(|scope| {
         let (picked, is_over) = (&picked, &is_over);
         let page = address.map(|address| scope.spawn(move || play_page(address, picked, is_over)));
-        let played = (0..SETTLING_TICKS + TICKS_IN_TURN).try_for_each(|tick| {
+        let played = (0..timed.end).try_for_each(|tick| {
             host.frame(|server, now| {
                 let start = Instant::now();
                 server.tick(now);
@@ -80,7 +89,7 @@ fn take_turn(host: &mut Host, case: Case, times: &mut Times) -> Result<usize> {
                     inspector.update(server);
                 }
                 let end = Instant::now();
-                if tick >= SETTLING_TICKS {
+                if timed.contains(&tick) {
                     times.whole.push(end - start);
                     times.update.push(end - ticked);
                 }
