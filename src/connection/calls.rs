@@ -14,7 +14,7 @@ use crate::bits::BitWriter;
 use crate::error::Result;
 use crate::link::Link;
 use crate::link::streams::framed_bits;
-use crate::schema::{BULK_STREAM, CALL_STREAM};
+use crate::schema::CALL_STREAM;
 use crate::wire::bunch::{Close, RemoveReason};
 use crate::wire::message::Message;
 
@@ -311,9 +311,7 @@ impl Holdings {
         for &former in dying.iter().filter(|&&former| world.ids[former as usize] == world.ids[row as usize]) {
             if world.incarnation(former) < world.incarnation(row) && self.slot(former).is(state::WANTED) {
                 self.bury_one(serving, link, former, out);
-                if let Some(channel) =
-                    self.slot(former).channel().filter(|_| self.detail(former).pins[BULK_STREAM] == 0)
-                {
+                if let Some(channel) = self.slot(former).channel().filter(|_| !self.awaits_bulk(world, former)) {
                     self.stream_close(serving, link, channel);
                 }
             }

@@ -16,7 +16,7 @@ use crate::bits::ones;
 use crate::growth::reserve_for;
 use crate::ids::Time;
 use crate::link::Link;
-use crate::schema::CALL_STREAM;
+use crate::schema::{BULK_STREAM, CALL_STREAM};
 use crate::wire::bunch::Summary;
 
 const RECOUNT_PERIOD: u64 = 4;
@@ -177,18 +177,29 @@ impl Holdings {
             let waits = if has_bit(spawns, lane) {
                 self.is_overtaking(world, row)
             } else {
-                let [mut calls, bulk] = self.detail(row).pins;
+                let (mut calls, in_bulk) = (self.detail(row).pins[CALL_STREAM], self.awaits_bulk(world, row));
                 // A ghost's close removes the actor that it stands for.
                 if world.rows[row as usize].is(flag::GHOST) {
                     calls += world.origin_of(row).map_or(0, |origin| self.detail(origin).pins[CALL_STREAM]);
                 }
-                if calls > 0 && bulk == 0 {
+                if calls > 0 && !in_bulk {
                     self.stream_close(serving, link, channel_of(index, lane));
                 }
-                bulk > 0
+                in_bulk
             };
             self.channels[index].send &= !(u64::from(waits) << lane);
         }
+    }
+
+    /// Whether the bulk stream still speaks of an actor, or of an earlier namesake. Only while the client holds the
+    /// later one can it tell that the earlier one's state is out of date.
+    pub(super) fn awaits_bulk(&self, world: &World, row: u32) -> bool {
+        let in_bulk = |row: u32| self.detail(row).pins[BULK_STREAM] > 0;
+        in_bulk(row)
+            || world.rows[row as usize].is(flag::REPLACES)
+                && self
+                    .namesakes(row, world)
+                    .any(|other| in_bulk(other) && world.incarnation(other) < world.incarnation(row))
     }
 
     /// Whether an actor's spawn would end a namesake that still has calls to run.

@@ -18,6 +18,11 @@ pub struct Chest {
     pub lamp: Option<Lamp>,
 }
 
+#[derive(Replicate)]
+pub struct Mural {
+    pub pixels: Vec<u8>,
+}
+
 #[derive(Call)]
 #[net(multicast)]
 pub struct Flicker(pub u8);
@@ -29,7 +34,14 @@ pub struct Switch;
 pub const ON_MAP: ActorId = ActorId(1);
 
 pub fn schema() -> Schema {
-    Schema::builder().class::<Lamp>().class::<Chest>().call::<Flicker>().call::<Switch>().build().unwrap()
+    Schema::builder()
+        .class::<Lamp>()
+        .class::<Chest>()
+        .class::<Mural>()
+        .call::<Flicker>()
+        .call::<Switch>()
+        .build()
+        .unwrap()
 }
 
 pub fn map_with_a_chest() -> Map {

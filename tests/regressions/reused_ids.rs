@@ -4,7 +4,7 @@ use repgraph::RemoveReason::{Destroyed, TornOff};
 use repgraph::{Actor, ActorId, ClientEvent, ServerEvent};
 use repgraph_sim::Rig;
 
-use super::fixture::{Chest, Flicker, Lamp, Switch, Told, rig_with, told};
+use super::fixture::{Chest, Flicker, Lamp, Mural, Switch, Told, rig_with, told};
 
 const ID: ActorId = ActorId(77);
 
@@ -86,6 +86,26 @@ fn a_call_on_a_successor_that_leaves_before_it_came_does_not_run_on_the_first() 
     rig.peers[0].down.set_partitioned(false);
     rig.settle();
     assert_eq!(told(&mut rig), [Told::Spawned, Told::Removed(Destroyed)]);
+}
+
+#[test]
+fn a_large_state_that_is_still_on_its_way_does_not_bring_back_an_actor_whose_successors_are_gone() {
+    for successors in 1..=3 {
+        let mut rig = rig_with(|config| config.budget = Some(8_000));
+        let mut actor = rig.server.spawn_with_id(ID, Mural { pixels: vec![7; 30_000] }).unwrap();
+        rig.run(5);
+        for glow in 0..successors {
+            rig.server.despawn(actor).unwrap();
+            actor = rig.server.spawn_with_id(ID, Lamp { glow }).unwrap();
+            rig.server.call(actor, Flicker(glow)).unwrap();
+            rig.run(15);
+            assert_eq!(rig.client(0).get(ID, Lamp::GLOW), Some(glow));
+        }
+        rig.server.despawn(actor).unwrap();
+        rig.settle();
+        let lives = (0..successors).flat_map(|_| [Told::Spawned, Told::Called, Told::Removed(Destroyed)]);
+        assert_eq!(told(&mut rig), Vec::from_iter(lives));
+    }
 }
 
 fn spawn_owned(rig: &mut Rig, glow: u8) -> Actor {
