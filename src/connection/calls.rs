@@ -9,7 +9,7 @@ use super::holdings::{Holdings, state};
 use super::transitions::reason_for;
 use super::{Scratch, Serving};
 use crate::actors::links::Relation;
-use crate::actors::{RowSet, flag};
+use crate::actors::{RowSet, World, flag};
 use crate::bits::BitWriter;
 use crate::error::Result;
 use crate::link::Link;
@@ -298,13 +298,19 @@ impl Holdings {
 
     /// Removes the actors that died in this tick, now that their last calls are in the stream.
     pub(super) fn bury(&mut self, serving: &Serving, link: &mut Link, scratch: &mut Scratch) {
+        let world = serving.view.world;
+        for &row in scratch.dying.iter().filter(|&&row| world.rows[row as usize].is(flag::REPLACES)) {
+            if self.has_last_state(world, row) {
+                self.bury_namesakes(serving, link, row, &scratch.dying, &mut scratch.bits);
+            }
+        }
         for &row in &scratch.dying {
             self.bury_one(serving, link, row, &mut scratch.bits);
         }
     }
 
-    /// Ends the earlier actors with this one's id that died in this tick, so that a call cannot bring it ahead of their
-    /// last states.
+    /// Ends the earlier actors with this one's id that died in this tick, so that a message cannot bring it ahead of
+    /// their last states.
     #[cold]
     fn bury_namesakes(&mut self, serving: &Serving, link: &mut Link, row: u32, dying: &[u32], out: &mut BitWriter) {
         let world = serving.view.world;
@@ -318,10 +324,15 @@ impl Holdings {
         }
     }
 
+    fn has_last_state(&self, world: &World, row: u32) -> bool {
+        self.slot(row).is(state::WANTED)
+            && (world.rows[row as usize].is(flag::TORN_OFF) || world.class_of(row).settings.final_state)
+    }
+
     fn bury_one(&mut self, serving: &Serving, link: &mut Link, row: u32, out: &mut BitWriter) {
         let world = serving.view.world;
         let torn_off = world.rows[row as usize].is(flag::TORN_OFF);
-        if self.slot(row).is(state::WANTED) && (torn_off || world.class_of(row).settings.final_state) {
+        if self.has_last_state(world, row) {
             self.stream_state(serving, link, row, true, out);
         }
         let mut slot = self.slot(row);

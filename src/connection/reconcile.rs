@@ -143,6 +143,8 @@ impl Holdings {
         scratch
             .dying
             .extend(rows.iter().filter(|&&row| world.is_dead(row) && world.rows[row as usize].is(flag::PRESENT)));
+        // Namesakes end in the order in which they began.
+        scratch.dying.sort_unstable_by_key(|&row| (world.incarnation(row), row));
     }
 
     /// Starts or ends an actor's lingering. Returns whether it came or went as the seed of a family.

@@ -108,6 +108,33 @@ fn a_large_state_that_is_still_on_its_way_does_not_bring_back_an_actor_whose_suc
     }
 }
 
+#[test]
+fn namesakes_that_end_in_one_tick_end_in_their_order_whatever_their_rows() {
+    for is_called in [false, true] {
+        let mut rig = rig_with(|_| ());
+        let lower_row = rig.server.spawn(Lamp::default()).unwrap();
+        let first = rig.server.spawn_with_id(ID, Lamp { glow: 1 }).unwrap();
+        rig.server.despawn(lower_row).unwrap();
+        rig.settle();
+        rig.run(5);
+        rig.take_events(0);
+
+        rig.server.set(first, Lamp::GLOW, 2).unwrap();
+        rig.server.tear_off(first).unwrap();
+        let second = rig.server.spawn_with_id(ID, Lamp { glow: 3 }).unwrap();
+        assert!(second.index() < first.index());
+        rig.server.tear_off(second).unwrap();
+        let third = rig.server.spawn_with_id(ID, Lamp { glow: 4 }).unwrap();
+        if is_called {
+            rig.server.call(third, Flicker(0)).unwrap();
+        }
+        rig.settle();
+        let mut story = vec![Told::Removed(TornOff), Told::Spawned, Told::Removed(TornOff), Told::Spawned];
+        story.extend(is_called.then_some(Told::Called));
+        assert_eq!(told(&mut rig), story);
+    }
+}
+
 fn spawn_owned(rig: &mut Rig, glow: u8) -> Actor {
     let lamp = rig.server.spawn_with_id(ID, Lamp { glow }).unwrap();
     rig.server.set_owner(lamp, rig.connection(0)).unwrap();
