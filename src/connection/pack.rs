@@ -22,7 +22,7 @@ impl Holdings {
     #[inline]
     pub(super) fn pack(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) -> Summary {
         let due = self.find_due(serving, packer.link);
-        let reserved = if packer.link.outgoing_active { reserve_for_streams(packer) } else { 0 };
+        let (reserved, share) = if packer.link.outgoing_active { reserve_for_streams(packer) } else { (0, 0) };
         let was_saturated = std::mem::take(&mut self.schedule.saturated);
         if due > 0 {
             scratch.encoder.begin_connection();
@@ -53,10 +53,8 @@ impl Holdings {
             }
         }
         if packer.link.outgoing_active {
-            let spent = packer.pack_outgoing(
-                serving.view.world.schema(),
-                if self.schedule.saturated { reserved } else { usize::MAX },
-            );
+            let spent = packer
+                .pack_outgoing(serving.view.world.schema(), if self.schedule.saturated { share } else { usize::MAX });
             packer.link.outgoing.credit = packer.link.outgoing.credit.saturating_sub(spent);
         }
         self.sum_up(serving)
@@ -241,8 +239,8 @@ fn open_for_update(packer: &mut Packer, channel: u32, bits: usize) -> bool {
     packer.make_room(AGE_BITS + gap_code(channel).1 as usize + bits)
 }
 
-/// The bits that the streams are sure to get in this tick.
-fn reserve_for_streams(packer: &mut Packer) -> usize {
+/// The bits that the streams are sure to get in this tick, and those that they may take if state leaves them.
+fn reserve_for_streams(packer: &mut Packer) -> (usize, usize) {
     let (left, link) = (packer.bits_left(), &mut *packer.link);
     let half = if link.budget.rate.is_some() {
         (link.budget.allowance() * 4).min(left / 2 + link.datagram_size * 4)
@@ -254,5 +252,6 @@ fn reserve_for_streams(packer: &mut Packer) -> usize {
     // The bucket saves up one datagram and no more, so a full one must be enough for the largest bunch.
     let (size, refill) = (link.datagram_size, link.budget.allowance());
     let is_saved_up = link.budget.rate.is_some() && refill < size && link.budget.available() >= size + refill;
-    link.outgoing.credit.min(if is_saved_up { left.saturating_sub(link.bunch_room()) } else { left })
+    let share = link.outgoing.credit.min(left);
+    (if is_saved_up { share.min(left.saturating_sub(link.bunch_room())) } else { share }, share)
 }

@@ -16,6 +16,8 @@ use super::places::GatheredPlaces;
 use super::scores::{NOT_DUE, Rank};
 use crate::bits::ones;
 
+/// With less, and more due than fits, the budget is saved up: a datagram for each bunch would be half headers.
+const MIN_ROOM_BITS: usize = 768;
 /// So few are sorted faster than a search could thin them.
 const THIN_BAND: usize = 24;
 /// Ranks this close are scores within 3% of each other.
@@ -65,6 +67,10 @@ impl Holdings {
         let ranks = dispatch!(level, simd => self.grow_scores(simd, serving, arena, places));
         self.channels.busy().for_each(|index| self.channels[index].send = 0);
         let estimate = dispatch!(level, simd => self.pick_by_rank(simd, costing, arena, (ranks, due), room));
+        if self.schedule.saturated && room < MIN_ROOM_BITS {
+            self.channels.busy().for_each(|index| self.channels[index].send = 0);
+            return Estimate::default();
+        }
         dispatch!(level, simd => self.note_picked(simd, serving.tick));
         self.advance_parted_children(serving.view.world, ranks);
         estimate

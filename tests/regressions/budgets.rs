@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use repgraph::{Call, Replicate, Schema};
+use repgraph::{ActorId, Call, Replicate, Schema};
 use repgraph_sim::Rig;
 
 #[derive(Replicate, Default)]
@@ -15,8 +15,12 @@ struct Sack {
 #[net(message, stream = "download")]
 struct Download(Vec<u8>);
 
+#[derive(Call)]
+#[net(multicast)]
+struct Rustle(Vec<u8>);
+
 fn rig_with(budget: u32, datagram_size: usize, ticks_a_second: u32) -> Rig {
-    let schema = Schema::builder().class::<Sack>().call::<Download>().build().unwrap();
+    let schema = Schema::builder().class::<Sack>().call::<Download>().call::<Rustle>().build().unwrap();
     let mut rig = Rig::with_config(schema, |config| {
         (config.budget, config.datagram_size, config.congestion_control) = (Some(budget), datagram_size, false);
     });
@@ -58,6 +62,35 @@ fn a_state_that_just_fits_a_datagram_arrives_though_a_ticks_budget_is_less_than_
 #[test]
 fn so_does_it_during_a_download() {
     assert_every_size_arrives(100_000);
+}
+
+#[test]
+fn spawns_that_wait_for_a_stream_do_not_keep_the_budget_from_it() {
+    let mut rig = rig_with(1_000, 256, 30);
+    let former = rig.server.spawn_with_id(ActorId(1), Sack::default()).unwrap();
+    rig.settle();
+    rig.server.call(former, Rustle(vec![0; 2_000])).unwrap();
+    rig.server.despawn(former).unwrap();
+    // It waits for its namesake's call, and its children for it.
+    let parent = rig.server.spawn_with_id(ActorId(1), Sack::default()).unwrap();
+    for _ in 0..30 {
+        let child = rig.server.spawn(Sack::default()).unwrap();
+        rig.server.attach(child, parent).unwrap();
+    }
+    rig.run(15 * 30);
+    assert_eq!(rig.client(0).actors().count(), 31);
+}
+
+#[test]
+fn a_tiny_saturated_budget_is_not_spent_on_headers() {
+    let mut rig = rig_with(1_000, 1_200, 60);
+    let before = rig.server.connection_stats(rig.connection(0)).unwrap().link;
+    (0..1_000).for_each(|_| _ = rig.server.spawn(Sack::default()).unwrap());
+    // The first datagram has what was saved up.
+    rig.run(2 * 60);
+    let stats = rig.server.connection_stats(rig.connection(0)).unwrap();
+    let datagrams = stats.link.datagrams_sent - before.datagrams_sent;
+    assert!(stats.is_saturated && datagrams <= 2_000 / 40, "{datagrams} datagrams");
 }
 
 #[test]
