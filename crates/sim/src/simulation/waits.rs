@@ -173,9 +173,15 @@ impl Run {
     fn time_waits(&mut self, seat: usize, owed: &mut [Owed], allowance: Option<f32>, round_trip: Duration) -> Checked {
         let Some(peer) = self.peers[seat].as_ref().filter(|_| !owed.is_empty()) else { return Ok(()) };
         let (mut due, mut highest) = (peer.waits.backlog, 0.0_f32);
-        for owed in owed.iter().filter(|_| allowance.is_some()) {
-            due += size_of_family(&self.model, self.model.entity(owed.tag)) as f32;
-            highest = highest.max(self.gains(seat, owed.tag).1);
+        // One that began to linger before it came is not owed, but it is still sent.
+        let is_lingering_unseen = |&tag: &Tag| {
+            let standing = &self.model.entity(tag).standing;
+            (standing.may & !standing.must) >> seat & 1 != 0 && peer.mirror.shown(tag).is_none()
+        };
+        let lingering = (0..self.model.round.entities.len()).filter(is_lingering_unseen);
+        for tag in owed.iter().map(|owed| owed.tag).chain(lingering).take_while(|_| allowance.is_some()) {
+            due += size_of_family(&self.model, self.model.entity(tag)) as f32;
+            highest = highest.max(self.gains(seat, tag).1);
         }
         // A removal may wait for its calls, and a spawn for that of each parent.
         let slack = 6 * (self.plan.ticks_in(round_trip) as u32 + 2);
