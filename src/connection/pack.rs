@@ -34,7 +34,7 @@ impl Holdings {
                 if was_saturated || !costing.all_fits(self, due, room) {
                     (self.schedule.saturated, is_picked) = (true, true);
                     arena.reset();
-                    estimate = self.pick(&mut costing, arena, places, due, room);
+                    estimate = self.pick(&mut costing, arena, places, due, (room, packer.room() > 0));
                 }
             }
             scratch.rows.clear();

@@ -53,7 +53,7 @@ impl Guesses {
 
 impl Holdings {
     /// Narrows `send` to the highest scores that fit in `room` bits. It stops at the first that does not, so that the
-    /// budget is saved up for it.
+    /// budget is saved up for it. `is_open` says that an ack has paid for a datagram's header already.
     #[inline(never)]
     pub(super) fn pick(
         &mut self,
@@ -61,13 +61,13 @@ impl Holdings {
         arena: &Bump,
         places: &mut GatheredPlaces,
         due: usize,
-        room: usize,
+        (room, is_open): (usize, bool),
     ) -> Estimate {
         let (serving, level) = (costing.serving, costing.serving.view.world.simd.level());
         let ranks = dispatch!(level, simd => self.grow_scores(simd, serving, arena, places));
         self.channels.busy().for_each(|index| self.channels[index].send = 0);
         let estimate = dispatch!(level, simd => self.pick_by_rank(simd, costing, arena, (ranks, due), room));
-        if self.schedule.saturated && room < MIN_ROOM_BITS {
+        if self.schedule.saturated && room < MIN_ROOM_BITS && !is_open {
             self.channels.busy().for_each(|index| self.channels[index].send = 0);
             return Estimate::default();
         }

@@ -94,6 +94,23 @@ fn a_tiny_saturated_budget_is_not_spent_on_headers() {
 }
 
 #[test]
+fn state_rides_along_with_acks_that_would_take_the_whole_budget() {
+    for rate in [60, 90, 128] {
+        let mut rig = rig_with(1_000, 1_200, rate);
+        (0..1_000).for_each(|_| _ = rig.server.spawn(Sack::default()).unwrap());
+        let mut count_after_a_second = || {
+            for _ in 0..rate {
+                rig.peers[0].client.send(Download(Vec::new())).unwrap();
+                rig.tick();
+            }
+            rig.client(0).actors().count()
+        };
+        let (first, second) = (count_after_a_second(), count_after_a_second());
+        assert!(second > first + 20, "{first} and then {second} at {rate} Hz");
+    }
+}
+
+#[test]
 fn a_saturated_link_uses_95_percent_of_its_rate_at_any_datagram_size() {
     const TICKS: u32 = 90;
     let mut wasteful = Vec::new();
