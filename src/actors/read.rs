@@ -1,0 +1,154 @@
+//! What games and nodes read of the world.
+
+use glam::Vec3;
+
+use super::links::{Owner, Relation};
+use super::{World, flag};
+use crate::error::Result;
+use crate::ids::{Actor, ActorId, ConnectionId, LevelId, SpaceId, Tick};
+use crate::schema::Schema;
+use crate::schema::class::Class;
+use crate::schema::descriptor::{Dormancy, Property, Replicate};
+use crate::schema::value::Value;
+
+impl World {
+    /// The schema that the server was made with.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The tick that a write made now goes out in. During a tick, that tick.
+    pub fn tick(&self) -> Tick {
+        Tick(self.tick)
+    }
+
+    /// How many actors are alive.
+    pub fn len(&self) -> usize {
+        self.living
+    }
+
+    /// Whether no actor is alive.
+    pub fn is_empty(&self) -> bool {
+        self.living == 0
+    }
+
+    /// Whether the actor is alive.
+    pub fn contains(&self, actor: Actor) -> bool {
+        self.living_row(actor).is_ok()
+    }
+
+    /// The living actor with this id, which may be one of the map's.
+    pub fn find(&self, id: ActorId) -> Option<Actor> {
+        let spawned = self.by_id.get(id, &self.ids).map(|row| self.handle(row));
+        spawned.or_else(|| Some(self.handle(self.map_row(id)?))).filter(|&actor| self.contains(actor))
+    }
+
+    /// Every living actor.
+    pub fn actors(&self) -> impl Iterator<Item = Actor> {
+        self.actors_from(0)
+    }
+
+    /// The living actors whose [`index`](Actor::index) is at least `first`, in its order. It lets a pass over a large
+    /// world stop, and go on in a later tick.
+    pub fn actors_from(&self, first: usize) -> impl Iterator<Item = Actor> {
+        self.living_among(first.min(self.rows.len()) as u32..self.rows.len() as u32)
+    }
+
+    /// Every living actor of the class `C`.
+    pub fn actors_of<C: Replicate>(&self) -> impl Iterator<Item = Actor> {
+        let rows = self.schema.class_id::<C>().map_or(&[][..], |class| &self.tables[class.index()].rows);
+        self.living_among(rows.iter().copied())
+    }
+
+    fn living_among(&self, rows: impl Iterator<Item = u32>) -> impl Iterator<Item = Actor> {
+        rows.filter(|&row| self.rows[row as usize].is(flag::ALIVE)).map(|row| self.handle(row))
+    }
+
+    /// One property, as clients get it: quantized. A write that awaits a manual flush is seen here already.
+    pub fn get<C: Replicate, T: Value>(&self, actor: Actor, property: Property<C, T>) -> Result<T> {
+        let state = self.latest_state(self.living_row(actor)?);
+        state.get(property).ok_or_else(|| state.class.lacks::<C>())
+    }
+
+    /// The whole actor as its class `C`, or its component `C`.
+    pub fn read<C: Replicate>(&self, actor: Actor) -> Result<C> {
+        let state = self.latest_state(self.living_row(actor)?);
+        state.read().ok_or_else(|| state.class.lacks::<C>())
+    }
+
+    /// Whether the actor is alive, and is a `C` or has the component `C` now.
+    pub fn has<C: Replicate>(&self, actor: Actor) -> bool {
+        self.living_row(actor).is_ok_and(|row| self.latest_state(row).has::<C>())
+    }
+
+    /// The actor's id.
+    pub fn id(&self, actor: Actor) -> Result<ActorId> {
+        Ok(self.ids[self.living_row(actor)? as usize])
+    }
+
+    /// The number that the game keeps on the actor. Zero until it is set.
+    pub fn user_data(&self, actor: Actor) -> Result<u64> {
+        Ok(self.user_data_of(self.living_row(actor)?))
+    }
+
+    /// The actor's class.
+    pub fn class(&self, actor: Actor) -> Option<&Class> {
+        Some(self.class_of(self.row_with(actor, self.readable)?))
+    }
+
+    /// Where relevancy takes the actor to be: its position as the game gave it, or that of what it is attached to.
+    pub fn position(&self, actor: Actor) -> Option<Vec3> {
+        let position = self.places[self.anchor(self.row_with(actor, self.readable)?) as usize].position;
+        (!position[0].is_nan()).then_some(position.into())
+    }
+
+    /// The actor's cull distance.
+    pub fn cull_distance(&self, actor: Actor) -> Option<f32> {
+        Some(self.sites[self.row_with(actor, self.readable)? as usize].cull_distance)
+    }
+
+    /// The space that the actor is in, or that what it is attached to is in.
+    pub fn space(&self, actor: Actor) -> Option<SpaceId> {
+        Some(self.space_of(self.row_with(actor, self.readable)?))
+    }
+
+    /// The actor's streaming level, if it has one.
+    pub fn level(&self, actor: Actor) -> Option<LevelId> {
+        self.sites[self.row_with(actor, self.readable)? as usize].level()
+    }
+
+    /// The actor's dormancy mode.
+    pub fn dormancy(&self, actor: Actor) -> Option<Dormancy> {
+        Some(self.sites[self.row_with(actor, self.readable)? as usize].dormancy)
+    }
+
+    /// The actor's owner, if it has one.
+    pub fn owner(&self, actor: Actor) -> Option<Owner> {
+        let extra = self.extra(self.row_with(actor, self.readable)?);
+        let by_actor = extra.link(Relation::Owner).map(|row| Owner::Actor(self.handle(row)));
+        by_actor.or(extra.connection.map(Owner::Connection))
+    }
+
+    /// The connection at the top of the actor's chain of owners.
+    pub fn owning_connection(&self, actor: Actor) -> Option<ConnectionId> {
+        self.extra(self.row_with(actor, self.readable)?).connection
+    }
+
+    /// The actor that this one is attached to or depends on.
+    pub fn parent(&self, actor: Actor) -> Option<Actor> {
+        Some(self.handle(self.extra(self.row_with(actor, self.readable)?).link(Relation::Parent)?))
+    }
+
+    /// True only if the actor has no owner, link or group, and is not always relevant. It can then be relevant only
+    /// by distance, as a viewer's controller or target, or by being listed. For a driver's quick first test.
+    pub fn goes_by_distance_alone(&self, actor: Actor) -> bool {
+        self.known_row(actor)
+            .map(|row| &self.rows[row as usize])
+            .is_some_and(|row| row.is_plain() && !row.is(flag::ALWAYS))
+    }
+
+    /// The actors whose position changed since the last tick. For a node's `prepare`.
+    pub fn moved(&self) -> impl Iterator<Item = Actor> {
+        self.changes.moved.rows.iter().map(|&row| self.handle(row))
+    }
+}
