@@ -96,7 +96,7 @@ impl<'a> Costing<'a> {
     }
 
     /// The bits of a channel's bunch, and whether they are an update's and so lack their frame. One that is too large
-    /// for a datagram costs nothing here, since it goes in a stream.
+    /// for a datagram costs nothing here, since it goes in a stream. Nor does a child that must wait for its parent.
     #[inline(never)]
     fn cost(&mut self, holdings: &Holdings, channel: u32) -> (usize, bool) {
         let (block, lane) = holdings.channels.at(channel);
@@ -122,6 +122,9 @@ impl<'a> Costing<'a> {
             return frame(channel) + 4 + close.id.map_or(0, |id| sized(id.0) + 1 + incarnation);
         }
         let unsure = holdings.unsure_ancestors(world, channel);
+        if holdings.is_any_held_back(world, &unsure) {
+            return 0;
+        }
         unsure
             .into_iter()
             .chain([channel])

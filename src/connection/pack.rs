@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::channels::{LANES, channel_of, has_bit};
 use super::copy::Run;
-use super::costing::{Costing, Estimate, MAX_FRAME_BITS};
+use super::costing::{Costing, MAX_FRAME_BITS};
 use super::holdings::Holdings;
 use super::{Scratch, Serving};
 use crate::actors::World;
@@ -26,30 +26,23 @@ impl Holdings {
         let was_saturated = std::mem::take(&mut self.schedule.saturated);
         if due > 0 {
             scratch.encoder.begin_connection();
-            let (mut estimate, mut is_picked) = (Estimate::default(), false);
+            let mut picked = None;
             if was_saturated || packer.link.budget.rate.is_some() {
                 let (room, blocks) = (packer.bits_left() - reserved, self.channels.block_count());
                 let Scratch { encoder, quotes, arena, places, .. } = scratch;
                 let mut costing = Costing::new(serving, encoder, quotes, blocks, packer.link.bunch_room());
                 if was_saturated || !costing.all_fits(self, due, room) {
-                    (self.schedule.saturated, is_picked) = (true, true);
-                    arena.reset();
-                    estimate = self.pick(&mut costing, arena, places, due, (room, packer.room() > 0));
+                    picked = Some(self.pick(&mut costing, arena, Some(places), due, (room, packer.room() > 0)));
                 }
             }
-            scratch.rows.clear();
-            let update_bits = self
-                .pack_phases(serving, packer, scratch)
-                .and_then(|()| self.pack_updates(serving, packer, scratch, is_picked));
-            match update_bits {
-                Some(bits) => self.schedule.guesses.learn(estimate, bits),
-                None => {
-                    self.schedule.saturated = true;
-                    self.schedule.guesses.note_overrun();
+            match self.pack_state(serving, packer, scratch, picked.is_some()) {
+                Some(bits) => {
+                    self.schedule.guesses.learn(picked.unwrap_or_default(), bits);
+                    if self.schedule.saturated && spare_bits(packer, share).is_some() {
+                        self.top_up(serving, packer, scratch, share);
+                    }
                 }
-            }
-            if !scratch.rows.is_empty() {
-                self.freeze(serving, packer, scratch);
+                None => self.schedule.guesses.note_overrun(),
             }
         }
         if packer.link.outgoing_active {
@@ -58,6 +51,44 @@ impl Holdings {
             packer.link.outgoing.credit = packer.link.outgoing.credit.saturating_sub(spent);
         }
         self.sum_up(serving)
+    }
+
+    /// Picks again while more is left than the bucket can carry over. A pick goes by estimates, and takes each child to
+    /// need a copy of its parents.
+    #[cold]
+    fn top_up(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch, streams_share: usize) {
+        let mut last_room = usize::MAX;
+        while let Some(room) = spare_bits(packer, streams_share).filter(|&room| room < last_room) {
+            last_room = room;
+            let (due, blocks) = (self.find_due(serving, packer.link), self.channels.block_count());
+            let Scratch { encoder, quotes, arena, .. } = scratch;
+            let mut costing = Costing::new(serving, encoder, quotes, blocks, packer.link.bunch_room());
+            self.pick(&mut costing, arena, None, due, (room, true));
+            packer.restart_updates();
+            if self.pack_state(serving, packer, scratch, true).is_none() || !self.schedule.saturated {
+                break;
+            }
+        }
+    }
+
+    /// Packs all of `send`. Returns the bits that its updates took, or `None` when it runs out of room.
+    #[inline(always)]
+    fn pack_state(
+        &mut self,
+        serving: &Serving,
+        packer: &mut Packer,
+        scratch: &mut Scratch,
+        is_picked: bool,
+    ) -> Option<usize> {
+        scratch.rows.clear();
+        let update_bits = self
+            .pack_phases(serving, packer, scratch)
+            .and_then(|()| self.pack_updates(serving, packer, scratch, is_picked));
+        self.schedule.saturated |= update_bits.is_none();
+        if !scratch.rows.is_empty() {
+            self.freeze(serving, packer, scratch);
+        }
+        update_bits
     }
 
     fn note_sent(&mut self, packer: &mut Packer, index: usize, mask: u64) {
@@ -107,6 +138,12 @@ impl Holdings {
         unsure
     }
 
+    /// Whether any of these binds is in a stream, or waits for one.
+    pub(super) fn is_any_held_back(&self, world: &World, channels: &[u32]) -> bool {
+        let mut lanes = channels.iter().map(|&channel| self.channels.at(channel));
+        lanes.any(|(block, lane)| has_bit(block.frozen, lane) || self.is_overtaking(world, block.rows[lane]))
+    }
+
     /// A child's bind goes only behind those of its unacked parents, in the same datagram, so that no loss can leave a
     /// client with a child and no parent.
     fn pack_bind(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch, channel: u32) -> Option<()> {
@@ -116,11 +153,7 @@ impl Holdings {
             |channel: u32| KIND_BITS + channel_code(channel).1 as usize + encoder.bind_of(self, world, channel).len();
         let sizes: SmallVec<[usize; 4]> = family.iter().copied().chain([channel]).map(&mut size).collect();
         let total: usize = sizes.iter().sum();
-        let is_held_back = |&parent: &u32| {
-            let (block, lane) = self.channels.at(parent);
-            has_bit(block.frozen, lane) || self.is_overtaking(world, block.rows[lane])
-        };
-        if total + MAX_FRAME_BITS > packer.link.bunch_room() || family.iter().any(is_held_back) {
+        if total + MAX_FRAME_BITS > packer.link.bunch_room() || self.is_any_held_back(world, &family) {
             // With parents, it waits for their ack. Without, it is too large.
             scratch.rows.extend(family.is_empty().then_some(channel));
             return Some(());
@@ -237,6 +270,13 @@ impl Holdings {
 #[inline]
 fn open_for_update(packer: &mut Packer, channel: u32, bits: usize) -> bool {
     packer.make_room(AGE_BITS + gap_code(channel).1 as usize + bits)
+}
+
+/// The bits that state may still take in this tick, if they are more than the bucket can carry over to the next.
+#[inline]
+fn spare_bits(packer: &Packer, streams_share: usize) -> Option<usize> {
+    let spare = packer.bits_left().saturating_sub(streams_share);
+    (packer.link.budget.rate.is_some() && spare >= packer.link.bunch_room()).then_some(spare)
 }
 
 /// The bits that the streams are sure to get in this tick, and those that they may take if state leaves them.

@@ -54,15 +54,18 @@ impl Guesses {
 impl Holdings {
     /// Narrows `send` to the highest scores that fit in `room` bits. It stops at the first that does not, so that the
     /// budget is saved up for it. `is_open` says that an ack has paid for a datagram's header already.
+    /// Scores grow only if `places` is given, which it is in a tick's first pick.
     #[inline(never)]
     pub(super) fn pick(
         &mut self,
         costing: &mut Costing,
-        arena: &Bump,
-        places: &mut GatheredPlaces,
+        arena: &mut Bump,
+        places: Option<&mut GatheredPlaces>,
         due: usize,
         (room, is_open): (usize, bool),
     ) -> Estimate {
+        arena.reset();
+        self.schedule.saturated = true;
         let (serving, level) = (costing.serving, costing.serving.view.world.simd.level());
         let ranks = dispatch!(level, simd => self.grow_scores(simd, serving, arena, places));
         self.channels.busy().for_each(|index| self.channels[index].send = 0);
@@ -121,7 +124,7 @@ impl Holdings {
                 for lane in ones(lanes) {
                     let mut with_it = estimate;
                     costing.add(self, index, 1 << lane, &mut with_it);
-                    let is_first_and_fits = estimate.picked == 0 && with_it.bits(0.0) + MAX_FRAME_BITS <= room;
+                    let is_first_and_fits = estimate.bits(frame) == 0 && with_it.bits(0.0) + MAX_FRAME_BITS <= room;
                     if with_it.bits(frame) > target && !is_first_and_fits {
                         return estimate;
                     }

@@ -27,33 +27,19 @@ const FAMILY_DEPTH: Rank = 8;
 const FAMILY_PLACES: u32 = (RANK_STEP / FAMILY_DEPTH - 1) as u32;
 
 impl Holdings {
-    /// Returns each block's ranks.
+    /// Returns each block's ranks. Without `places` the scores stay as they are.
     #[inline(always)]
     pub(super) fn grow_scores<'a, S: Simd>(
         &mut self,
         simd: S,
         serving: &Serving,
         arena: &'a Bump,
-        places: &mut GatheredPlaces,
+        places: Option<&mut GatheredPlaces>,
     ) -> &'a mut [[Rank; LANES]] {
         let gains = arena.alloc_slice_fill_copy(self.channels.block_count(), [0.0_f32; LANES]);
-        let places = places.for_tick(serving.tick, gains.len());
-        for index in self.channels.busy() {
-            let (block, gains) = (&self.channels[index], &mut gains[index]);
-            if block.send != 0 {
-                let places = &mut places[index];
-                prefetch(self.schedule.waits(index), usize::MAX);
-                places.gather(serving.view.world, block);
-                weigh_for_viewers(simd, serving, block, &places.at, gains);
-                for index in 0..GROUPS {
-                    let weights = f32x8::load_array_ref(simd, group(gains, index));
-                    (weights * f32x8::load_array_ref(simd, group(&places.priorities, index)))
-                        .store_array(group_mut(gains, index));
-                }
-            }
+        if let Some(places) = places {
+            self.find_gains(simd, serving, places, gains);
         }
-        self.apply_overrides(serving, gains.as_flattened_mut());
-
         let (ranks, mut children) = (arena.alloc_slice_fill_copy(gains.len(), [NOT_DUE; LANES]), 0);
         for index in self.channels.busy() {
             let (block, ranks) = (&mut self.channels[index], &mut ranks[index]);
@@ -75,6 +61,32 @@ impl Holdings {
             }
         }
         ranks
+    }
+
+    #[inline(always)]
+    fn find_gains<S: Simd>(
+        &mut self,
+        simd: S,
+        serving: &Serving,
+        places: &mut GatheredPlaces,
+        gains: &mut [[f32; LANES]],
+    ) {
+        let places = places.for_tick(serving.tick, gains.len());
+        for index in self.channels.busy() {
+            let (block, gains) = (&self.channels[index], &mut gains[index]);
+            if block.send != 0 {
+                let places = &mut places[index];
+                prefetch(self.schedule.waits(index), usize::MAX);
+                places.gather(serving.view.world, block);
+                weigh_for_viewers(simd, serving, block, &places.at, gains);
+                for index in 0..GROUPS {
+                    let weights = f32x8::load_array_ref(simd, group(gains, index));
+                    (weights * f32x8::load_array_ref(simd, group(&places.priorities, index)))
+                        .store_array(group_mut(gains, index));
+                }
+            }
+        }
+        self.apply_overrides(serving, gains.as_flattened_mut());
     }
 
     /// The weights of view targets and of what they instigated, and the game's own scales.

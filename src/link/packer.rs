@@ -85,6 +85,13 @@ impl<'a> Packer<'a> {
         self.room() >= bits || self.window_left() > 0 && self.open_next(bits)
     }
 
+    /// Lets updates begin again from the first channel. Gaps only go up, so that takes a new datagram if this has any.
+    pub(crate) fn restart_updates(&mut self) {
+        if std::mem::take(&mut self.cursor) != 0 {
+            self.limit = self.limit.min(self.out.len());
+        }
+    }
+
     fn open_next(&mut self, bits: usize) -> bool {
         let bytes = (self.link.budget.available() - self.open_bytes()).min(self.link.datagram_size);
         if self.datagrams_left == 0 || bytes * 8 < overhead_bits(self.link.direction) + bits {

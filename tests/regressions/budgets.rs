@@ -142,3 +142,69 @@ fn a_saturated_link_uses_95_percent_of_its_rate_at_any_datagram_size() {
     }
     assert_eq!(wasteful, []);
 }
+
+#[test]
+fn a_saturated_link_uses_its_rate_when_spawns_share_a_parent() {
+    const TICKS: u32 = 20;
+    let mut wasteful = Vec::new();
+    for (budget, size, children) in [(16_000, 256, 5), (64_000, 256, 5), (64_000, 1_200, 30), (400_000, 1_200, 100)] {
+        let mut rig = rig_with(budget, size, 20);
+        rig.settle();
+        for _ in 0..budget as usize * 2 / (100 + 8 * children) {
+            let parent = rig.server.spawn(Sack { count: 0, cargo: vec![1; 100] }).unwrap();
+            for count in 0..children as u32 {
+                let child = rig.server.spawn(Sack { count: !count, cargo: Vec::new() }).unwrap();
+                rig.server.attach(child, parent).unwrap();
+            }
+        }
+        let mut bytes = 0;
+        for _ in 0..TICKS {
+            rig.tick();
+            bytes += rig.peers[0].last_sent.iter().map(Vec::len).sum::<usize>();
+        }
+        assert!(rig.server.connection_stats(rig.connection(0)).unwrap().is_saturated);
+        let used = bytes as f64 / f64::from(budget * TICKS / 20);
+        wasteful.extend((used < 0.95).then_some((budget, size, used)));
+    }
+    assert_eq!(wasteful, []);
+}
+
+#[test]
+fn spawns_that_wait_for_a_stream_do_not_keep_the_budget_from_other_state() {
+    let mut rig = rig_with(4_000, 256, 30);
+    let former = rig.server.spawn_with_id(ActorId(1), Sack::default()).unwrap();
+    let bystander = rig.server.spawn(Sack::default()).unwrap();
+    rig.settle();
+    rig.server.call(former, Rustle(vec![0; 50_000])).unwrap();
+    rig.server.despawn(former).unwrap();
+    let parent = rig.server.spawn_with_id(ActorId(1), Sack::default()).unwrap();
+    for _ in 0..100 {
+        let child = rig.server.spawn(Sack::default()).unwrap();
+        rig.server.attach(child, parent).unwrap();
+    }
+    rig.run(60);
+    rig.server.set(bystander, Sack::COUNT, 7).unwrap();
+    rig.run(3);
+    assert!(rig.client(0).actor(ActorId(1)).is_some() && rig.client(0).actors().count() == 2);
+    assert_eq!(rig.client(0).actor(rig.id(bystander)).unwrap().get(Sack::COUNT), Some(7));
+}
+
+#[test]
+fn a_state_that_just_fits_a_datagram_is_not_kept_waiting_by_larger_ones() {
+    let mut stuck = Vec::new();
+    for len in 190..230 {
+        let mut rig = rig_with(2_000, 256, 60);
+        let [first, second, just_fits] = [(); 3].map(|()| rig.server.spawn(Sack::default()).unwrap());
+        rig.settle();
+        // The first fills the bulk stream, and the second waits for it.
+        for large in [first, second] {
+            rig.server.set(large, Sack::CARGO, vec![1; 300_000]).unwrap();
+            rig.run(10);
+        }
+        rig.server.set(just_fits, Sack::CARGO, vec![1; len]).unwrap();
+        rig.run(2 * 60);
+        let shown = rig.client(0).actor(rig.id(just_fits)).unwrap().read::<Sack>().unwrap();
+        stuck.extend(shown.cargo.is_empty().then_some(len));
+    }
+    assert_eq!(stuck, []);
+}
