@@ -27,6 +27,8 @@ pub(crate) mod state {
     pub(crate) const LEFT_RANGE: u8 = 1 << 4;
     /// In this tick, some other offer ended.
     pub(crate) const LEFT_OTHERWISE: u8 = 1 << 5;
+    /// In this tick, it was taken from the line of those that wait for a channel.
+    pub(crate) const CALLED_UP: u8 = 1 << 6;
 }
 
 #[derive(Clone, Copy)]

@@ -110,7 +110,8 @@ impl Holdings {
             // Those that no longer wait do not use up a turn.
             while let Some(row) = rare.starved.get(taken).filter(|_| room > 0) {
                 taken += 1;
-                if self.slots.get(row).is_some_and(|slot| slot.is(state::STARVED)) {
+                if let Some(slot) = self.slots.get_mut(row).filter(|slot| slot.is(state::STARVED)) {
+                    slot.flags |= state::CALLED_UP;
                     rows.push(*row);
                     room -= 1;
                 }

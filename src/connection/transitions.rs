@@ -13,10 +13,10 @@ use crate::wire::update::Facts;
 impl Holdings {
     /// The client should now hold an actor.
     pub(super) fn begin(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
-        let (world, was_starved) = (serving.view.world, slot.is(state::STARVED));
+        let (world, is_in_line) = (serving.view.world, slot.is(state::STARVED) && !slot.is(state::CALLED_UP));
         let record = &world.rows[row as usize];
         let kept = if slot.is(state::KEPT) { self.rare().kept.remove(&row) } else { None };
-        slot.flags = slot.flags & !(state::KEPT | state::STARVED) | state::WANTED;
+        slot.flags = slot.flags & !(state::KEPT | state::STARVED | state::CALLED_UP) | state::WANTED;
         if record.is(flag::GHOST) {
             return self.correct_map(serving, row, slot);
         }
@@ -44,7 +44,7 @@ impl Holdings {
             slot.channel != NONE || record.is(flag::FROM_MAP) || !world.extra(row).sources(Relation::Parent).is_empty();
         if !exempt && self.channels.open as usize >= serving.limits.max_channels {
             slot.flags |= state::STARVED;
-            if !was_starved || !self.rare().starved.contains(&row) {
+            if !is_in_line {
                 self.rare().starved.push(row);
             }
             return;
@@ -212,7 +212,7 @@ impl Holdings {
 
     /// Something may have happened to an actor that is not relevant, and that the client may still hold.
     pub(super) fn review_absent(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
-        slot.flags &= !(state::WANTED | state::STARVED);
+        slot.flags &= !(state::WANTED | state::STARVED | state::CALLED_UP);
         let falling_asleep = slot
             .channel()
             .map(|channel| self.channels.at(channel))
