@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use repgraph::{ActorId, Error, LevelId, Map, Server, ServerConfig, Viewer};
+use repgraph::{ActorId, Error, LevelId, Map, Server, ServerConfig, Vec3, Viewer};
 use repgraph_sim::Rig;
 
 use crate::fixture::*;
@@ -68,6 +68,21 @@ fn spawns_past_the_channel_limit_wait_for_a_channel() {
     held.into_iter().for_each(|barrel| rig.server.despawn(barrel).unwrap());
     rig.settle();
     assert!(waiting.into_iter().all(|barrel| rig.holds(BYSTANDER, barrel)));
+}
+
+#[test]
+fn parents_that_take_a_connection_past_the_last_channel_end_it() {
+    const DEPTH: usize = 8;
+    let (mut rig, barrel) = two_clients(|_| ());
+    let position = Vec3::X * 5_000.0;
+    rig.server.set_viewers(rig.connection(SUSPECT), &[Viewer::at(position)]).unwrap();
+    // The last of a chain is no parent, and so waits for a channel.
+    for _ in 0..=(1 << 20) / (DEPTH - 1) {
+        let chain = [(); DEPTH].map(|()| rig.server.spawn(Barrel { position, items: Vec::new() }).unwrap());
+        chain.windows(2).for_each(|pair| rig.server.attach(pair[1], pair[0]).unwrap());
+    }
+    assert_ends_at(&mut rig, SUSPECT, "a connection has at most 1048576 channels");
+    assert_bystander_is_served(&mut rig, barrel);
 }
 
 #[test]
