@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 use repgraph::graph::{
-    DormancyNode, FrequencyBuckets, Graph, Grid, ListNode, NaiveDriver, Node, Predicate, RateLimiter, SpatialFrequency,
-    ZonePeriods,
+    ActorList, DormancyNode, FrequencyBuckets, Graph, Grid, ListNode, NaiveDriver, Node, Offers, Predicate,
+    RateLimiter, SpatialFrequency, View, ZonePeriods,
 };
-use repgraph::{ActorId, ConnectionId, Replicate, Result, Server};
+use repgraph::{Actor, ActorId, ConnectionId, Replicate, Result, Server, World};
 
 use super::classes::KINDS;
 
@@ -24,6 +24,7 @@ pub(super) enum Route {
     List,
     Buckets,
     RateLimiter,
+    Rota,
 }
 
 impl Route {
@@ -40,6 +41,7 @@ impl Route {
             Self::List => add::<C>(graph, ListNode::new()),
             Self::Buckets => add::<C>(graph, FrequencyBuckets::new(5)),
             Self::RateLimiter => add::<C>(graph, RateLimiter::new(6)),
+            Self::Rota => add::<C>(graph, Rota::default()),
         }
     }
 
@@ -48,7 +50,41 @@ impl Route {
     }
 
     pub fn is_paced(self) -> bool {
-        matches!(self, Self::SpatialFrequency | Self::Buckets | Self::RateLimiter)
+        matches!(self, Self::SpatialFrequency | Self::Buckets | Self::RateLimiter | Self::Rota)
+    }
+}
+
+/// A node as a game would write it. It offers its actors by the rules, and gives each a turn in every third tick.
+#[derive(Default)]
+struct Rota {
+    actors: ActorList,
+}
+
+impl Node for Rota {
+    /// How often this connection has asked.
+    type State = usize;
+
+    fn add(&mut self, actor: Actor, _: &World) {
+        self.actors.insert(actor);
+    }
+
+    fn remove(&mut self, actor: Actor, _: &World) {
+        self.actors.remove(actor);
+    }
+
+    fn gather(&self, view: &View<'_>, asked: &mut usize, offers: &mut Offers<'_>) {
+        *asked += 1;
+        offers.paced(|offers| {
+            for &actor in self.actors.as_slice() {
+                let rule = view.rule(actor);
+                if rule.offers() {
+                    offers.offer(actor, rule);
+                    if (*asked + actor.index()).is_multiple_of(3) {
+                        offers.due(actor);
+                    }
+                }
+            }
+        });
     }
 }
 
@@ -62,7 +98,7 @@ pub(super) fn set_any_driver(server: &mut Server, rng: &mut Rng) -> Result<[Rout
     }
     let mut graph = Graph::new(server.world().schema());
     for (kind, route) in KINDS.iter().zip(&mut routes).filter(|_| choice > 4) {
-        *route = [Default, SpatialFrequency, Dormancy, Predicate, List, Buckets, RateLimiter][rng.usize(..7)];
+        *route = [Default, SpatialFrequency, Dormancy, Predicate, List, Buckets, RateLimiter, Rota][rng.usize(..8)];
         (kind.route)(&mut graph, *route)?;
     }
     server.set_driver(graph);

@@ -85,6 +85,7 @@ impl Plan {
         config.first_actor_id = ActorId(pick(rng, &[1_000, (1 << 32) - 300, 1 << 62]));
         config.max_channels = if one_in(rng, 8) { rng.usize(8..60) } else { config.max_channels };
         config.congestion_control = one_in(rng, 4);
+        config.outbound_shards = pick(rng, &[1, 1, 3]);
         config.max_kept_actors = pick(rng, &[0, 3, 4096, 4096]);
         config
     }

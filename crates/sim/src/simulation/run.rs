@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use repgraph::{DatagramError, Error, Server};
+use repgraph::{DatagramError, Drain, Error, Server};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::actions::{self, Action};
@@ -25,6 +25,8 @@ pub(super) struct Run {
     pub rng: Rng,
     pub plan: Plan,
     pub server: Server,
+    /// None, unless this seed takes them from the server.
+    drains: Vec<Drain>,
     pub now: Duration,
     pub lines: Vec<Line>,
     pub peers: Vec<Option<Peer>>,
@@ -68,6 +70,7 @@ impl Run {
         Ok(Self {
             lines: (0..plan.seats).map(line).collect(),
             peers: (0..plan.seats).map(|_| None).collect(),
+            drains: if one_in(&mut rng, 4) { server.take_drains() } else { Vec::new() },
             actions: actions::mix(&mut rng),
             map_seed: rng.u64(..),
             now: Duration::from_secs(pick(&mut rng, &[0, 1, 4_294_960])),
@@ -193,7 +196,9 @@ impl Run {
 
     fn send_to_clients(&mut self) -> Checked {
         self.peers.iter_mut().flatten().for_each(|peer| peer.sent = (0, 0));
-        while let Some(datagram) = self.server.poll_datagram() {
+        while let Some(datagram) =
+            self.server.poll_datagram().or_else(|| self.drains.iter_mut().find_map(Drain::poll_datagram))
+        {
             let mut seats =
                 self.peers.iter_mut().zip(&mut self.lines).filter_map(|(peer, line)| Some((peer.as_mut()?, line)));
             let Some((peer, line)) = seats.find(|(peer, _)| peer.connection == datagram.connection) else { continue };
