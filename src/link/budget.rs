@@ -1,5 +1,7 @@
 //! The byte budget: a bucket that fills at the connection's rate, and is never overdrawn.
 
+use std::time::Duration;
+
 use crate::error::{Error, Result};
 use crate::ids::Time;
 
@@ -26,11 +28,13 @@ pub(crate) struct Budget {
     /// The last refill, in bytes.
     allowance: usize,
     refilled: Time,
+    /// Until then, acks leave the budget to what waits for it.
+    pub(crate) acks_resume: Time,
 }
 
 impl Budget {
     pub(crate) fn new(rate: Option<u32>, datagram_size: usize, now: Time) -> Self {
-        Self { rate, credit: datagram_size as u64 * NANOS, allowance: 0, refilled: now }
+        Self { rate, credit: datagram_size as u64 * NANOS, allowance: 0, refilled: now, acks_resume: Time::ZERO }
     }
 
     /// The bucket holds one refill and one datagram, so that even the largest bunch can be saved up for.
@@ -54,6 +58,13 @@ impl Budget {
     #[inline]
     pub(crate) fn available(&self) -> usize {
         if self.rate.is_some() { (self.credit / NANOS) as usize } else { u32::MAX as usize / 16 }
+    }
+
+    /// Holds acks to half of the rate, after one of `bytes` with its header.
+    pub(crate) fn space_acks(&mut self, now: Time, bytes: usize) {
+        if let Some(rate) = self.rate {
+            self.acks_resume = now + Duration::from_nanos(2 * bytes as u64 * NANOS / u64::from(rate));
+        }
     }
 
     #[inline]

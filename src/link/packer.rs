@@ -30,6 +30,8 @@ pub(crate) struct Packer<'a> {
     /// The channel that a gap of zero means.
     pub(crate) cursor: u32,
     pub(crate) age: u32,
+    /// What this batch's ack took with its header, or zero.
+    ack_bytes: usize,
 }
 
 impl<'a> Packer<'a> {
@@ -43,7 +45,19 @@ impl<'a> Packer<'a> {
     ) -> Self {
         link.budget.refill(now, link.datagram_size);
         let (header, first) = (Header { tick, ..Header::default() }, link.sent.next);
-        Self { link, out, emit, now, header, first, limit: 0, datagrams_left: max_datagrams, cursor: 0, age: WHOLE }
+        Self {
+            link,
+            out,
+            emit,
+            now,
+            header,
+            first,
+            limit: 0,
+            datagrams_left: max_datagrams,
+            cursor: 0,
+            age: WHOLE,
+            ack_bytes: 0,
+        }
     }
 
     /// Names the open datagram.
@@ -158,11 +172,14 @@ impl<'a> Packer<'a> {
     /// Opens the batch with an ack, if one is owed.
     #[inline]
     pub(crate) fn pack_ack(&mut self, received: &mut Received) {
-        if received.ack_owed && self.open_next(bunch::KIND_BITS + MAX_ACK_BITS) {
+        if !received.ack_owed || self.now < self.link.budget.acks_resume {
+            return;
+        }
+        if self.open_next(bunch::KIND_BITS + MAX_ACK_BITS) {
             bunch::write_kind(Kind::Ack, self.out);
             received.ack.encode(received.floor, self.out);
-            received.ack_owed = false;
-        } else if received.ack_owed {
+            (received.ack_owed, self.ack_bytes) = (false, self.open_bytes());
+        } else {
             // The budget is saved up for it. Smaller bunches could otherwise spend every refill first.
             self.datagrams_left = 0;
         }
@@ -171,6 +188,13 @@ impl<'a> Packer<'a> {
     /// Sends the last datagram, with a probe or keep-alive if one is due. `summary` is `None` from a client.
     #[inline]
     pub(crate) fn finish(mut self, keep_alive: Duration, summary: Option<Summary>) {
+        // An ack on every tick could take all of a tiny budget, and nothing larger would ever be saved up for.
+        if self.ack_bytes > 0
+            && (summary.is_some_and(|summary| summary.lag > 0)
+                || self.link.outgoing_active && self.link.outgoing.ready_bits() > 0)
+        {
+            self.link.budget.space_acks(self.now, self.ack_bytes + MAX_SUMMARY_BITS.div_ceil(8));
+        }
         let asked = self.header.wants_ack;
         // While an answer is overdue, each datagram that goes anyway asks again. Keep-alives alone are few enough for a
         // bad link to lose them all, and so to time out a peer that is heard from on every tick.

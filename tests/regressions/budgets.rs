@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use repgraph::{ActorId, Call, Replicate, Schema};
+use repgraph::{ActorId, Call, Client, Replicate, Schema, ServerEvent};
 use repgraph_sim::Rig;
 
 #[derive(Replicate, Default)]
@@ -207,4 +207,70 @@ fn a_state_that_just_fits_a_datagram_is_not_kept_waiting_by_larger_ones() {
         stuck.extend(shown.cargo.is_empty().then_some(len));
     }
     assert_eq!(stuck, []);
+}
+
+#[test]
+fn acks_on_every_tick_leave_room_for_a_state_or_a_message_of_any_size() {
+    for (len, is_message) in [(100, false), (100, true), (1_100, false), (3_000, true)] {
+        let mut rig = rig_with(1_000, 1_200, 128);
+        let talk = |rig: &mut Rig, seconds: usize| {
+            for _ in 0..seconds * 128 {
+                rig.peers[0].client.send(Download(Vec::new())).unwrap();
+                rig.tick();
+            }
+            rig.take_events(0)
+        };
+        // They spend what the bucket had saved.
+        (0..400).for_each(|_| _ = rig.server.spawn(Sack::default()).unwrap());
+        talk(&mut rig, 20);
+        if is_message {
+            rig.server.send(rig.connection(0), Download(vec![1; len])).unwrap();
+        } else {
+            rig.server.spawn(Sack { count: 0, cargo: vec![1; len] }).unwrap();
+        }
+        assert_eq!(talk(&mut rig, 12).len(), 1, "{len} bytes, in a message: {is_message}");
+    }
+}
+
+#[test]
+fn a_clients_acks_leave_room_for_its_messages() {
+    let mut rig = rig_with(64_000, 1_200, 128);
+    let mut config = rig.client_config();
+    config.budget = Some(1_000);
+    let peer = rig.connect(Client::new(rig.server.world().schema().clone(), config).unwrap());
+    rig.tick_until(|rig| rig.client(peer).is_connected());
+    let sack = rig.server.spawn(Sack::default()).unwrap();
+    rig.peers[peer].client.send(Download(vec![1; 3_000])).unwrap();
+    rig.events.clear();
+    for count in 0..12 * 128 {
+        rig.server.set(sack, Sack::COUNT, count).unwrap();
+        rig.tick();
+    }
+    assert!(matches!(rig.events[..], [ServerEvent::Message { .. }]), "{:?}", rig.events);
+}
+
+#[test]
+fn children_of_a_state_that_waits_for_a_stream_do_not_starve_others() {
+    for is_held_back_itself in [false, true] {
+        let mut rig = rig_with(8_000, 1_200, 30);
+        let [ahead, parent, bystander] = [(); 3].map(|()| rig.server.spawn(Sack::default()).unwrap());
+        let children = [(); 100].map(|()| rig.server.spawn(Sack::default()).unwrap());
+        children.iter().for_each(|&child| rig.server.attach(child, parent).unwrap());
+        rig.settle();
+        rig.server.set(ahead, Sack::CARGO, vec![1; 600_000]).unwrap();
+        rig.run(2);
+        if is_held_back_itself {
+            let top = rig.server.spawn(Sack { count: 0, cargo: vec![1; 2_000] }).unwrap();
+            rig.server.attach(parent, top).unwrap();
+        } else {
+            rig.server.set(parent, Sack::CARGO, vec![1; 2_000]).unwrap();
+        }
+        let mut random = fastrand::Rng::with_seed(1);
+        for tick in 0..60 {
+            rig.server.set_many(Sack::COUNT, children.map(|child| (child, random.u32(..)))).unwrap();
+            rig.server.set(bystander, Sack::COUNT, u32::from(tick >= 30)).unwrap();
+            rig.tick();
+        }
+        assert_eq!(rig.client(0).get(rig.id(bystander), Sack::COUNT), Some(1), "{is_held_back_itself}");
+    }
 }
