@@ -1,5 +1,7 @@
 //! How actors begin and end, and how map actors leave the map.
 
+use std::collections::hash_map::Entry;
+
 use super::history::Past;
 use super::links::Extra;
 use super::sight::Sight;
@@ -27,8 +29,8 @@ impl World {
         self.step_past(id);
         let row = self.add_row(id, draft.state.view(&class, draft.absent), draft.position.unwrap_or([f32::NAN; 3]));
         if let Some(former) = self.by_id.insert(row, &self.ids) {
-            self.rows[former as usize].flags |= flag::SHARES_ID;
-            self.rows[row as usize].flags |= flag::SHARES_ID | flag::REPLACES;
+            self.share_id(former, row);
+            self.rows[row as usize].flags |= flag::REPLACES;
             self.last_incarnation += 1;
             self.incarnations.insert(row, self.last_incarnation);
         }
@@ -40,6 +42,21 @@ impl World {
     /// What tells an actor from earlier ones with its id, or zero if no client can still hold one of those.
     pub(crate) fn incarnation(&self, row: u32) -> u64 {
         if self.rows[row as usize].is(flag::REPLACES) { self.incarnations[&row] } else { 0 }
+    }
+
+    fn share_id(&mut self, older: u32, newer: u32) {
+        for row in [older, newer] {
+            if !self.rows[row as usize].is(flag::SHARES_ID) {
+                self.rows[row as usize].flags |= flag::SHARES_ID;
+                self.namesakes.entry(self.ids[row as usize]).or_default().push(row);
+            }
+        }
+    }
+
+    /// The other rows with this one's id, oldest first.
+    pub(crate) fn namesakes(&self, row: u32) -> impl Iterator<Item = u32> {
+        let rows = self.rows[row as usize].is(flag::SHARES_ID).then(|| &self.namesakes[&self.ids[row as usize]]);
+        rows.into_iter().flatten().copied().filter(move |&other| other != row)
     }
 
     /// A dead actor that a client may still hold answers for its id again, once a later namesake is freed.
@@ -168,10 +185,10 @@ impl World {
         self.living -= 1;
         self.sites[ghost as usize] = Site { dormancy: Dormancy::All, ..self.sites[row as usize] };
         let always = self.rows[row as usize].flags & flag::ALWAYS;
-        self.rows[ghost as usize].flags = flag::PRESENT | flag::GHOST | flag::SHARES_ID | flag::SLEEPY | always;
+        self.rows[ghost as usize].flags = flag::PRESENT | flag::GHOST | flag::SLEEPY | always;
         self.give_patch(ghost);
         self.rows[row as usize].set(flag::ROOTED, false);
-        self.rows[row as usize].set(flag::SHARES_ID, true);
+        self.share_id(row, ghost);
         self.changes.refiled.insert(row);
     }
 
@@ -237,6 +254,14 @@ impl World {
         self.by_id.remove(row, &self.ids);
         if self.rows[row as usize].is(flag::REPLACES) {
             self.incarnations.remove(&row);
+        }
+        if self.rows[row as usize].is(flag::SHARES_ID)
+            && let Entry::Occupied(mut namesakes) = self.namesakes.entry(self.ids[row as usize])
+        {
+            namesakes.get_mut().retain(|other| *other != row);
+            if namesakes.get().is_empty() {
+                namesakes.remove();
+            }
         }
         if let Some(data) = self.user_data.get_mut(row as usize) {
             *data = 0;

@@ -18,6 +18,7 @@ mod write;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use self::by_id::ById;
 use self::commit::Changes;
@@ -72,6 +73,8 @@ pub struct World {
     /// For each row that took the id of one that was not yet freed, its place among all such rows.
     incarnations: FxHashMap<u32, u64>,
     last_incarnation: u64,
+    /// The rows that share an id, or once did, oldest first.
+    namesakes: FxHashMap<ActorId, SmallVec<[u32; 2]>>,
     living: usize,
     max_actors: usize,
     pub(crate) map: Option<Map>,
@@ -108,6 +111,7 @@ impl World {
             next_id: first_id,
             incarnations: FxHashMap::default(),
             last_incarnation: 0,
+            namesakes: FxHashMap::default(),
             living: 0,
             max_actors,
             map: None,

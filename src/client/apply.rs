@@ -12,7 +12,7 @@ use crate::error::DatagramError;
 use crate::ids::ActorId;
 use crate::schema::class::Storage;
 use crate::schema::state::State;
-use crate::wire::bunch::{Close, RemoveReason, WHOLE};
+use crate::wire::bunch::{Close, WHOLE};
 use crate::wire::update::{Bind, Facts, read_fields, read_update};
 
 impl Store {
@@ -41,12 +41,19 @@ impl Store {
         Ok(())
     }
 
-    pub(super) fn apply_bind(&mut self, channel: u32, tick: u64, input: &mut BitReader) -> Decoded<()> {
+    pub(super) fn apply_bind(
+        &mut self,
+        channel: u32,
+        tick: u64,
+        is_streamed: bool,
+        input: &mut BitReader,
+    ) -> Decoded<()> {
         let schema = self.schema.clone();
         let (mut bind, class) = Bind::decode(&schema, input)?;
         let former = self.find(bind.id);
-        let is_same =
-            |held: &Held| Arc::ptr_eq(&held.class, class) && [0, held.incarnation].contains(&bind.incarnation);
+        let is_same = |held: &Held| {
+            Arc::ptr_eq(&held.class, class) && [0, held.incarnation].contains(&bind.incarnation) && !held.is_dead()
+        };
         let same = former.filter(|&place| is_same(self.at(place)));
         // One that came in a stream may be older than what is held. Its edits would then not apply.
         // An actor may replace a namesake that came in the same tick.
@@ -65,12 +72,14 @@ impl Store {
             state.copy_fields(&held.state, class, kept);
         }
         let parent = ActorId(bind.facts.parent);
-        if parent.0 != 0 && (parent == bind.id || !self.contains(parent)) {
+        // In a stream, the parent's id may be next taken by an actor that died as this one's child.
+        let lacks_parent = parent.0 != 0 && !self.contains(parent);
+        if parent == bind.id || lacks_parent && !is_streamed {
             return Err(DatagramError::Malformed("an actor came without its parent"));
         }
         // A link that the server has undone may still stand here, if that news was lost. The new one waits for it.
         let is_relinked = former.is_some_and(|place| self.at(place).facts.parent != parent.0);
-        let deferred = (is_relinked && self.descends_from(parent, bind.id)).then(|| {
+        let deferred = (lacks_parent || is_relinked && self.descends_from(parent, bind.id)).then(|| {
             bind.facts.parent = 0;
             (parent, std::mem::take(&mut bind.facts.attached))
         });
@@ -123,7 +132,7 @@ impl Store {
         self.join_parent(update.facts.parent);
         if let Some(replaced) = replaced {
             held.children = self.at(replaced).children;
-            self.remove(replaced, RemoveReason::Destroyed, tick);
+            self.remove(replaced, self.at(replaced).cause_of_death(), tick);
         }
         let has_references = held.class.references != 0;
         let place = self.insert(held);
@@ -202,6 +211,13 @@ impl Store {
         }
     }
 
+    pub(super) fn note_torn_off(&mut self, id: ActorId, incarnation: u64, tick: u64) {
+        let is_meant = |held: &Held| held.incarnation <= incarnation && held.tick <= tick;
+        if let Some(place) = self.find(id).filter(|&place| is_meant(self.at(place))) {
+            self.at_mut(place).is_torn_off = true;
+        }
+    }
+
     /// A close may be repeated, or come in a stream after a newer bind. Then it does nothing.
     pub(super) fn apply_close(&mut self, Close { channel, reason, id, incarnation }: Close, tick: u64) {
         let is_meant =
@@ -212,7 +228,9 @@ impl Store {
         };
         let Some(place) = named.filter(|&place| self.at(place).tick <= tick) else { return };
         self.unbind(place);
-        match reason {
+        // A successor that never arrived may be leaving, and the one that it was to replace is long dead.
+        let held = self.at(place);
+        match reason.map(|reason| if held.incarnation < incarnation { held.cause_of_death() } else { reason }) {
             Some(reason) if self.at(place).children > 0 => self.at_mut(place).leaving = Some((reason, tick)),
             Some(reason) => self.remove(place, reason, tick),
             None => {}

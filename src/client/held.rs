@@ -38,6 +38,8 @@ pub(super) struct Held {
     pub(super) children: u32,
     /// Its removal came, and waits for its children to go or to be given another parent.
     pub(super) leaving: Option<(RemoveReason, u64)>,
+    /// The server has said so, and its close is to follow.
+    pub(super) is_torn_off: bool,
     pub(super) is_from_map: bool,
     /// The actors that it refers to, sorted.
     pub(super) references: Vec<ActorId>,
@@ -64,9 +66,20 @@ impl Held {
             pace: Pace::default(),
             children: 0,
             leaving: None,
+            is_torn_off: false,
             is_from_map: false,
             references: Vec::new(),
         }
+    }
+
+    /// Whether the server has ended it, and may since have forgotten that its id was used.
+    pub(super) fn is_dead(&self) -> bool {
+        matches!(self.leaving, Some((RemoveReason::Destroyed | RemoveReason::TornOff, _)))
+    }
+
+    /// The reason for its removal, when all that the client hears is that a later actor has its id.
+    pub(super) fn cause_of_death(&self) -> RemoveReason {
+        if self.is_torn_off { RemoveReason::TornOff } else { RemoveReason::Destroyed }
     }
 
     #[inline]

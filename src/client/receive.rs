@@ -141,7 +141,7 @@ impl Client {
                 }
                 Bunch::Bind { channel } => {
                     self.note_accepted();
-                    self.store.apply_bind(channel, header.tick, &mut bunches.input)?;
+                    self.store.apply_bind(channel, header.tick, false, &mut bunches.input)?;
                 }
                 Bunch::Close(close) => {
                     self.note_accepted();
@@ -214,7 +214,8 @@ impl Client {
                 self.store.events.push(Queued::Plain(ClientEvent::Message { tick: Tick(tick), payload }), extra);
             }
             // What is left of the world from before a reset.
-            Message::Call { .. } | Message::Bind { .. } | Message::Close(_) if tick < self.reset_at => {}
+            Message::Call { .. } | Message::Bind { .. } | Message::Close(_) | Message::TornOff { .. }
+                if tick < self.reset_at => {}
             Message::Call { actor: Some(id), payload, .. } => {
                 if let Some(place) = self.store.find(id) {
                     let extra = payload.heap_bytes();
@@ -222,8 +223,9 @@ impl Client {
                     self.store.events.push(Queued::About(place, event), extra);
                 }
             }
-            Message::Bind { channel } => self.store.apply_bind(channel, tick, &mut input)?,
+            Message::Bind { channel } => self.store.apply_bind(channel, tick, true, &mut input)?,
             Message::Close(close) => self.store.apply_close(close, tick),
+            Message::TornOff { actor, incarnation } => self.store.note_torn_off(actor, incarnation, tick),
             Message::Accept => {}
             Message::BeginPlay => self.begin_play(tick),
             Message::Reset { round, map } => self.reset(tick, round, map),

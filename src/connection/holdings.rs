@@ -81,11 +81,13 @@ pub(crate) struct Rare {
     /// The slots whose class has a filter, which is asked on every tick.
     pub(crate) filtered: FxHashSet<u32>,
     pub(crate) starved: Vec<u32>,
+    /// The channels that had their turn, and wait for a stream. Their scores go on growing, so no child may have those.
+    pub(crate) stalled: FxHashSet<u32>,
     /// When each kept actor left, and whether the client had its state of the tick before.
     pub(crate) kept: FxHashMap<u32, (u64, bool)>,
     /// Oldest first. An entry that `kept` does not agree with is stale.
     pub(crate) kept_order: VecDeque<(u32, u64)>,
-    pub(crate) pins: [VecDeque<super::calls::Pin>; 2],
+    pub(crate) pins: [VecDeque<super::streamed::Pin>; 2],
 }
 
 #[derive(Default)]
@@ -151,12 +153,6 @@ impl Holdings {
         let row = block.rows[lane];
         has_bit(block.binding, lane)
             || world.changed_since(row, block.baseline(lane)) & self.told(row, world.class_of(row)).audience.live != 0
-    }
-
-    /// The other rows with this one's id whose closes are not acked.
-    pub(crate) fn namesakes<'a>(&'a self, row: u32, world: &'a World) -> impl Iterator<Item = u32> + 'a {
-        let closing = self.channels.select(|block| block.closing).map(|(_, other)| other);
-        closing.filter(move |&other| other != row && world.ids[other as usize] == world.ids[row as usize])
     }
 
     /// Flips the bits of the channels that an ack speaks of.

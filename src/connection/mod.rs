@@ -1,6 +1,7 @@
 //! One connection on the server. It is served by one thread, which reads the shared frame and writes only here.
 
 mod block;
+mod burial;
 pub(crate) mod calls;
 pub(crate) mod channels;
 mod copy;
@@ -10,6 +11,7 @@ pub(crate) mod explain;
 pub(crate) mod holdings;
 pub(crate) mod inbound;
 mod lanes;
+mod namesakes;
 mod pack;
 mod pick;
 mod places;
@@ -19,6 +21,7 @@ pub(crate) mod ready_made;
 mod reconcile;
 mod schedule;
 mod scores;
+mod streamed;
 mod transitions;
 
 use std::time::Duration;

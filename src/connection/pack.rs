@@ -156,6 +156,7 @@ impl Holdings {
         if total + MAX_FRAME_BITS > packer.link.bunch_room() || self.is_any_held_back(world, &family) {
             // With parents, it waits for their ack. Without, it is too large.
             scratch.rows.extend(family.is_empty().then_some(channel));
+            self.note_stalled(channel);
             return Some(());
         }
         let here = family.iter().take_while(|&&parent| scratch.parents.contains(&(packer.sequence(), parent))).count();
@@ -261,6 +262,7 @@ impl Holdings {
                 self.stream_bind(serving, packer.link, BULK_STREAM, channel, &mut scratch.bits);
             } else {
                 self.schedule.wait_a_turn(self.channels.at_mut(channel).0, channel, serving.tick);
+                self.note_stalled(channel);
             }
         }
     }

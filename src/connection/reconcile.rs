@@ -303,7 +303,7 @@ impl Holdings {
 }
 
 /// Whether an actor that died in this tick may yet have to be spawned, for a call or for its last state.
-fn has_last_word(world: &World, row: u32) -> bool {
+pub(super) fn has_last_word(world: &World, row: u32) -> bool {
     world.changes.called.contains(row)
         || world.rows[row as usize].is(flag::TORN_OFF)
         || world.class_of(row).settings.final_state

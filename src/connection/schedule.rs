@@ -6,17 +6,17 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, u32x8};
 
 use super::Serving;
-use super::calls::Carries;
 use super::channels::{Block, LANES, channel_of, has_bit};
 use super::holdings::Holdings;
 use super::lanes::{GROUPS, Masks, group};
 use super::pick::Guesses;
-use crate::actors::{World, flag};
+use super::streamed::Carries;
+use crate::actors::flag;
 use crate::bits::ones;
 use crate::growth::reserve_for;
 use crate::ids::Time;
 use crate::link::Link;
-use crate::schema::{BULK_STREAM, CALL_STREAM};
+use crate::schema::CALL_STREAM;
 use crate::wire::bunch::Summary;
 
 const RECOUNT_PERIOD: u64 = 4;
@@ -191,27 +191,20 @@ impl Holdings {
         }
     }
 
-    /// Whether the bulk stream still speaks of an actor, or of an earlier namesake. Only while the client holds the
-    /// later one can it tell that the earlier one's state is out of date.
-    pub(super) fn awaits_bulk(&self, world: &World, row: u32) -> bool {
-        let in_bulk = |row: u32| self.detail(row).pins[BULK_STREAM] > 0;
-        in_bulk(row)
-            || world.rows[row as usize].is(flag::REPLACES)
-                && self
-                    .namesakes(row, world)
-                    .any(|other| in_bulk(other) && world.incarnation(other) < world.incarnation(row))
-    }
-
-    /// Whether an actor's spawn would end a namesake that still has calls to run.
-    pub(super) fn is_overtaking(&self, world: &World, row: u32) -> bool {
-        world.rows[row as usize].is(flag::REPLACES)
-            && self.namesakes(row, world).any(|other| self.detail(other).pins != [0; 2])
+    /// It matters only to families, and a connection with one has its `rare`.
+    pub(super) fn note_stalled(&mut self, channel: u32) {
+        if let Some(rare) = &mut self.rare {
+            rare.stalled.insert(channel);
+        }
     }
 
     /// Notes what is left unsent, and sums it up for the client.
     #[inline]
     pub(super) fn sum_up(&mut self, serving: &Serving) -> Summary {
         let (mut summary, tick) = (Summary::default(), serving.tick);
+        if let Some(rare) = self.rare.as_mut().filter(|rare| !rare.stalled.is_empty()) {
+            rare.stalled.retain(|&channel| has_bit(self.channels.at(channel).0.waiting, channel as usize % LANES));
+        }
         // Nothing ages by more than a tick in a tick, so a busy connection need not count every time.
         let recount = !self.schedule.saturated || tick.is_multiple_of(RECOUNT_PERIOD);
         for index in self.channels.busy() {

@@ -140,9 +140,10 @@ impl Holdings {
         std::iter::successors(Some(block.rows[lane]), |&row| world.extra(row).link(Relation::Parent)).skip(1)
     }
 
-    /// An actor's channel and score, if it is in `send`.
+    /// An actor's channel and score, if it is in `send` and can go.
     fn score_to_send(&self, row: u32) -> Option<(u32, f32)> {
-        let channel = self.slot(row).channel()?;
+        let is_stalled = |channel: &u32| self.rare.as_ref().is_some_and(|rare| rare.stalled.contains(channel));
+        let channel = self.slot(row).channel().filter(|channel| !is_stalled(channel))?;
         let (block, lane) = self.channels.at(channel);
         has_bit(block.send, lane).then(|| (channel, self.schedule.score(block, channel)))
     }

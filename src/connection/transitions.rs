@@ -182,11 +182,7 @@ impl Holdings {
             && class.position.is_some_and(|field| !has_bit(world.changed_since(row, known_at), field))
             && self.told(row, class).parent == 0
             && is_merely_far(view, row)
-            && !self.has_namesake(row, world)
-    }
-
-    fn has_namesake(&self, row: u32, world: &World) -> bool {
-        world.rows[row as usize].is(flag::SHARES_ID) && self.namesakes(row, world).next().is_some()
+            && !self.has_namesake(world, row)
     }
 
     fn keep(&mut self, serving: &Serving, row: u32, slot: &mut Slot, exact: bool) {
@@ -271,7 +267,7 @@ impl Holdings {
         for &channel in &*ready {
             let (block, lane) = self.channels.at(channel);
             let row = block.rows[lane];
-            if self.detail(row).pins == [0; 2] && !self.is_behind(channel, world) && !self.has_namesake(row, world) {
+            if self.detail(row).pins == [0; 2] && !self.is_behind(channel, world) && !self.has_namesake(world, row) {
                 self.channels.at_mut(channel).0.begin_closing(lane, None, serving.tick);
             }
         }

@@ -40,6 +40,11 @@ pub(crate) enum Message {
         level: LevelId,
         loaded: bool,
     },
+    /// Why an actor is about to go, in case a successor's spawn comes ahead of its close.
+    TornOff {
+        actor: ActorId,
+        incarnation: u64,
+    },
 }
 
 fn begin(kind: u64, tick: u64, out: &mut BitWriter) {
@@ -101,6 +106,11 @@ impl Message {
                 begin(8, tick, out);
                 out.write(u64::from(level.0) << 1 | u64::from(*loaded), 33);
             }
+            Self::TornOff { actor, incarnation } => {
+                begin(9, tick, out);
+                out.write_sized(actor.0);
+                out.write_sized(*incarnation);
+            }
         }
     }
 
@@ -135,6 +145,7 @@ impl Message {
             6 => Self::Reset { round: input.read_sized()?, map: input.read_wide(64)? },
             7 => Self::Ready { round: input.read_sized()? },
             8 => Self::Level { loaded: input.read_bool()?, level: LevelId(input.read(32)? as u32) },
+            9 => Self::TornOff { actor: ActorId(input.read_sized()?), incarnation: input.read_sized()? },
             _ => return Err(DatagramError::Malformed("unknown kind of message")),
         };
         Ok((tick, message))

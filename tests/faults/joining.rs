@@ -26,6 +26,8 @@ fn a_join_into_a_large_and_changing_world_is_paced_and_the_important_come_first(
             rig.server.despawn(crowd[place]).unwrap();
             crowd[place] = rig.spawn_unit();
         }
+        // Its spawn goes ahead of it in the stream, and no others do.
+        rig.server.call(crowd[random.usize(..crowd.len())], Ping(0)).unwrap();
         if held_by_then.is_none() && important.iter().all(|&unit| rig.holds(player, unit)) {
             held_by_then = Some(rig.client(player).len());
         }

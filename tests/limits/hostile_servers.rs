@@ -1,7 +1,7 @@
 //! What a client makes of datagrams that pass their check, but that no sound server would send in that order.
 
 use repgraph::internals::Forgery;
-use repgraph::{Actor, Client, ClientEvent, DatagramError, Error};
+use repgraph::{Actor, Client, ClientEvent, ClientState, DatagramError, DisconnectReason, Error};
 use repgraph_sim::Rig;
 
 use crate::bits::Bits;
@@ -47,6 +47,17 @@ fn a_tick_from_before_the_first_is_refused() {
     let (now, client) = (rig.time(), &mut rig.peers[BYSTANDER].client);
     let wrapped = Forgery::to_client(client, u64::MAX - client.server_tick().0).seal();
     assert_eq!(client.handle_datagram(&wrapped, now), Err(DatagramError::Foreign.into()));
+    assert_bystander_is_served(&mut rig, barrel);
+}
+
+#[test]
+fn an_ack_of_what_the_client_never_sent_ends_its_connection() {
+    let (mut rig, barrel) = two_clients(|_| ());
+    let (now, client) = (rig.time(), &mut rig.peers[SUSPECT].client);
+    let error = DatagramError::Malformed("it acks a datagram that was never sent");
+    let forged = Forgery::to_client(client, 0).ack(1000).seal();
+    assert_eq!(client.handle_datagram(&forged, now), Err(error.into()));
+    assert_eq!(*client.state(), ClientState::Disconnected(DisconnectReason::Protocol(error.to_string())));
     assert_bystander_is_served(&mut rig, barrel);
 }
 

@@ -1,6 +1,6 @@
 //! The classes and calls that the stories share.
 
-use repgraph::{ActorId, Call, ClientEvent, Map, RemoveReason, Replicate, Schema, ServerConfig};
+use repgraph::{ActorId, Call, ClientEvent, Map, RemoveReason, Replicate, Schema, ServerConfig, Vec3};
 use repgraph_sim::Rig;
 
 #[derive(Replicate, Default)]
@@ -23,6 +23,12 @@ pub struct Mural {
     pub pixels: Vec<u8>,
 }
 
+#[derive(Replicate)]
+pub struct Beacon {
+    #[net(position)]
+    pub position: Vec3,
+}
+
 #[derive(Call)]
 #[net(multicast)]
 pub struct Flicker(pub u8);
@@ -38,6 +44,7 @@ pub fn schema() -> Schema {
         .class::<Lamp>()
         .class::<Chest>()
         .class::<Mural>()
+        .class::<Beacon>()
         .call::<Flicker>()
         .call::<Switch>()
         .build()

@@ -7,4 +7,5 @@ mod fixture;
 mod map;
 mod parents;
 mod reused_ids;
+mod successors;
 mod unacked;
