@@ -192,6 +192,14 @@ impl Run {
             _ => left && !entity.is_rooted_at(tick),
         };
         ensure!(is_due, "removals", "it was removed as {reason:?} in tick {tick}, which it was not");
+        let stayed_until = |end| entity.standings.between(last.tick().0, end).all(|it| it.must >> seat & 1 != 0);
+        if let Some((end, is_torn_off)) = end.filter(|&(end, _)| stayed_until(end)) {
+            let is_told = is_torn_off == (reason == RemoveReason::TornOff);
+            ensure!(is_told, "removals", "it was torn off in sight in tick {end}, and removed as {reason:?}");
+            if self.plan.classes[entity.class].final_state {
+                check_state(&self.model, entity, seat, &last, end)?;
+            }
+        }
         if let (RemoveReason::TornOff, Some((end, _))) = (reason, end) {
             check_state(&self.model, entity, seat, &last, end)?;
             self.paths.count(Path::TornOff);

@@ -14,6 +14,7 @@ mod calls;
 mod classes;
 mod graphs;
 mod healing;
+mod lives;
 mod mirror;
 mod model;
 mod plan;

@@ -146,6 +146,7 @@ pub(super) struct Entity {
     pub handed_over_at: u64,
     pub parent: Option<Tag>,
     /// Whether anything was ever attached to it or depended on it.
+    /// It, or a namesake: a client knows a parent by its id.
     pub had_children: bool,
     pub base: Option<Tag>,
     pub instigator: Option<Tag>,
@@ -289,7 +290,8 @@ impl Model {
 
     pub fn set_parent(&mut self, tag: Tag, parent: Option<Tag>, is_attached: bool) {
         if let Some(parent) = parent {
-            self.round.entities[parent].had_children = true;
+            let id = self.round.entities[parent].id;
+            self.round.entities.iter_mut().filter(|other| other.id == id).for_each(|other| other.had_children = true);
             self.uproot(tag);
         }
         let id = parent.map(|parent| self.entity(parent).id);

@@ -25,7 +25,7 @@ paths! {
     CallRun: "calls and messages run",
     Converged: "clients found exact after healing",
     WaitTimed: "waits timed against their bound",
-    SaturationChecked: "saturated spells checked for 95% use",
+    SaturationChecked: "ticks of a saturated spell checked for 95% use",
     WakeDuringClose: "writes or wakes during a dormancy close",
     WakeWhilePending: "writes or wakes while about to sleep",
     KeptChanged: "writes or wakes of an actor kept out of range",

@@ -16,7 +16,7 @@ use super::run::Run;
 
 /// For a loss to be noticed and repaired, besides some round trips.
 const RECOVERY: Duration = Duration::from_millis(1_500);
-/// A saturated spell is judged once its budget has paid for this many datagrams.
+/// A saturated spell is judged on every tick, once its budget has paid for this many datagrams.
 const SPELL_DATAGRAMS: f32 = 12.0;
 
 struct Owed {
@@ -211,7 +211,6 @@ impl Run {
     fn check_saturation(&mut self, seat: usize, allowance: f32) -> Checked {
         let peer = self.peer(seat);
         let is_saturated = !peer.waits.owed.is_empty()
-            && (peer.waits.spell.0 > 0.0 || peer.sent.0 as f32 > allowance * 0.8)
             && self.server.holdings(peer.connection)?.any(|holding| holding.wait == Some(Wait::Budget));
         let (size, peer) = (peer.datagram_size as f32, self.peer_mut(seat));
         let (allowed, sent) = &mut peer.waits.spell;
@@ -219,7 +218,6 @@ impl Run {
         if *allowed >= SPELL_DATAGRAMS * size {
             // What is not spent is saved up, to one datagram.
             ensure!(*sent + size >= 0.95 * *allowed, "budget", "saturated, it used {sent} of {allowed} bytes");
-            peer.waits.spell = (0.0, 0.0);
             self.paths.count(Path::SaturationChecked);
         }
         Ok(())
