@@ -52,7 +52,9 @@ impl Store {
         let (mut bind, class) = Bind::decode(&schema, input)?;
         let former = self.find(bind.id);
         let is_same = |held: &Held| {
-            Arc::ptr_eq(&held.class, class) && [0, held.incarnation].contains(&bind.incarnation) && !held.is_dead()
+            // Only a spawn names its incarnation, and only a spawn can bring back one that is leaving.
+            let is_implied = bind.incarnation == 0 && held.leaving.is_none();
+            Arc::ptr_eq(&held.class, class) && (is_implied || bind.incarnation == held.incarnation) && !held.is_dead()
         };
         let same = former.filter(|&place| is_same(self.at(place)));
         // One that came in a stream may be older than what is held. Its edits would then not apply.
@@ -131,8 +133,10 @@ impl Store {
         (held.state, held.facts, held.tick) = (update.state, update.facts, tick);
         self.join_parent(update.facts.parent);
         if let Some(replaced) = replaced {
-            held.children = self.at(replaced).children;
-            self.remove(replaced, self.at(replaced).cause_of_death(), tick);
+            let former = self.at(replaced);
+            let (reason, left_at) = former.leaving.unwrap_or((former.cause_of_death(), tick));
+            held.children = former.children;
+            self.remove(replaced, reason, left_at);
         }
         let has_references = held.class.references != 0;
         let place = self.insert(held);
@@ -231,7 +235,8 @@ impl Store {
         // A successor that never arrived may be leaving, and the one that it was to replace is long dead.
         let held = self.at(place);
         match reason.map(|reason| if held.incarnation < incarnation { held.cause_of_death() } else { reason }) {
-            Some(reason) if self.at(place).children > 0 => self.at_mut(place).leaving = Some((reason, tick)),
+            Some(_) if held.is_dead() => {}
+            Some(reason) if held.children > 0 => self.at_mut(place).leaving = Some((reason, tick)),
             Some(reason) => self.remove(place, reason, tick),
             None => {}
         }

@@ -217,7 +217,10 @@ impl Client {
             Message::Call { .. } | Message::Bind { .. } | Message::Close(_) | Message::TornOff { .. }
                 if tick < self.reset_at => {}
             Message::Call { actor: Some(id), payload, .. } => {
-                if let Some(place) = self.store.find(id) {
+                // One that had left by then only waits for its children, and the call is for a later one with its id.
+                if let Some(place) = self.store.find(id)
+                    && self.store.at(place).leaving.is_none_or(|(_, left_at)| tick <= left_at)
+                {
                     let extra = payload.heap_bytes();
                     let event = ClientEvent::Call(self.store.at(place).notice(tick), payload);
                     self.store.events.push(Queued::About(place, event), extra);

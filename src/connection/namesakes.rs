@@ -33,7 +33,7 @@ impl Holdings {
             let is_closing = |(block, lane): (&Block, _)| {
                 has_bit(block.closing & block.dirty, lane) && block.began_after(lane, tick - 1)
             };
-            channel.is_some_and(is_closing) && !self.is_unsent(other)
+            channel.is_some_and(is_closing)
         };
         let mut earlier = world.namesakes(row).filter(|&other| world.incarnation(other) < world.incarnation(row));
         earlier

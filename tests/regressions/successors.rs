@@ -1,7 +1,7 @@
 //! An actor's end reaches the client whole, however a successor with its id is brought there.
 
-use repgraph::RemoveReason::{Destroyed, TornOff};
-use repgraph::{Actor, ActorId, ClientEvent, RemoveReason, Vec3};
+use repgraph::RemoveReason::{Destroyed, NotRelevant, TornOff};
+use repgraph::{Actor, ActorId, ClientEvent, Dormancy, RemoveReason, Vec3};
 use repgraph_sim::Rig;
 
 use super::fixture::{Beacon, Flicker, Lamp, Mural, Told, rig_with, told};
@@ -14,15 +14,21 @@ enum Lit {
     Removed(RemoveReason),
 }
 
+/// The client takes its datagrams, and does not yet answer.
+fn deliver_downlink(rig: &mut Rig) {
+    let (now, peer) = (rig.now, &mut rig.peers[0]);
+    while let Some(datagram) = peer.down.receive(now) {
+        peer.client.handle_datagram(&datagram, now.into()).unwrap();
+    }
+}
+
 /// Each call and removal, with the glow of its actor at that point.
 fn settle_and_tell(rig: &mut Rig) -> Vec<(Lit, Option<u8>)> {
     let mut story = Vec::new();
     for _ in 0..10 {
         rig.tick_server();
-        let (now, peer) = (rig.now, &mut rig.peers[0]);
-        while let Some(datagram) = peer.down.receive(now) {
-            peer.client.handle_datagram(&datagram, now.into()).unwrap();
-        }
+        deliver_downlink(rig);
+        let peer = &mut rig.peers[0];
         while let Some(event) = peer.client.poll_event() {
             story.extend(match event {
                 ClientEvent::Call(notice, call) => {
@@ -178,21 +184,117 @@ fn a_tear_off_is_told_as_one_though_its_close_waits_for_a_large_state() {
 }
 
 #[test]
+fn a_call_on_a_namesake_runs_though_the_ack_of_its_spawn_is_still_on_the_way() {
+    let (mut rig, child, first) = child_and_first(false);
+    rig.tick_server();
+    deliver_downlink(&mut rig);
+    rig.server.call(child, Flicker(0)).unwrap();
+    rig.server.call(first, Flicker(1)).unwrap();
+    rig.server.set_hidden(first, true).unwrap();
+    let second = succeed(&mut rig, first);
+    rig.server.attach(child, second).unwrap();
+    let story = [(Lit::Called(0), Some(9)), (Lit::Called(1), Some(1)), (Lit::Removed(Destroyed), Some(1))];
+    assert_eq!(settle_and_tell(&mut rig), story);
+}
+
+/// A parent and its child, any news of which takes seconds. A parent's removal waits for that on the client.
+fn parent_of_a_slow_child(has_replaced_another: bool) -> (Rig, Actor, Actor) {
+    let mut rig = rig_with(|config| config.budget = Some(8_000));
+    if has_replaced_another {
+        let former = rig.server.spawn_with_id(ID, Lamp::default()).unwrap();
+        rig.settle();
+        rig.server.despawn(former).unwrap();
+    }
+    let parent = rig.server.spawn_with_id(ID, Lamp { glow: 1 }).unwrap();
+    let child = rig.server.spawn(Mural { pixels: Vec::new() }).unwrap();
+    rig.server.attach(child, parent).unwrap();
+    rig.settle();
+    told(&mut rig);
+    rig.server.set(child, Mural::PIXELS, vec![1; 30_000]).unwrap();
+    (rig, parent, child)
+}
+
+#[test]
 fn a_dead_parent_that_waits_for_its_child_is_not_taken_for_a_later_actor_with_its_id() {
     for reason in [Destroyed, TornOff] {
-        let mut rig = rig_with(|config| config.budget = Some(8_000));
-        let first = rig.server.spawn_with_id(ID, Lamp { glow: 1 }).unwrap();
-        let child = rig.server.spawn(Mural { pixels: Vec::new() }).unwrap();
-        rig.server.attach(child, first).unwrap();
-        rig.settle();
-        told(&mut rig);
-        // The news that it has no parent takes seconds, in which the server forgets the parent.
-        rig.server.set(child, Mural::PIXELS, vec![1; 30_000]).unwrap();
+        let (mut rig, first, _) = parent_of_a_slow_child(false);
         if reason == TornOff { rig.server.tear_off(first) } else { rig.server.despawn(first) }.unwrap();
+        // Long enough for the server to forget it.
         rig.run(20);
         assert_eq!(told(&mut rig), []);
         rig.server.spawn_with_id(ID, Lamp { glow: 3 }).unwrap();
         rig.settle();
         assert_eq!(told(&mut rig), [Told::Removed(reason), Told::Spawned]);
+    }
+}
+
+#[test]
+fn a_dead_parent_that_waits_for_its_child_is_not_changed_by_the_close_of_a_later_actor() {
+    for comes_back in [false, true] {
+        let (mut rig, first, _) = parent_of_a_slow_child(false);
+        rig.server.tear_off(first).unwrap();
+        rig.run(20);
+        let second = rig.server.spawn_with_id(ID, Lamp { glow: 3 }).unwrap();
+        rig.tick_and_lose_downlink();
+        rig.tick_and_lose_downlink();
+        rig.server.set_hidden(second, true).unwrap();
+        rig.run(10);
+        rig.server.set_hidden(second, !comes_back).unwrap();
+        rig.settle();
+        assert_eq!(told(&mut rig), [Told::Removed(TornOff), Told::Spawned][..1 + usize::from(comes_back)]);
+    }
+}
+
+#[test]
+fn a_parent_that_waits_for_its_child_does_not_run_the_call_of_a_later_actor_that_never_came() {
+    for is_hidden in [false, true] {
+        let (mut rig, first, child) = parent_of_a_slow_child(false);
+        rig.server.detach(child).unwrap();
+        rig.server.set_hidden(first, is_hidden).unwrap();
+        rig.run(usize::from(is_hidden) * 10);
+        rig.server.despawn(first).unwrap();
+        rig.run(20);
+        let second = rig.server.spawn_with_id(ID, Lamp { glow: 3 }).unwrap();
+        rig.tick_and_lose_downlink();
+        rig.tick_and_lose_downlink();
+        rig.server.call(second, Flicker(1)).unwrap();
+        rig.server.set_hidden(second, true).unwrap();
+        rig.settle();
+        assert_eq!(told(&mut rig), [Told::Removed(if is_hidden { NotRelevant } else { Destroyed })]);
+    }
+}
+
+#[test]
+fn a_hidden_parent_that_waits_for_its_child_does_not_keep_a_later_actor_with_its_id_from_leaving() {
+    for has_replaced_another in [false, true] {
+        let (mut rig, first, child) = parent_of_a_slow_child(has_replaced_another);
+        rig.server.detach(child).unwrap();
+        rig.server.set_hidden(first, true).unwrap();
+        rig.run(10);
+        rig.server.despawn(first).unwrap();
+        rig.run(10);
+        let second = rig.server.spawn_with_id(ID, Lamp { glow: 3 }).unwrap();
+        rig.server.set_dormancy(second, Dormancy::All).unwrap();
+        rig.settle();
+        assert_eq!(rig.client(0).get(ID, Lamp::GLOW), Some(3));
+        rig.server.despawn(second).unwrap();
+        rig.settle();
+        assert_eq!(rig.client(0).get(ID, Lamp::GLOW), None);
+    }
+}
+
+#[test]
+fn a_hidden_parent_that_comes_back_before_its_child_lets_go_is_never_removed() {
+    for has_replaced_another in [false, true] {
+        for ticks_hidden in [1, 10] {
+            let (mut rig, parent, child) = parent_of_a_slow_child(has_replaced_another);
+            rig.server.detach(child).unwrap();
+            rig.server.set_hidden(parent, true).unwrap();
+            rig.run(ticks_hidden);
+            rig.server.set_hidden(parent, false).unwrap();
+            rig.settle();
+            assert_eq!(told(&mut rig), []);
+            assert!(rig.holds(0, parent));
+        }
     }
 }
