@@ -25,7 +25,7 @@ macro_rules! calls {
             /// Its number, and bytes that follow from that.
             #[derive(Call)]
             #[net($($key)*)]
-            struct $name(u32, Vec<u8>);
+            pub(super) struct $name(u32, Vec<u8>);
 
             impl Numbered for $name {
                 const LANE: Lane = Lane::$lane;

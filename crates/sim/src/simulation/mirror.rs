@@ -217,6 +217,7 @@ impl Run {
     fn see_reset(&mut self, seat: usize, awaits_map: bool) {
         let Some(peer) = &mut self.peers[seat] else { return };
         (peer.round, peer.awaits_map, peer.mirror) = (peer.round + 1, awaits_map, Mirror::default());
+        peer.waits.is_answering = true;
         if !awaits_map {
             peer.mirror.load_map(self.model.round(peer.round), seat);
         }

@@ -145,8 +145,7 @@ pub(super) struct Entity {
     /// The tick in which the top of its chain of owners last changed.
     pub handed_over_at: u64,
     pub parent: Option<Tag>,
-    /// Whether anything was ever attached to it or depended on it.
-    /// It, or a namesake: a client knows a parent by its id.
+    /// Whether it was ever a parent, or a namesake was: a client knows a parent by its id.
     pub had_children: bool,
     pub base: Option<Tag>,
     pub instigator: Option<Tag>,

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use repgraph::{Presence, Wait};
 
+use super::calls::Chat;
 use super::graphs::LONGEST_TURN;
 use super::model::{Entity, Life, Model, Snapshot, Tag};
 use super::players::Stage;
@@ -56,6 +57,8 @@ pub(super) struct Waits {
     backlog: f32,
     /// The bytes that were allowed, and those that were sent, since the connection became saturated.
     spell: (f32, f32),
+    /// Its answer to a reset may still be behind its own calls, and the server sends it nothing until then.
+    pub is_answering: bool,
 }
 
 impl Waits {
@@ -148,13 +151,14 @@ impl Run {
         let (line, peer) = (&self.lines[seat], self.peer(seat));
         let stats = self.server.connection_stats(peer.connection)?;
         let [up, down] = [&line.up, &line.down].map(|link| link.config().delay + link.config().jitter);
-        let is_calm = !peer.is_dismissed
+        let is_answering = peer.waits.is_answering && peer.client.backlog::<Chat>()? > 0;
+        let is_calm = !(peer.is_dismissed || is_answering)
             && self.model.tick > line.troubled_at + self.plan.ticks_in(RECOVERY + 4 * stats.link.rtt.max(up + down));
         let allowance = stats.budget.map(|rate| rate as f32 / self.plan.ticks_a_second as f32);
         let (was_open, most) = peer.channels;
         (was_open..stats.channels.min(most)).for_each(|_| self.paths.count(Path::ChannelReused));
         let peer = self.peer_mut(seat);
-        peer.channels = (stats.channels, most.max(stats.channels));
+        (peer.channels, peer.waits.is_answering) = ((stats.channels, most.max(stats.channels)), is_answering);
         if stats.is_settled {
             peer.waits.backlog = 0.0;
         }
@@ -212,9 +216,12 @@ impl Run {
         let peer = self.peer(seat);
         let is_saturated = !peer.waits.owed.is_empty()
             && self.server.holdings(peer.connection)?.any(|holding| holding.wait == Some(Wait::Budget));
-        let (size, peer) = (peer.datagram_size as f32, self.peer_mut(seat));
+        let (size, second) = (peer.datagram_size as f32, allowance * self.plan.ticks_a_second as f32);
+        let peer = self.peer_mut(seat);
         let (allowed, sent) = &mut peer.waits.spell;
         (*allowed, *sent) = if is_saturated { (*allowed + allowance, *sent + peer.sent.0 as f32) } else { (0.0, 0.0) };
+        // A long run of full ticks must not hide a later run of slack ones.
+        *sent = sent.min(0.95 * *allowed + size + 0.05 * second);
         if *allowed >= SPELL_DATAGRAMS * size {
             // What is not spent is saved up, to one datagram.
             ensure!(*sent + size >= 0.95 * *allowed, "budget", "saturated, it used {sent} of {allowed} bytes");
