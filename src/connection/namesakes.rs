@@ -33,7 +33,8 @@ impl Holdings {
             let is_closing = |(block, lane): (&Block, _)| {
                 has_bit(block.closing & block.dirty, lane) && block.began_after(lane, tick - 1)
             };
-            channel.is_some_and(is_closing)
+            // If its spawn was lost, the child would come with no parent. That is worse than a missed last call.
+            channel.is_some_and(is_closing) && !self.is_unsent(other)
         };
         let mut earlier = world.namesakes(row).filter(|&other| world.incarnation(other) < world.incarnation(row));
         earlier

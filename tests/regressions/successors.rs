@@ -184,17 +184,24 @@ fn a_tear_off_is_told_as_one_though_its_close_waits_for_a_large_state() {
 }
 
 #[test]
-fn a_call_on_a_namesake_runs_though_the_ack_of_its_spawn_is_still_on_the_way() {
+fn a_namesake_that_the_client_may_lack_and_may_not_be_given_does_not_stand_in_for_a_parent() {
     let (mut rig, child, first) = child_and_first(false);
-    rig.tick_server();
-    deliver_downlink(&mut rig);
+    rig.tick_and_lose_downlink();
     rig.server.call(child, Flicker(0)).unwrap();
     rig.server.call(first, Flicker(1)).unwrap();
     rig.server.set_hidden(first, true).unwrap();
     let second = succeed(&mut rig, first);
     rig.server.attach(child, second).unwrap();
-    let story = [(Lit::Called(0), Some(9)), (Lit::Called(1), Some(1)), (Lit::Removed(Destroyed), Some(1))];
-    assert_eq!(settle_and_tell(&mut rig), story);
+    rig.tick_server();
+    deliver_downlink(&mut rig);
+    let client = &mut rig.peers[0].client;
+    let mut spawns = Vec::new();
+    while let Some(event) = client.poll_event() {
+        if let ClientEvent::Spawned(notice) = event {
+            spawns.push(client.get(notice.id, Lamp::GLOW));
+        }
+    }
+    assert_eq!(spawns, [Some(3), Some(9)]);
 }
 
 /// A parent and its child, any news of which takes seconds. A parent's removal waits for that on the client.
