@@ -103,6 +103,10 @@ impl Holdings {
                 continue;
             }
             let world = serving.view.world;
+            // The state that it asks for may no longer be sent.
+            if !wanted && call.after_state {
+                continue;
+            }
             if !staying && (self.may_be_mistaken(world, row) || self.is_superseded(world, row)) {
                 continue;
             }

@@ -175,6 +175,22 @@ fn a_call_that_asks_for_it_finds_a_state_at_least_as_new_as_itself() {
 }
 
 #[test]
+fn a_call_that_asks_for_its_state_does_not_run_where_that_may_no_longer_be_sent() {
+    on_each_link(&schema(), |rig| {
+        let (player, chest) = (rig.join(), rig.server.spawn(Pawn::default()).unwrap());
+        rig.settle();
+        rig.take_events(player);
+        rig.server.set(chest, Pawn::SCORE, 1).unwrap();
+        rig.server.call(chest, Reveal(1)).unwrap();
+        rig.server.call(chest, Glimpse(1)).unwrap();
+        rig.server.call(chest, Explode(1)).unwrap();
+        rig.server.set_hidden(chest, true).unwrap();
+        rig.settle();
+        assert_eq!(story(rig, player), ["Explode", "removal"]);
+    });
+}
+
+#[test]
 fn every_reliable_call_runs_while_its_actor_is_held_though_actors_come_and_go() {
     for (budget, dormancy) in [(64_000, Dormancy::Awake), (2_500, Dormancy::Awake), (64_000, Dormancy::All)] {
         let classes = Schema::builder().class_with::<Pawn>(|class| class.dormancy = dormancy);

@@ -127,8 +127,8 @@ impl Run {
                     let is_there = made.tag == Some(tag) && peer.mirror.shown(tag).is_some();
                     ensure!(is_there && notice.tick.0 == made.tick, "calls", "{made:?} ran on actor {tag}: {notice:?}");
                     let entity = &round.entities[tag];
-                    let stayed = round.end != Some(made.tick) && entity.standings.at(made.tick).must >> seat & 1 != 0;
-                    if made.is_after_state && stayed {
+                    // The writes of a reset's own tick are never sent.
+                    if made.is_after_state && round.end != Some(made.tick) {
                         check_state(&self.model, entity, seat, &replica, made.tick.max(replica.tick().0))?;
                     }
                 }
