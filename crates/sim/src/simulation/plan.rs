@@ -51,7 +51,7 @@ impl Plan {
             seats: pick(rng, &[4, 4, 4, 5, MAX_SEATS]),
             population: rng.usize(200..240),
             map_actors: pick(rng, &[0, 10, 40, 80]),
-            movers: if is_crush { 30 } else { rng.usize(1..6) },
+            movers: if is_crush { pick(rng, &[30, 150]) } else { rng.usize(1..6) },
             reach: if is_crush { 25 } else { pick(rng, &[80, 120, 200]) },
             is_crush,
             largest: if is_crush { 40 } else { pick(rng, &[300, 1_500, 1_500, 4_000, 4_000, 20_000]) },
@@ -76,6 +76,10 @@ impl Plan {
     pub fn server_config(&self, rng: &mut Rng) -> ServerConfig {
         let mut config = ServerConfig::default();
         (config.budget, config.datagram_size) = (self.budget(rng), datagram_size(rng));
+        // A connection can save up for one datagram, so an unspent budget shows only when more than that is due.
+        if self.is_crush && rng.bool() {
+            config.datagram_size = 256;
+        }
         config.timeout = Duration::from_secs(pick(rng, &[5, 10, 10]));
         config.up_axis = pick(rng, &[UpAxis::Z, UpAxis::Y]);
         config.simd = pick(rng, &[SimdLevel::Auto, SimdLevel::Auto, SimdLevel::Portable, SimdLevel::Scalar]);
