@@ -53,6 +53,7 @@ fn a_tick_from_before_the_first_is_refused() {
 #[test]
 fn an_ack_of_what_the_client_never_sent_ends_its_connection() {
     let (mut rig, barrel) = two_clients(|_| ());
+    rig.trusts_server = false;
     let (now, client) = (rig.time(), &mut rig.peers[SUSPECT].client);
     let error = DatagramError::Malformed("it acks a datagram that was never sent");
     let forged = Forgery::to_client(client, 0).ack(1000).seal();
