@@ -7,14 +7,48 @@ use std::time::Duration;
 /// The server's handle to an actor. It dies with the actor, and never comes to mean another one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Actor {
-    pub(crate) row: u32,
+    pub(crate) row: Row,
     pub(crate) generation: u32,
 }
 
 impl Actor {
     /// A small number that no other living actor has, for indexing a table of your own. It is reused.
     pub fn index(self) -> usize {
-        self.row as usize
+        self.row.index()
+    }
+}
+
+/// An actor's index in the world's columns. A row outlives its actor while any connection needs it, and is then reused.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Row(u32);
+
+impl Row {
+    #[inline(always)]
+    pub(crate) const fn new(number: u32) -> Self {
+        Self(number)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn get(self) -> u32 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(crate) const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// For SIMD loads, and for comparing slices: only those of plain numbers compile to a `memcmp`.
+    #[inline(always)]
+    pub(crate) fn numbers(rows: &[Self]) -> &[u32] {
+        bytemuck::cast_slice(rows)
+    }
+}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 

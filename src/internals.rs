@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::bits::{BitWriter, low_bits};
 use crate::connection::channels::LANES;
 use crate::connection::priority::{PriorityWeights, weigh};
+use crate::ids::Row;
 use crate::link::stream::{ReceiveStream, STREAM_WINDOW, SendStream};
 use crate::spatial::kernel::{Columns, Entry, Hits, Probe, cull};
 use crate::wire::bunch::{self, Kind, OFFSET_BITS};
@@ -143,7 +144,7 @@ impl CullKernel {
         let mut columns = Columns::default();
         columns.resize(actors.len());
         for (at, &(position, cull_distance)) in actors.iter().enumerate() {
-            columns.set(at, Entry { position, cull_distance, row: at as u32 });
+            columns.set(at, Entry { position, cull_distance, row: Row::new(at as u32) });
         }
         Self { columns, span: 0..actors.len(), hits: Hits::default() }
     }
@@ -152,7 +153,7 @@ impl CullKernel {
     pub fn run(&mut self, level: SimdLevel, eye: [f32; 3]) -> &[u32] {
         self.hits.clear();
         cull(level, &self.columns, std::slice::from_ref(&self.span), Probe::exact(eye), &mut self.hits);
-        self.hits.rows()
+        Row::numbers(self.hits.rows())
     }
 }
 

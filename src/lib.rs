@@ -55,7 +55,7 @@ mod link;
 
 mod spatial;
 
-mod actors;
+mod world;
 
 pub mod graph;
 
@@ -76,9 +76,6 @@ pub use glam::{self, Quat, Vec2, Vec3};
 pub use rayon;
 pub use repgraph_derive::{Call, Replicate, Value};
 
-pub use self::actors::World;
-pub use self::actors::links::Owner;
-pub use self::actors::sight::Viewer;
 pub use self::client::change::Change;
 pub use self::client::clock::ServerClock;
 pub use self::client::config::ClientConfig;
@@ -108,6 +105,9 @@ pub use self::spatial::UpAxis;
 pub use self::spatial::kernel::SimdLevel;
 pub use self::wire::PROTOCOL_VERSION;
 pub use self::wire::bunch::RemoveReason;
+pub use self::world::World;
+pub use self::world::links::Owner;
+pub use self::world::sight::Viewer;
 
 /// What the derives' code names. No promise covers it.
 #[doc(hidden)]

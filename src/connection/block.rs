@@ -1,6 +1,7 @@
 //! 64 of a connection's channels: bit arrays beside a few small columns.
 
 use crate::bits::ones;
+use crate::ids::Row;
 use crate::prefetch::prefetch;
 use crate::wire::bunch::RemoveReason;
 
@@ -60,7 +61,7 @@ pub(crate) struct Block {
     latest_since: u32,
     pub(crate) lanes: Box<Lanes>,
 
-    pub(crate) rows: [u32; LANES],
+    pub(crate) rows: [Row; LANES],
 }
 
 /// The columns that a steady tick does not read.
@@ -92,7 +93,7 @@ impl Block {
             throttled: 0,
             paced: 0,
             released: 0,
-            rows: [0; LANES],
+            rows: [Row::default(); LANES],
             forced: 0,
             fresh: 0,
             told: 0,

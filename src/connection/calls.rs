@@ -5,17 +5,18 @@
 
 use super::holdings::{Holdings, state};
 use super::{Scratch, Serving};
-use crate::actors::{RowSet, flag};
 use crate::error::Result;
+use crate::ids::Row;
 use crate::link::Link;
 use crate::link::streams::framed_bits;
 use crate::schema::CALL_STREAM;
+use crate::world::{Flags, RowSet};
 
 /// A call or message that was made since the last tick.
 pub(crate) struct QueuedCall {
     /// Its place among all the server's calls.
     pub(crate) order: u64,
-    pub(crate) row: Option<u32>,
+    pub(crate) row: Option<Row>,
     pub(crate) bytes: Vec<u8>,
     pub(crate) stream: usize,
     pub(crate) reliable: bool,
@@ -33,7 +34,7 @@ pub(crate) struct Multicasts {
     pub(crate) first_order: u64,
     rows: RowSet,
     /// Each call's row and its place in `calls`, sorted.
-    by_row: Vec<(u32, u32)>,
+    by_row: Vec<(Row, u32)>,
 }
 
 impl Multicasts {
@@ -74,15 +75,15 @@ impl Holdings {
     ) -> Result<()> {
         let multicasts = serving.multicasts;
         scratch.rows.clear();
-        scratch.open.clear();
+        scratch.numbers.clear();
         self.held_among(&multicasts.rows, &mut scratch.rows);
         for &row in &scratch.rows {
             let calls = multicasts.by_row[multicasts.by_row.partition_point(|call| call.0 < row)..].iter();
-            scratch.open.extend(calls.take_while(|call| call.0 == row).map(|call| call.1));
+            scratch.numbers.extend(calls.take_while(|call| call.0 == row).map(|call| call.1));
         }
-        scratch.open.sort_unstable();
+        scratch.numbers.sort_unstable();
         let mut shared = scratch
-            .open
+            .numbers
             .iter()
             .map(|&place| &multicasts.calls[place as usize])
             .filter(|call| call.order >= mailbox.joined_at)
@@ -121,10 +122,10 @@ impl Holdings {
                 Err(full) if call.is_multicast => return Err(full),
                 _ => {}
             }
-            if staying && world.rows[row as usize].is(flag::REPLACES) {
+            if staying && world.is(row, Flags::REPLACES) {
                 self.bury_namesakes(serving, link, row, &mut scratch.bits);
             }
-            let with_state = call.after_state || world.rows[row as usize].is(flag::SLEEPY);
+            let with_state = call.after_state || world.is(row, Flags::SLEEPY);
             let caught_up = staying && self.stream_state(serving, link, row, with_state, &mut scratch.bits);
             let in_order = caught_up || !staying || world.is_dead(row) || self.detail(row).streamed != 0;
             if let Some(end) = send(link, call, in_order, serving) {

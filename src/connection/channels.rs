@@ -3,9 +3,10 @@
 use std::ops::{Index, IndexMut};
 
 pub(crate) use super::block::{Block, LANES, channel_of, has_bit, put_bit};
-use crate::actors::World;
 use crate::bits::ones;
+use crate::ids::Row;
 use crate::spatial::patches::{Footprint, Patch};
+use crate::world::World;
 
 /// Some of the blocks, and perhaps more: blocks that are 64 apart share a bit.
 #[derive(Clone, Copy, Default)]
@@ -107,7 +108,7 @@ impl Channels {
 
     #[inline]
     fn near_change_set(&self, world: &World) -> BlockSet {
-        if world.changes.simple.patches.meets(&self.footprint) { BlockSet::ALL } else { self.hot }
+        if world.changes().public().patches().meets(&self.footprint) { BlockSet::ALL } else { self.hot }
     }
 
     /// Lets later ticks skip the blocks that are quiet.
@@ -138,7 +139,7 @@ impl Channels {
     }
 
     /// The lowest free channel in a block of that kind: cold if the actor is given a patch.
-    pub(crate) fn open(&mut self, row: u32, patch: Option<Patch>, world: &World) -> u32 {
+    pub(crate) fn open(&mut self, row: Row, patch: Option<Patch>, world: &World) -> u32 {
         let hot = patch.is_none();
         let mut index = self.first_with_room[usize::from(hot)] as usize;
         loop {
@@ -176,7 +177,7 @@ impl Channels {
                 if block.is_hot {
                     hot.insert(index);
                 } else {
-                    let patches = ones(block.open).filter_map(|lane| world.patches[block.rows[lane] as usize]);
+                    let patches = ones(block.open).filter_map(|lane| world.patch_of(block.rows[lane]));
                     patches.for_each(|patch| footprint.add(patch));
                 }
             }
@@ -203,7 +204,7 @@ impl Channels {
 
     /// The channels whose bit is set in the array that `bits` picks, which is one that keeps a block from being quiet.
     #[inline]
-    pub(crate) fn select(&self, bits: impl Fn(&Block) -> u64) -> impl Iterator<Item = (u32, u32)> {
+    pub(crate) fn select(&self, bits: impl Fn(&Block) -> u64) -> impl Iterator<Item = (u32, Row)> {
         self.busy().flat_map(move |index| {
             let block = &self[index];
             ones(bits(block)).map(move |lane| (channel_of(index, lane), block.rows[lane]))

@@ -7,6 +7,7 @@ use super::encode::{Encoder, age_of};
 use super::holdings::Holdings;
 use super::ready_made::Codes;
 use crate::bits::{BitWriter, Bounded, MAX_STEP, width};
+use crate::ids::Row;
 use crate::wire::bunch::{AGE_BITS, age_code, gap_code, short_gap_code};
 
 /// The updates of one block that are still to go, and the frame of the datagram that they go in.
@@ -94,7 +95,7 @@ impl Run {
         out: &mut BitWriter,
         copy: impl FnOnce(&mut Self, &mut Bounded) -> Option<()>,
     ) {
-        serving.view.world.simd.run(
+        serving.view.world.simd().run(
             #[inline(always)]
             || {
                 let mut run = *self;
@@ -161,7 +162,7 @@ impl Run {
 
 /// Copies the lanes of `run`, whose gaps count from `next`, for as long as they are ready made. Returns the others.
 #[inline(always)]
-fn copy_in_step(rows: &[u32; LANES], mut next: usize, mut run: u64, codes: Codes, out: &mut Bounded) -> u64 {
+fn copy_in_step(rows: &[Row; LANES], mut next: usize, mut run: u64, codes: Codes, out: &mut Bounded) -> u64 {
     // In a crowd nearly all go, and two at a time are one write.
     if run.count_ones() as usize > LANES * 3 / 4 {
         for &[first, second] in rows[next..][..(run >> next).trailing_ones() as usize].as_chunks().0 {

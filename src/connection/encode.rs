@@ -3,10 +3,11 @@
 use super::Serving;
 use super::channels::has_bit;
 use super::holdings::Holdings;
-use crate::actors::World;
 use crate::bits::{BitWriter, low_bits};
+use crate::ids::Row;
 use crate::wire::bunch::{MAX_AGE, WHOLE};
 use crate::wire::update::{Bind, Facts, write_update};
+use crate::world::World;
 
 /// The most bits that a code holds in itself.
 pub(super) const MAX_INLINE_BITS: usize = 48;
@@ -82,9 +83,9 @@ impl Encoder {
     }
 
     #[inline(always)]
-    fn shared(&mut self, row: u32, variant: u32, encode: impl FnOnce(&mut Self) -> Code) -> Code {
-        let key = u64::from(row) << 32 | u64::from(variant);
-        let place = row.wrapping_add(variant.wrapping_mul(0x9e37_79b9) >> 16) as usize & (self.table.len() - 1);
+    fn shared(&mut self, row: Row, variant: u32, encode: impl FnOnce(&mut Self) -> Code) -> Code {
+        let key = u64::from(row.get()) << 32 | u64::from(variant);
+        let place = row.get().wrapping_add(variant.wrapping_mul(0x9e37_79b9) >> 16) as usize & (self.table.len() - 1);
         if self.table[place].0 != key {
             let code = encode(self);
             self.misses += 1;
@@ -124,8 +125,8 @@ impl Encoder {
 
     /// The update that a stranger gets.
     #[inline(always)]
-    pub(crate) fn public_update(&mut self, world: &World, row: u32, baseline: u64, age: u32) -> Code {
-        let behind = world.tick - baseline;
+    pub(crate) fn public_update(&mut self, world: &World, row: Row, baseline: u64, age: u32) -> Code {
+        let behind = world.tick().0 - baseline;
         if behind >= 1 << 30 {
             return self.update(world, row, world.public_fields(row), baseline, age, false);
         }
@@ -134,8 +135,8 @@ impl Encoder {
     }
 
     #[inline(never)]
-    fn update(&mut self, world: &World, row: u32, live: u64, baseline: u64, age: u32, keep: bool) -> Code {
-        let base = (age != WHOLE).then(|| world.lanes_at(row, baseline));
+    fn update(&mut self, world: &World, row: Row, live: u64, baseline: u64, age: u32, keep: bool) -> Code {
+        let base = (age != WHOLE).then(|| world.words_at(row, baseline));
         self.make(keep, |out| {
             write_update(&world.state(row), world.changed_since(row, baseline) & live, baseline, base, out)
         })
@@ -146,7 +147,7 @@ impl Encoder {
     pub(crate) fn update_of(&mut self, holdings: &Holdings, serving: &Serving, channel: u32) -> (Code, u32) {
         let (world, (block, lane)) = (serving.view.world, holdings.channels.at(channel));
         let (row, baseline) = (block.rows[lane], block.baseline(lane));
-        let age = age_of(baseline, has_bit(block.whole, lane), world.tick);
+        let age = age_of(baseline, has_bit(block.whole, lane), world.tick().0);
         if !has_bit(block.private, lane) {
             let ready_made = serving.ready_made.at(age).get(row).map(|(bits, len)| Code(bits << 8 | u64::from(len)));
             return (ready_made.unwrap_or_else(|| self.public_update(world, row, baseline, age)), age);
@@ -175,5 +176,5 @@ pub(super) fn write_bind(holdings: &Holdings, world: &World, channel: u32, out: 
     let changed = if fresh { 0 } else { world.changed_since(row, baseline) };
     let fields = facts.audience.visible & unknown | facts.audience.live & changed;
     let incarnation = if fresh { world.incarnation(row) } else { 0 };
-    Bind { id: world.ids[row as usize], incarnation, facts, fields }.encode(&state, !unknown, baseline, out);
+    Bind { id: world.id_of(row), incarnation, facts, fields }.encode(&state, !unknown, baseline, out);
 }

@@ -5,9 +5,10 @@ use std::fmt;
 use super::channels::has_bit;
 use super::holdings::{Slot, state};
 use super::{Connection, Phase, Serving};
-use crate::actors::flag;
-use crate::actors::links::Relation;
 use crate::graph::{Rule, View};
+use crate::ids::Row;
+use crate::world::Flags;
+use crate::world::links::Relation;
 
 /// Where an actor stands on one connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,12 +71,12 @@ pub struct Explanation {
 }
 
 impl Connection {
-    pub(crate) fn explain(&self, serving: &Serving, row: u32) -> Explanation {
+    pub(crate) fn explain(&self, serving: &Serving, row: Row) -> Explanation {
         let (view, slot) = (&serving.view, self.holdings.slot(row));
         let own_rule = view.rule(view.world.handle(row));
         let mut sources: Vec<_> = self.interest.sources_of(view.world.handle(row)).collect();
         sources.sort_by_key(|source| (source.rule != own_rule, source.rule as u8));
-        let pristine = view.world.rows[row as usize].is(flag::PRISTINE);
+        let pristine = view.world.is(row, Flags::PRISTINE);
         let is_relevant = if pristine { own_rule.offers() } else { slot.is(state::WANTED) };
         let rule = match sources.first() {
             _ if pristine => own_rule,
@@ -87,13 +88,13 @@ impl Connection {
             rule,
             node: sources.first().map(|source| source.node),
             distance: view.distance_squared(row).map(f32::sqrt),
-            cull_distance: view.world.sites[row as usize].cull_distance,
+            cull_distance: view.world.cull_distance_of(row),
             presence: self.presence(view, row),
             wait: self.wait(serving, row),
         }
     }
 
-    fn rule_without_offer(&self, view: &View, row: u32, slot: Slot, own_rule: Rule) -> Rule {
+    fn rule_without_offer(&self, view: &View, row: Row, slot: Slot, own_rule: Rule) -> Rule {
         let extra = view.world.extra(row);
         if slot.is(state::WANTED) {
             let leader = extra.link(Relation::Leader).or(extra.link(Relation::Parent));
@@ -116,14 +117,14 @@ impl Connection {
         }
     }
 
-    pub(crate) fn presence(&self, view: &View, row: u32) -> Presence {
+    pub(crate) fn presence(&self, view: &View, row: Row) -> Presence {
         let slot = self.holdings.slot(row);
         match slot.channel().map(|channel| self.holdings.channels.at(channel)) {
             Some((block, lane)) if has_bit(block.closing, lane) && block.lanes.reasons[lane].is_some() => {
                 Presence::Leaving
             }
             _ if slot.is(state::KEPT) => Presence::Kept,
-            _ if !slot.is(state::WANTED) && view.world.rows[row as usize].is(flag::ROOTED) => Presence::OnMap,
+            _ if !slot.is(state::WANTED) && view.world.is(row, Flags::ON_MAP) => Presence::OnMap,
             _ if !slot.is(state::WANTED) => Presence::Absent,
             _ if slot.is(state::STARVED) => Presence::Spawning,
             Some((block, lane)) if has_bit(block.fresh, lane) => Presence::Spawning,
@@ -133,7 +134,7 @@ impl Connection {
         }
     }
 
-    pub(crate) fn wait(&self, serving: &Serving, row: u32) -> Option<Wait> {
+    pub(crate) fn wait(&self, serving: &Serving, row: Row) -> Option<Wait> {
         let (holdings, world, slot) = (&self.holdings, serving.view.world, self.holdings.slot(row));
         if self.phase != Phase::Joined || self.paused {
             return Some(Wait::Login);

@@ -6,13 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::channels::{Channels, channel_of, has_bit};
 use super::schedule::Schedule;
-use crate::actors::{NONE, World};
 use crate::bits::ones;
-use crate::ids::Time;
+use crate::ids::{Row, Time};
 use crate::link::Link;
 use crate::schema::class::Class;
 use crate::wire::packet::Ack;
 use crate::wire::update::Facts;
+use crate::world::{NONE, World};
 
 /// The bits of [`Slot::flags`].
 pub(crate) mod state {
@@ -76,26 +76,26 @@ pub(crate) struct Detail {
 #[derive(Default)]
 pub(crate) struct Rare {
     /// The linked actors that are offered or linger, and those with all that they bring along.
-    pub(crate) seeds: FxHashSet<u32>,
-    pub(crate) family: FxHashSet<u32>,
+    pub(crate) seeds: FxHashSet<Row>,
+    pub(crate) family: FxHashSet<Row>,
     /// The slots whose class has a filter, which is asked on every tick.
-    pub(crate) filtered: FxHashSet<u32>,
-    pub(crate) starved: Vec<u32>,
+    pub(crate) filtered: FxHashSet<Row>,
+    pub(crate) starved: Vec<Row>,
     /// The channels that had their turn, and wait for a stream. Their scores go on growing, so no child may have those.
     pub(crate) stalled: FxHashSet<u32>,
     /// When each kept actor left, and whether the client had its state of the tick before.
-    pub(crate) kept: FxHashMap<u32, (u64, bool)>,
+    pub(crate) kept: FxHashMap<Row, (u64, bool)>,
     /// Oldest first. An entry that `kept` does not agree with is stale.
-    pub(crate) kept_order: VecDeque<(u32, u64)>,
+    pub(crate) kept_order: VecDeque<(Row, u64)>,
     pub(crate) pins: [VecDeque<super::streamed::Pin>; 2],
 }
 
 #[derive(Default)]
 pub(crate) struct Holdings {
-    pub(crate) slots: FxHashMap<u32, Slot>,
-    pub(crate) details: FxHashMap<u32, Detail>,
+    pub(crate) slots: FxHashMap<Row, Slot>,
+    pub(crate) details: FxHashMap<Row, Detail>,
     /// When each lingering actor goes. One that lingers for ever is not here.
-    pub(crate) lingering: FxHashMap<u32, Time>,
+    pub(crate) lingering: FxHashMap<Row, Time>,
     pub(crate) rare: Option<Box<Rare>>,
     pub(crate) schedule: Schedule,
     pub(crate) channels: Channels,
@@ -107,17 +107,17 @@ impl Holdings {
     }
 
     #[inline]
-    pub(crate) fn slot(&self, row: u32) -> Slot {
+    pub(crate) fn slot(&self, row: Row) -> Slot {
         self.slots.get(&row).copied().unwrap_or_default()
     }
 
     #[inline]
-    pub(crate) fn detail(&self, row: u32) -> Detail {
+    pub(crate) fn detail(&self, row: Row) -> Detail {
         if self.details.is_empty() { Detail::default() } else { self.details.get(&row).copied().unwrap_or_default() }
     }
 
     #[inline]
-    pub(crate) fn edit_detail(&mut self, row: u32, edit: impl FnOnce(&mut Detail)) {
+    pub(crate) fn edit_detail(&mut self, row: Row, edit: impl FnOnce(&mut Detail)) {
         let before = self.detail(row);
         let mut detail = before;
         edit(&mut detail);
@@ -129,13 +129,13 @@ impl Holdings {
     }
 
     #[inline]
-    pub(crate) fn told(&self, row: u32, class: &Class) -> Facts {
+    pub(crate) fn told(&self, row: Row, class: &Class) -> Facts {
         self.detail(row).told.unwrap_or_else(|| Facts::plain(class))
     }
 
     /// Stores a slot, or forgets it if nothing needs it.
     #[inline]
-    pub(crate) fn put_slot(&mut self, row: u32, slot: Slot) {
+    pub(crate) fn put_slot(&mut self, row: Row, slot: Slot) {
         if slot.channel != NONE || slot.offers != 0 || slot.flags != 0 {
             self.slots.insert(row, slot);
             return;
@@ -206,7 +206,7 @@ impl Holdings {
 
     /// Reports the dead rows that this connection still reads.
     #[inline]
-    pub(crate) fn report_needed(&self, world: &World, needed: &mut Vec<u32>) {
+    pub(crate) fn report_needed(&self, world: &World, needed: &mut Vec<Row>) {
         let closing = self.channels.select(|block| block.closing).map(|(_, row)| row);
         let pinned = self.rare.iter().flat_map(|rare| rare.pins.iter().flatten()).map(|pin| pin.row);
         needed.extend(closing.chain(pinned).filter(|&row| world.is_dead(row)));

@@ -37,14 +37,13 @@ use self::places::GatheredPlaces;
 use self::port::Port;
 use self::priority::PriorityWeights;
 use self::ready_made::ReadyMade;
-use crate::actors::World;
 use crate::bits::BitWriter;
 use crate::error::DisconnectReason;
 use crate::graph::View;
 use crate::graph::interest::{Gathering, Interest};
 use crate::graph::node::AnyDriver;
 use crate::graph::timer::Timer;
-use crate::ids::{ConnectionId, Time};
+use crate::ids::{ConnectionId, Row, Time};
 use crate::link::Link;
 use crate::link::packer::Packer;
 use crate::prefetch::{LINE, Upcoming};
@@ -52,6 +51,7 @@ use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES};
 use crate::wire::bunch::{MAX_CHANNELS, Summary, UNKNOWN_LAG};
 use crate::wire::handshake::{Handshake, Step, Terms};
 use crate::wire::message::Message;
+use crate::world::World;
 
 /// How long a close is repeated for a client that does not answer it.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
@@ -98,11 +98,13 @@ pub(crate) struct Scratch {
     places: GatheredPlaces,
     bits: BitWriter,
     /// Rows or channels, for whichever step needs a list.
-    rows: Vec<u32>,
-    open: Vec<u32>,
+    rows: Vec<Row>,
+    open: Vec<Row>,
+    /// Channels, or indices of calls.
+    numbers: Vec<u32>,
     /// The rows that died in this tick, and those that the client held and loses for another reason.
-    dying: Vec<u32>,
-    left: Vec<u32>,
+    dying: Vec<Row>,
+    left: Vec<Row>,
     /// The channels of the parents that were bound in the open datagram, with its sequence number.
     parents: Vec<(u64, u32)>,
 }
@@ -116,7 +118,7 @@ pub(crate) struct Workspace {
     pub(crate) upcoming: Upcoming<{ size_of::<Connection>().div_ceil(4 * LINE) }>,
     datagram: BitWriter,
     /// The dead rows that its connections still need.
-    pub(crate) needed: Vec<u32>,
+    pub(crate) needed: Vec<Row>,
 }
 
 impl Workspace {
@@ -280,7 +282,7 @@ impl Connection {
             }
             step::<TIMED>(gathering, "retire");
             holdings.bury(serving, link, scratch);
-            holdings.put_to_sleep(serving, &mut scratch.rows);
+            holdings.put_to_sleep(serving, &mut scratch.numbers);
             if let Some(limit) = passed_limit(holdings, link, limits) {
                 return Some(Outcome::Ended(DisconnectReason::Limit(limit)));
             }
@@ -299,7 +301,7 @@ impl Connection {
         upcoming.fetch_share();
         packer.finish(limits.keep_alive, Some(summary));
 
-        if serving.view.world.changes.has_dead() {
+        if serving.view.world.changes().has_dead() {
             holdings.report_needed(serving.view.world, needed);
         }
         if serving.tick.is_multiple_of(PRUNE_PERIOD) {

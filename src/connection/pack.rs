@@ -7,14 +7,14 @@ use super::copy::Run;
 use super::costing::{Costing, MAX_FRAME_BITS};
 use super::holdings::Holdings;
 use super::{Scratch, Serving};
-use crate::actors::World;
-use crate::actors::links::Relation;
 use crate::bits::ones;
 use crate::link::packer::Packer;
 use crate::link::sent::Carried;
 use crate::link::stream::STREAM_WINDOW;
 use crate::schema::BULK_STREAM;
 use crate::wire::bunch::{self, AGE_BITS, KIND_BITS, Kind, Summary, channel_code, gap_code};
+use crate::world::World;
+use crate::world::links::Relation;
 
 impl Holdings {
     /// Fills the tick's datagrams. State and the streams each have half the budget if they need it, and may use what
@@ -80,12 +80,12 @@ impl Holdings {
         scratch: &mut Scratch,
         is_picked: bool,
     ) -> Option<usize> {
-        scratch.rows.clear();
+        scratch.numbers.clear();
         let update_bits = self
             .pack_phases(serving, packer, scratch)
             .and_then(|()| self.pack_updates(serving, packer, scratch, is_picked));
         self.schedule.saturated |= update_bits.is_none();
-        if !scratch.rows.is_empty() {
+        if !scratch.numbers.is_empty() {
             self.freeze(serving, packer, scratch);
         }
         update_bits
@@ -131,7 +131,7 @@ impl Holdings {
     pub(super) fn unsure_ancestors(&self, world: &World, channel: u32) -> SmallVec<[u32; 4]> {
         let (block, lane) = self.channels.at(channel);
         let first = has_bit(block.child, lane).then_some(block.rows[lane]);
-        let parents = std::iter::successors(first, |&row| world.extra(row).link(Relation::Parent)).skip(1);
+        let parents = std::iter::successors(first, |&row| world.link(row, Relation::Parent)).skip(1);
         let is_fresh = |&channel: &u32| has_bit(self.channels.at(channel).0.fresh, channel as usize % LANES);
         let mut unsure: SmallVec<_> = parents.map_while(|row| self.slot(row).channel().filter(is_fresh)).collect();
         unsure.reverse();
@@ -155,7 +155,7 @@ impl Holdings {
         let total: usize = sizes.iter().sum();
         if total + MAX_FRAME_BITS > packer.link.bunch_room() || self.is_any_held_back(world, &family) {
             // With parents, it waits for their ack. Without, it is too large.
-            scratch.rows.extend(family.is_empty().then_some(channel));
+            scratch.numbers.extend(family.is_empty().then_some(channel));
             self.note_stalled(channel);
             return Some(());
         }
@@ -171,7 +171,7 @@ impl Holdings {
             encoder.put(code, packer.out);
             let (block, lane) = self.channels.at_mut(channel);
             block.told |= 1 << lane;
-            if !world.extra(block.rows[lane]).sources(Relation::Parent).is_empty() {
+            if !world.sources(block.rows[lane], Relation::Parent).is_empty() {
                 scratch.parents.push((packer.sequence(), channel));
             }
             self.note_sent(packer, channel as usize / LANES, 1 << lane);
@@ -230,7 +230,7 @@ impl Holdings {
     ) -> Option<usize> {
         let (code, age) = scratch.encoder.update_of(self, serving, channel);
         if code.len() + MAX_FRAME_BITS > packer.link.bunch_room() {
-            scratch.rows.push(channel);
+            scratch.numbers.push(channel);
             return Some(0);
         }
         // To the bit, so that where a datagram ends does not depend on which updates took the fast way.
@@ -250,8 +250,8 @@ impl Holdings {
     /// Sends the updates that are larger than a datagram in the bulk stream, highest score first, while it has room.
     #[cold]
     fn freeze(&mut self, serving: &Serving, packer: &mut Packer, scratch: &mut Scratch) {
-        scratch.rows.sort_by_key(|&channel| !self.schedule.score(self.channels.at(channel).0, channel).to_bits());
-        for &channel in &scratch.rows {
+        scratch.numbers.sort_by_key(|&channel| !self.schedule.score(self.channels.at(channel).0, channel).to_bits());
+        for &channel in &scratch.numbers {
             if packer.link.outgoing.backlog(BULK_STREAM) < STREAM_WINDOW as usize {
                 self.schedule.mark_sent(
                     channel as usize / LANES,

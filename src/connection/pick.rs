@@ -66,7 +66,7 @@ impl Holdings {
     ) -> Estimate {
         arena.reset();
         self.schedule.saturated = true;
-        let (serving, level) = (costing.serving, costing.serving.view.world.simd.level());
+        let (serving, level) = (costing.serving, costing.serving.view.world.simd().level());
         let ranks = dispatch!(level, simd => self.grow_scores(simd, serving, arena, places));
         self.channels.busy().for_each(|index| self.channels[index].send = 0);
         let estimate = dispatch!(level, simd => self.pick_by_rank(simd, costing, arena, (ranks, due), room));

@@ -6,14 +6,15 @@
 use super::block::{Block, LANES};
 use super::lanes::{GROUP, GROUPS, group, group_mut};
 use super::priority::Positions;
-use crate::actors::{NONE, Place, World};
+use crate::ids::Row;
+use crate::world::{NONE, Pose, World};
 
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub(super) struct Places {
     pub(super) at: Positions,
     pub(super) priorities: [f32; LANES],
-    rows: [u32; LANES],
+    rows: [Row; LANES],
 }
 
 /// By block.
@@ -31,7 +32,10 @@ impl GatheredPlaces {
             self.blocks.clear();
         }
         if self.blocks.len() < blocks {
-            self.blocks.resize(blocks, Places { at: [[0.0; LANES]; 3], priorities: [0.0; LANES], rows: [NONE; LANES] });
+            self.blocks.resize(
+                blocks,
+                Places { at: [[0.0; LANES]; 3], priorities: [0.0; LANES], rows: [Row::new(NONE); LANES] },
+            );
         }
         &mut self.blocks
     }
@@ -41,24 +45,25 @@ impl Places {
     /// Makes it right for the lanes that are due.
     #[inline(always)]
     pub(super) fn gather(&mut self, world: &World, block: &Block) {
-        if self.rows.iter().zip(&block.rows).fold(0, |differences, (own, row)| differences | own ^ row) == 0 {
+        if self.rows.iter().zip(&block.rows).fold(0, |differences, (own, row)| differences | own.get() ^ row.get()) == 0
+        {
             return;
         }
         for index in (0..GROUPS).filter(|index| (block.send >> (index * GROUP)) as u8 != 0) {
-            if group(&self.rows, index) != group(&block.rows, index) {
+            if Row::numbers(group(&self.rows, index)) != Row::numbers(group(&block.rows, index)) {
                 *group_mut(&mut self.rows, index) = *group(&block.rows, index);
-                self.gather_four(&world.places, 2 * index);
-                self.gather_four(&world.places, 2 * index + 1);
+                self.gather_four(world.poses(), 2 * index);
+                self.gather_four(world.poses(), 2 * index + 1);
             }
         }
     }
 
     /// Four whole places turned on their side are fewer stores. A lane that is not due has some row, or zero.
     #[inline(always)]
-    fn gather_four(&mut self, places: &[Place], quad: usize) {
+    fn gather_four(&mut self, places: &[Pose], quad: usize) {
         let [a, b, c, d] = self.rows.as_chunks().0[quad];
-        let load = |row: u32| {
-            let Place { position: [x, y, z], priority } = places[row as usize];
+        let load = |row: Row| {
+            let Pose { position: [x, y, z], priority } = places[row.index()];
             wide::f32x4::from_array([x, y, z, priority])
         };
         let [x, y, z, priority] = wide::f32x4::transpose([load(a), load(b), load(c), load(d)]);

@@ -7,11 +7,11 @@ use wide::f32x4;
 use super::Serving;
 use super::channels::{Block, LANES};
 use super::lanes::{GROUP, GROUPS, group, group_mut};
-use crate::actors::sight::Viewer;
 use crate::bits::ones;
 use crate::error::{Error, Result};
 use crate::schema::descriptor::check_positive;
 use crate::spatial::kernel::SimdLevel;
+use crate::world::sight::Viewer;
 
 /// How fast a changed actor's score grows, as a factor on its priority. Distances are from the viewer.
 ///

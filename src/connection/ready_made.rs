@@ -6,11 +6,12 @@
 use std::ops::Range;
 
 use super::encode::Encoder;
-use crate::actors::World;
 use crate::bits::{MAX_STEP, Word};
+use crate::ids::Row;
 use crate::prefetch::prefetch_element;
 use crate::wire::bunch::{MAX_AGE, MAX_SHORT_GAP_BITS, WHOLE};
 use crate::wire::short_update::ShortUpdates;
+use crate::world::World;
 
 pub(super) const AGES: usize = MAX_AGE as usize + 1;
 /// The longest that is ready made. With its gap it is one write.
@@ -35,7 +36,7 @@ pub(crate) struct ReadyMade {
     /// It holds every row that changed. A million sleepers on either side of it cost nothing.
     window: Range<u32>,
     /// The rows that have entries.
-    rows: Vec<u32>,
+    rows: Vec<Row>,
     /// By class.
     encoders: Vec<ShortUpdates>,
 }
@@ -50,14 +51,14 @@ pub(super) struct Codes<'a> {
 impl Codes<'_> {
     /// An update's bits, and how many they are.
     #[inline(always)]
-    pub(super) fn get(&self, row: u32) -> Option<(u64, u32)> {
+    pub(super) fn get(&self, row: Row) -> Option<(u64, u32)> {
         let entry = self.entry(row);
         (entry != 0).then_some((entry >> 8, u32::from(entry as u8)))
     }
 
     #[inline(always)]
-    pub(super) fn entry(&self, row: u32) -> u64 {
-        self.entries.get(row.wrapping_sub(self.first_row) as usize).copied().unwrap_or(0)
+    pub(super) fn entry(&self, row: Row) -> u64 {
+        self.entries.get(row.get().wrapping_sub(self.first_row) as usize).copied().unwrap_or(0)
     }
 }
 
@@ -75,11 +76,11 @@ impl ReadyMade {
     }
 
     #[inline]
-    pub(super) fn prefetch(&self, age: u32, rows: &[[u32; 8]]) {
+    pub(super) fn prefetch(&self, age: u32, rows: &[[Row; 8]]) {
         let Codes { first_row, entries } = self.at(age);
         if self.rows.len() >= MIN_ROWS_TO_PREFETCH && !entries.is_empty() {
             for rows in rows {
-                rows.iter().for_each(|row| prefetch_element(entries, (*row as usize).wrapping_sub(first_row as usize)));
+                rows.iter().for_each(|row| prefetch_element(entries, (row.index()).wrapping_sub(first_row as usize)));
             }
         }
     }
@@ -93,15 +94,15 @@ impl ReadyMade {
         }
         demand[WHOLE as usize].0 = 0;
         demand.sort_unstable_by(|a, b| b.cmp(a));
-        let changed = &world.changes.simple.rows;
+        let changed = world.changes().public().rows();
         self.clear_tables();
         self.cover(changed);
-        self.rows.clone_from(changed);
+        changed.clone_into(&mut self.rows);
         self.encoders.extend(world.classes[self.encoders.len()..].iter().map(|class| ShortUpdates::new(class)));
         let wanted = demand.iter().take_while(|(count, _)| (1..=count * WORTHWHILE).contains(&changed.len()));
         for &(_, age) in wanted.take(MIN_TABLES.max(MAX_ENTRIES / self.window.len().max(1))) {
             let mut table = self.spare.pop().unwrap_or_else(|| vec![0; self.window.len()]);
-            self.encode_all(world, world.tick - age as u64, &mut table);
+            self.encode_all(world, world.tick().0 - age as u64, &mut table);
             self.tables[age] = table;
         }
         self.ticks_with_spares = if self.spare.is_empty() { 0 } else { self.ticks_with_spares + 1 };
@@ -116,27 +117,27 @@ impl ReadyMade {
             if self.rows.len() * 8 > table.len() {
                 table.fill(0);
             } else {
-                self.rows.iter().for_each(|&row| table[(row - self.window.start) as usize] = 0);
+                self.rows.iter().for_each(|&row| table[(row.get() - self.window.start) as usize] = 0);
             }
             self.spare.push(table);
         }
     }
 
     /// Widens the window, with some room to spare.
-    fn cover(&mut self, rows: &[u32]) {
+    fn cover(&mut self, rows: &[Row]) {
         let Range { start, end } = self.window;
-        if rows.iter().fold(true, |inside, row| inside & (row.wrapping_sub(start) < end - start)) {
+        if rows.iter().fold(true, |inside, row| inside & (row.get().wrapping_sub(start) < end - start)) {
             return;
         }
         let so_far = if start < end { (start, end - 1) } else { (u32::MAX, 0) };
-        let (low, high) = rows.iter().fold(so_far, |(low, high), &row| (low.min(row), high.max(row)));
+        let (low, high) = rows.iter().fold(so_far, |(low, high), &row| (low.min(row.get()), high.max(row.get())));
         self.window = low - (high - low).min(low) / 16..high + 1 + (high - low) / 16;
         self.spare.clear();
     }
 
     fn encode_all(&self, world: &World, baseline: u64, table: &mut [u64]) {
         let (mut rows, first_row) = (self.rows.as_slice(), self.window.start);
-        world.simd.run(
+        world.simd().run(
             #[inline(always)]
             move || {
                 while let Some(&first) = rows.first() {
@@ -151,7 +152,7 @@ impl ReadyMade {
                             if let Some(Word { bits, len: len @ ..=MAX_BITS }) =
                                 encoder.encode(class, &change, baseline)
                             {
-                                table[(row - first_row) as usize] = bits << 8 | u64::from(len);
+                                table[(row.get() - first_row) as usize] = bits << 8 | u64::from(len);
                             }
                         },
                     );

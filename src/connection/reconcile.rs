@@ -5,12 +5,12 @@ use smallvec::SmallVec;
 use super::channels::{channel_of, has_bit};
 use super::holdings::{Holdings, Slot, state};
 use super::{Scratch, Serving};
-use crate::actors::links::Relation;
-use crate::actors::{RowSet, World, flag};
 use crate::bits::ones;
 use crate::graph::interest::Gathering;
 use crate::graph::{Rule, View};
-use crate::ids::Time;
+use crate::ids::{Row, Time};
+use crate::world::links::Relation;
+use crate::world::{Flags, RowSet, World};
 
 /// About how many bit tests of a scan one look-up in the slots costs.
 const LOOKUP_COST: usize = 4;
@@ -28,11 +28,11 @@ impl Holdings {
             self.count_offers(serving, gathering, &mut scratch.rows);
         }
         self.find_affected(serving, &mut scratch.rows);
-        let family_changed = serving.view.world.changes.links_changed || !serving.view.filters.is_empty();
+        let family_changed = serving.view.world.changes().links_changed() || serving.view.has_filters();
         if !scratch.rows.is_empty() || family_changed {
             self.settle_all(serving, family_changed, scratch);
         }
-        self.mark_changed(serving, &mut scratch.rows);
+        self.mark_changed(serving, &mut scratch.numbers);
         for slot in gathering.due.iter().filter_map(|row| self.slots.get(row)) {
             if let Some((block, lane)) = slot.channel().map(|channel| self.channels.at_mut(channel)) {
                 block.released |= block.dirty & 1 << lane;
@@ -45,7 +45,7 @@ impl Holdings {
     }
 
     #[inline(never)]
-    fn count_offers(&mut self, serving: &Serving, gathering: &Gathering, rows: &mut Vec<u32>) {
+    fn count_offers(&mut self, serving: &Serving, gathering: &Gathering, rows: &mut Vec<Row>) {
         let world = serving.view.world;
         gathering
             .entered
@@ -64,7 +64,7 @@ impl Holdings {
             slot.paced_offers = slot.paced_offers.wrapping_add(hold.is_paced().into());
             rows.push(row);
         }
-        for &(row, hold) in gathering.left.iter().filter(|(row, _)| world.rows[*row as usize].is(flag::PRESENT)) {
+        for &(row, hold) in gathering.left.iter().filter(|(row, _)| world.is(*row, Flags::PRESENT)) {
             let slot = self.slots.entry(row).or_default();
             slot.offers = slot.offers.wrapping_sub(1);
             slot.paced_offers = slot.paced_offers.wrapping_sub(hold.is_paced().into());
@@ -76,31 +76,30 @@ impl Holdings {
 
     /// The rows of a set that have a slot, by look-ups or by a scan, whichever is less work.
     #[inline]
-    pub(super) fn held_among(&self, set: &RowSet, found: &mut Vec<u32>) {
-        if set.rows.len() * 2 < self.slots.len() {
-            found.extend(set.rows.iter().filter(|row| self.slots.contains_key(row)));
-        } else if !set.rows.is_empty() {
+    pub(super) fn held_among(&self, set: &RowSet, found: &mut Vec<Row>) {
+        if set.rows().len() * 2 < self.slots.len() {
+            found.extend(set.rows().iter().filter(|row| self.slots.contains_key(row)));
+        } else if !set.rows().is_empty() {
             found.extend(self.slots.keys().filter(|&&row| set.contains(row)));
         }
     }
 
     #[inline]
-    fn find_affected(&mut self, serving: &Serving, rows: &mut Vec<u32>) {
-        let View { world, sight, .. } = serving.view;
-        if sight.rescan {
+    fn find_affected(&mut self, serving: &Serving, rows: &mut Vec<Row>) {
+        let world = serving.view.world;
+        if serving.view.needs_rescan() {
             rows.extend(self.slots.keys());
         } else {
-            self.held_among(&world.changes.odd, rows);
+            self.held_among(world.changes().to_review(), rows);
         }
-        if let Some(details) = &sight.details {
-            rows.extend(
-                details
-                    .reviews
-                    .iter()
-                    .filter_map(|&actor| world.known_row(actor))
-                    .filter(|row| self.slots.contains_key(row)),
-            );
-        }
+        rows.extend(
+            serving
+                .view
+                .reviews()
+                .iter()
+                .filter_map(|&actor| world.known_row(actor))
+                .filter(|row| self.slots.contains_key(row)),
+        );
         if !self.lingering.is_empty() {
             rows.extend(self.lingering.iter().filter(|(_, until)| **until <= serving.now).map(|(row, _)| row));
         }
@@ -129,33 +128,31 @@ impl Holdings {
         for &row in &*rows {
             family_changed |= self.update_standing(serving, row);
         }
-        if (family_changed || serving.view.sight.rescan) && self.rare.is_some() {
+        if (family_changed || serving.view.needs_rescan()) && self.rare.is_some() {
             self.find_family(&serving.view, rows, &mut scratch.open);
             rows.sort_unstable();
             rows.dedup();
         }
         // A ghost looks at what became of the actor that it stands for, so it goes last.
         for ghosts in [false, true] {
-            for &row in rows.iter().filter(|&&row| world.rows[row as usize].is(flag::GHOST) == ghosts) {
+            for &row in rows.iter().filter(|&&row| world.is(row, Flags::GHOST) == ghosts) {
                 self.settle(serving, row, &mut scratch.left);
             }
         }
         scratch.left.sort_unstable();
-        scratch
-            .dying
-            .extend(rows.iter().filter(|&&row| world.is_dead(row) && world.rows[row as usize].is(flag::PRESENT)));
+        scratch.dying.extend(rows.iter().filter(|&&row| world.is_dead(row) && world.is(row, Flags::PRESENT)));
         // Namesakes end in the order in which they began.
         scratch.dying.sort_unstable_by_key(|&row| (world.incarnation(row), row));
     }
 
     /// Starts or ends an actor's lingering. Returns whether it came or went as the seed of a family.
-    fn update_standing(&mut self, serving: &Serving, row: u32) -> bool {
-        let (view, record) = (&serving.view, serving.view.world.rows[row as usize]);
+    fn update_standing(&mut self, serving: &Serving, row: Row) -> bool {
+        let (view, world) = (&serving.view, serving.view.world);
         let Some(slot) = self.slots.get_mut(&row) else { return false };
         let left = slot.flags & (state::LEFT_RANGE | state::LEFT_OTHERWISE);
         let (lingered, linger) = (slot.is(state::LINGERING), view.world.class_of(row).settings.linger);
         let starts =
-            left == state::LEFT_RANGE && slot.is(state::WANTED) && !linger.is_zero() && !record.is(flag::GHOST);
+            left == state::LEFT_RANGE && slot.is(state::WANTED) && !linger.is_zero() && !world.is(row, Flags::GHOST);
         let goes_on = lingered && self.lingering.get(&row).is_none_or(|&until| until > serving.now);
         let lingers = slot.offers == 0 && (starts || goes_on) && is_merely_far(view, row);
         slot.flags = slot.flags & !(left | state::LINGERING) | if lingers { state::LINGERING } else { 0 };
@@ -164,7 +161,7 @@ impl Holdings {
         } else if lingered && !lingers {
             self.lingering.remove(&row);
         }
-        let is_seed = record.is(flag::LINKED) && record.is(flag::PRESENT) && (slot.offers > 0 || lingers);
+        let is_seed = world.is(row, Flags::LINKED) && world.is(row, Flags::PRESENT) && (slot.offers > 0 || lingers);
         if view.filter_of(row).is_some() {
             self.rare().filtered.insert(row);
         }
@@ -174,30 +171,29 @@ impl Holdings {
         } else {
             self.rare.as_mut().is_some_and(|rare| rare.seeds.remove(&row))
         };
-        changed || record.is(flag::LINKED) && view.world.is_dead(row)
+        changed || world.is(row, Flags::LINKED) && view.world.is_dead(row)
     }
 
     /// Whether a rule that beats being brought along excludes the actor, one of its parents, or an owner whose
     /// relevancy one of those has.
-    pub(crate) fn is_excluded(&self, view: &View, row: u32) -> bool {
+    pub(crate) fn is_excluded(&self, view: &View, row: Row) -> bool {
         let world = view.world;
         // Each owner is listed once, since the ways up can part and meet again.
-        let (mut owners, mut done) = (SmallVec::<[u32; 8]>::from_slice(&[row]), 0);
+        let (mut owners, mut done) = (SmallVec::<[Row; 8]>::from_slice(&[row]), 0);
         while let Some(&first) = owners.get(done) {
             done += 1;
-            for row in std::iter::successors(Some(first), |&row| world.extra(row).link(Relation::Parent)) {
+            for row in std::iter::successors(Some(first), |&row| world.link(row, Relation::Parent)) {
                 if row != first && owners.contains(&row) {
                     break;
                 } else if view.barred(row).is_some() {
                     return true;
                 }
                 let settings = &world.class_of(row).settings;
-                let may_be_secret =
-                    world.rows[row as usize].is(flag::HIDDEN) || settings.owner_only || settings.use_owner_relevancy;
+                let may_be_secret = world.is(row, Flags::HIDDEN) || settings.owner_only || settings.use_owner_relevancy;
                 match (may_be_secret && self.slot(row).offers == 0).then(|| view.unbarred_rule(row)) {
                     Some(Rule::OwnerOnly | Rule::Hidden) => return true,
                     Some(Rule::AsOwner) => {
-                        let owner = world.extra(row).link(Relation::Leader).filter(|owner| !owners.contains(owner));
+                        let owner = world.link(row, Relation::Leader).filter(|owner| !owners.contains(owner));
                         owners.extend(owner);
                     }
                     _ => {}
@@ -209,12 +205,12 @@ impl Holdings {
 
     /// Grows the seeds into everything that they bring along: their parents, and whatever follows any of those. Adds
     /// the rows that came or went to `rows`.
-    fn find_family(&mut self, view: &View, rows: &mut Vec<u32>, open: &mut Vec<u32>) {
+    fn find_family(&mut self, view: &View, rows: &mut Vec<Row>, open: &mut Vec<Row>) {
         let world = view.world;
         let Some(mut rare) = self.rare.take() else { return };
         let former = rows.len();
         rows.extend(rare.family.drain());
-        let admits = |row: u32| !self.is_excluded(view, row);
+        let admits = |row: Row| !self.is_excluded(view, row);
         open.clear();
         open.extend(rare.seeds.iter().filter(|&&row| admits(row)));
         while let Some(row) = open.pop() {
@@ -223,10 +219,8 @@ impl Holdings {
             }
             let extra = world.extra(row);
             // A child that follows its owner does not follow its parent.
-            let children = extra
-                .sources(Relation::Parent)
-                .iter()
-                .filter(|&&child| world.extra(child).link(Relation::Leader).is_none());
+            let children =
+                extra.sources(Relation::Parent).iter().filter(|&&child| world.link(child, Relation::Leader).is_none());
             open.extend(
                 children
                     .chain(extra.sources(Relation::Leader))
@@ -245,18 +239,18 @@ impl Holdings {
         self.rare = Some(rare);
     }
 
-    fn is_wanted(&self, view: &View, row: u32, slot: Slot) -> bool {
-        let record = &view.world.rows[row as usize];
-        if !record.is(flag::PRESENT) || record.is(flag::PRISTINE) {
+    fn is_wanted(&self, view: &View, row: Row, slot: Slot) -> bool {
+        let world = view.world;
+        if !world.is(row, Flags::PRESENT) || world.is(row, Flags::PRISTINE) {
             false
-        } else if record.is(flag::LINKED) {
+        } else if world.is(row, Flags::LINKED) {
             self.rare.as_ref().is_some_and(|rare| rare.family.contains(&row))
         } else {
             (slot.offers > 0 || slot.is(state::LINGERING)) && view.barred(row).is_none()
         }
     }
 
-    fn settle(&mut self, serving: &Serving, row: u32, left: &mut Vec<u32>) {
+    fn settle(&mut self, serving: &Serving, row: Row, left: &mut Vec<Row>) {
         let mut slot = self.slot(row);
         match (slot.is(state::WANTED) && !slot.is(state::STARVED), self.is_wanted(&serving.view, row, slot)) {
             (false, true) => self.begin(serving, row, &mut slot),
@@ -273,10 +267,10 @@ impl Holdings {
     /// Marks the channels of the actors to which nothing happened but a change that strangers see.
     #[inline]
     fn mark_changed(&mut self, serving: &Serving, private: &mut Vec<u32>) {
-        let changed = &serving.view.world.changes.simple;
+        let changed = serving.view.world.changes().public();
         private.clear();
-        if changed.rows.len() * LOOKUP_COST < self.channels.open as usize {
-            for channel in changed.rows.iter().filter_map(|row| self.slots.get(row)?.channel()) {
+        if changed.rows().len() * LOOKUP_COST < self.channels.open as usize {
+            for channel in changed.rows().iter().filter_map(|row| self.slots.get(row)?.channel()) {
                 let (block, lane) = self.channels.at_mut(channel);
                 block.dirty |= 1 << lane & !(block.closing | block.private);
                 private.extend(has_bit(block.private & !block.closing, lane).then_some(channel));
@@ -303,15 +297,11 @@ impl Holdings {
 }
 
 /// Whether an actor that died in this tick may yet have to be spawned, for a call or for its last state.
-pub(super) fn has_last_word(world: &World, row: u32) -> bool {
-    world.changes.called.contains(row)
-        || world.rows[row as usize].is(flag::TORN_OFF)
-        || world.class_of(row).settings.final_state
+pub(super) fn has_last_word(world: &World, row: Row) -> bool {
+    world.changes().was_called(row) || world.is(row, Flags::TORN_OFF) || world.class_of(row).settings.final_state
 }
 
 /// Whether the only thing against an actor is its distance.
-pub(super) fn is_merely_far(view: &View, row: u32) -> bool {
-    view.world.rows[row as usize].is(flag::PRESENT)
-        && view.barred(row).is_none()
-        && view.unbarred_rule(row) == Rule::OutOfRange
+pub(super) fn is_merely_far(view: &View, row: Row) -> bool {
+    view.world.is(row, Flags::PRESENT) && view.barred(row).is_none() && view.unbarred_rule(row) == Rule::OutOfRange
 }

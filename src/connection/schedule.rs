@@ -11,13 +11,13 @@ use super::holdings::Holdings;
 use super::lanes::{GROUPS, Masks, group};
 use super::pick::Guesses;
 use super::streamed::Carries;
-use crate::actors::flag;
 use crate::bits::ones;
 use crate::growth::reserve_for;
 use crate::ids::Time;
 use crate::link::Link;
 use crate::schema::CALL_STREAM;
 use crate::wire::bunch::Summary;
+use crate::world::Flags;
 
 const RECOUNT_PERIOD: u64 = 4;
 
@@ -179,7 +179,7 @@ impl Holdings {
             } else {
                 let (mut calls, in_bulk) = (self.detail(row).pins[CALL_STREAM], self.awaits_bulk(world, row));
                 // A ghost's close removes the actor that it stands for.
-                if world.rows[row as usize].is(flag::GHOST) {
+                if world.is(row, Flags::GHOST) {
                     calls += world.origin_of(row).map_or(0, |origin| self.detail(origin).pins[CALL_STREAM]);
                 }
                 if calls > 0 && !in_bulk {
@@ -216,7 +216,7 @@ impl Holdings {
             }
             let waits = self.schedule.start_waiting(index, block, left, tick);
             let waited = match recount {
-                true => dispatch!(serving.view.world.simd.level(), simd => waits.longest(simd, left, tick)).into(),
+                true => dispatch!(serving.view.world.simd().level(), simd => waits.longest(simd, left, tick)).into(),
                 false => self.schedule.lag,
             };
             // Once a channel binds or closes, the loss of an earlier send goes unnoticed.

@@ -11,11 +11,11 @@ use super::lanes::{GROUPS, Masks, group, group_mut};
 use super::places::GatheredPlaces;
 use super::priority::{Positions, weigh, weigh_by_space};
 use super::schedule::Waits;
-use crate::actors::World;
-use crate::actors::links::Relation;
 use crate::bits::{ones, width};
-use crate::ids::SpaceId;
+use crate::ids::{Row, SpaceId};
 use crate::prefetch::prefetch;
+use crate::world::World;
+use crate::world::links::Relation;
 
 /// The bits of a score, which are in the same order as the scores. Below zero for a channel that is not due.
 pub(super) type Rank = i32;
@@ -93,14 +93,14 @@ impl Holdings {
     #[inline(never)]
     fn apply_overrides(&self, serving: &Serving, gains: &mut [f32]) {
         let (view, world) = (&serving.view, serving.view.world);
-        let channel_of_row = |row: u32| Some(self.slot(row).channel()? as usize);
+        let channel_of_row = |row: Row| Some(self.slot(row).channel()? as usize);
         for target in view.targets() {
-            for &row in world.extra(target).sources(Relation::Instigator).iter().chain([&target]) {
-                let gain = world.places[row as usize].priority * serving.limits.weights.view_target;
+            for &row in world.sources(target, Relation::Instigator).iter().chain([&target]) {
+                let gain = world.poses()[row.index()].priority * serving.limits.weights.view_target;
                 channel_of_row(row).inspect(|&channel| gains[channel] = gain);
             }
         }
-        for (&actor, scale) in &view.sight.details().scales {
+        for (actor, scale) in view.priority_scales() {
             world.known_row(actor).and_then(channel_of_row).inspect(|&channel| gains[channel] *= scale);
         }
     }
@@ -110,7 +110,7 @@ impl Holdings {
     fn rank_behind_parent(&self, serving: &Serving, channel: u32, ranks: &mut [Rank]) {
         let world = serving.view.world;
         // Parents that tie would all go ahead of any child, and could fill the budget on every tick.
-        let lift = self.ancestors(world, channel).last().map_or(0, |root| 1 + root % FAMILY_PLACES);
+        let lift = self.ancestors(world, channel).last().map_or(0, |root| 1 + root.get() % FAMILY_PLACES);
         for (row, depth) in self.ancestors(world, channel).zip(1..) {
             if let Some((parent, score)) = self.score_to_send(row) {
                 let rank = rank_of(score) + lift as Rank * FAMILY_DEPTH;
@@ -135,13 +135,13 @@ impl Holdings {
     }
 
     /// The rows above a channel's actor, nearest first.
-    fn ancestors<'a>(&self, world: &'a World, channel: u32) -> impl Iterator<Item = u32> + use<'a> {
+    fn ancestors<'a>(&self, world: &'a World, channel: u32) -> impl Iterator<Item = Row> + use<'a> {
         let (block, lane) = self.channels.at(channel);
-        std::iter::successors(Some(block.rows[lane]), |&row| world.extra(row).link(Relation::Parent)).skip(1)
+        world.ancestors(block.rows[lane])
     }
 
     /// An actor's channel and score, if it is in `send` and can go.
-    fn score_to_send(&self, row: u32) -> Option<(u32, f32)> {
+    fn score_to_send(&self, row: Row) -> Option<(u32, f32)> {
         let is_stalled = |channel: &u32| self.rare.as_ref().is_some_and(|rare| rare.stalled.contains(channel));
         let channel = self.slot(row).channel().filter(|channel| !is_stalled(channel))?;
         let (block, lane) = self.channels.at(channel);
@@ -181,11 +181,11 @@ fn add_gains<S: Simd>(
 #[inline(always)]
 fn weigh_for_viewers<S: Simd>(simd: S, serving: &Serving, block: &Block, at: &Positions, best: &mut [f32; LANES]) {
     let (world, viewers) = (serving.view.world, serving.view.viewers());
-    let is_mixed = world.has_spaces || viewers.iter().any(|viewer| viewer.space != SpaceId::default());
+    let is_mixed = world.has_spaces() || viewers.iter().any(|viewer| viewer.space != SpaceId::default());
     if is_mixed && !ones(block.send).all(|lane| viewers.iter().all(|it| it.space == world.space_of(block.rows[lane]))) {
         return weigh_by_space(serving, block, at, best);
     }
     for viewer in viewers {
-        weigh((world.simd, simd), &serving.limits.weights, viewer, at, width(block.send) as usize, best);
+        weigh((world.simd(), simd), &serving.limits.weights, viewer, at, width(block.send) as usize, best);
     }
 }

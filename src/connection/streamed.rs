@@ -6,8 +6,8 @@ use super::Serving;
 use super::channels::has_bit;
 use super::encode::write_bind;
 use super::holdings::{Holdings, state};
-use crate::actors::links::Relation;
 use crate::bits::BitWriter;
+use crate::ids::Row;
 use crate::link::Link;
 use crate::schema::CALL_STREAM;
 use crate::wire::bunch::Close;
@@ -16,7 +16,7 @@ use crate::wire::message::Message;
 /// A message about an actor that is not yet acked. It keeps the actor's row, and holds back its close.
 pub(crate) struct Pin {
     end: u64,
-    pub(crate) row: u32,
+    pub(crate) row: Row,
     pub(crate) carries: Carries,
     tick: u64,
 }
@@ -35,7 +35,7 @@ impl Holdings {
         &mut self,
         serving: &Serving,
         link: &mut Link,
-        row: u32,
+        row: Row,
         with_state: bool,
         out: &mut BitWriter,
     ) -> bool {
@@ -47,7 +47,7 @@ impl Holdings {
     }
 
     /// Gives the actor a channel if it waits for one. Returns whether its state must go in the stream.
-    fn prepare_state(&mut self, serving: &Serving, row: u32, with_state: bool) -> bool {
+    fn prepare_state(&mut self, serving: &Serving, row: Row, with_state: bool) -> bool {
         let (world, mut slot) = (serving.view.world, self.slot(row));
         if slot.is(state::STARVED) {
             self.spawn(serving, row, &mut slot);
@@ -65,10 +65,10 @@ impl Holdings {
     ///
     /// A parent's spawn would end a namesake that died in this tick, ahead of its calls and its last state. A child
     /// names its parent by id, so that namesake stands in for the parent until then.
-    fn stream_family(&mut self, serving: &Serving, link: &mut Link, under_way: &[u32], out: &mut BitWriter) {
+    fn stream_family(&mut self, serving: &Serving, link: &mut Link, under_way: &[Row], out: &mut BitWriter) {
         let world = serving.view.world;
-        let (mut family, mut stand_in) = (SmallVec::<[u32; 4]>::from_slice(&under_way[under_way.len() - 1..]), None);
-        let parents = std::iter::successors(Some(family[0]), |&row| world.extra(row).link(Relation::Parent)).skip(1);
+        let (mut family, mut stand_in) = (SmallVec::<[Row; 4]>::from_slice(&under_way[under_way.len() - 1..]), None);
+        let parents = world.ancestors(family[0]);
         for parent in parents.take_while(|&parent| self.is_unsent(parent)) {
             stand_in = self.stand_in_for(world, parent, serving.tick);
             if stand_in.is_some() {
@@ -89,7 +89,7 @@ impl Holdings {
     }
 
     /// Whether a message that is added to the calls' stream could find the actor missing.
-    pub(super) fn is_unsent(&self, row: u32) -> bool {
+    pub(super) fn is_unsent(&self, row: Row) -> bool {
         let channel = self.slot(row).channel().map(|channel| self.channels.at(channel));
         channel.is_some_and(|(block, lane)| has_bit(block.fresh, lane)) && self.detail(row).streamed == 0
     }
@@ -121,7 +121,7 @@ impl Holdings {
             detail.streamed = if stream == CALL_STREAM { tick } else { detail.streamed };
         });
         self.pin(stream, Pin { end, row, carries: Carries::State { freezes }, tick });
-        for row in std::iter::successors(Some(row), |&row| world.extra(row).link(Relation::Parent)).skip(1) {
+        for row in world.ancestors(row) {
             self.pin(stream, Pin { end, row, carries: Carries::Nothing, tick });
         }
         end
@@ -139,7 +139,7 @@ impl Holdings {
 
     pub(super) fn close_of(&self, serving: &Serving, channel: u32) -> Close {
         let (block, lane) = self.channels.at(channel);
-        let id = (!has_bit(block.bound, lane)).then(|| serving.view.world.ids[block.rows[lane] as usize]);
+        let id = (!has_bit(block.bound, lane)).then(|| serving.view.world.id_of(block.rows[lane]));
         Close {
             channel,
             reason: block.lanes.reasons[lane],
@@ -149,7 +149,7 @@ impl Holdings {
     }
 
     /// Keeps an actor on the client until the calls' stream has arrived up to `end`.
-    pub(super) fn pin_until(&mut self, end: u64, row: u32, tick: u64) {
+    pub(super) fn pin_until(&mut self, end: u64, row: Row, tick: u64) {
         self.pin(CALL_STREAM, Pin { end, row, carries: Carries::Nothing, tick });
     }
 

@@ -4,36 +4,36 @@ use super::Serving;
 use super::channels::{has_bit, put_bit};
 use super::holdings::{Holdings, Slot, state};
 use super::reconcile::is_merely_far;
-use crate::actors::links::Relation;
-use crate::actors::{NONE, World, flag};
+use crate::ids::Row;
 use crate::schema::descriptor::Routing;
 use crate::wire::bunch::RemoveReason;
 use crate::wire::update::Facts;
+use crate::world::links::Relation;
+use crate::world::{Flags, NONE, World};
 
 impl Holdings {
     /// The client should now hold an actor.
-    pub(super) fn begin(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
+    pub(super) fn begin(&mut self, serving: &Serving, row: Row, slot: &mut Slot) {
         let (world, is_in_line) = (serving.view.world, slot.is(state::STARVED) && !slot.is(state::CALLED_UP));
-        let record = &world.rows[row as usize];
         let kept = if slot.is(state::KEPT) { self.rare().kept.remove(&row) } else { None };
         slot.flags = slot.flags & !(state::KEPT | state::STARVED | state::CALLED_UP) | state::WANTED;
-        if record.is(flag::GHOST) {
+        if world.is(row, Flags::GHOST) {
             return self.correct_map(serving, row, slot);
         }
-        if record.is(flag::ROOTED) && serving.paused {
+        if world.is(row, Flags::ON_MAP) && serving.paused {
             // The client may lack the map, and yet be sent this actor as the parent of one that is called.
             return self.spawn(serving, row, slot);
         }
         // The tick whose state the client has, and whether that can be relied on.
         let had = match kept {
             Some((left_at, exact)) => Some((left_at - 1, exact)),
-            None => record.is(flag::ROOTED).then_some((0, !record.is(flag::RESTATED))),
+            None => world.is(row, Flags::ON_MAP).then_some((0, !world.is(row, Flags::HEADER_CHANGED))),
         };
         if let Some((since, exact)) = had {
             if !exact {
                 self.wake(serving, row, slot, since);
                 self.edit_detail(row, |detail| detail.unknown = u64::MAX);
-            } else if kept.is_none() && !record.is_plain() {
+            } else if kept.is_none() && !world.is_plain(row) {
                 // The map has told the client which components are absent.
                 self.edit_detail(row, |detail| detail.told = Some(serving.view.facts(row)));
             }
@@ -41,7 +41,7 @@ impl Holdings {
         }
         // A parent may go over the limit, since its children could otherwise hold every channel and wait for it.
         let exempt =
-            slot.channel != NONE || record.is(flag::FROM_MAP) || !world.extra(row).sources(Relation::Parent).is_empty();
+            slot.channel != NONE || world.is(row, Flags::FROM_MAP) || !world.sources(row, Relation::Parent).is_empty();
         if !exempt && self.channels.open as usize >= serving.limits.max_channels {
             slot.flags |= state::STARVED;
             if !is_in_line {
@@ -52,9 +52,9 @@ impl Holdings {
         self.spawn(serving, row, slot);
     }
 
-    pub(super) fn spawn(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
+    pub(super) fn spawn(&mut self, serving: &Serving, row: Row, slot: &mut Slot) {
         let (world, facts) = (serving.view.world, serving.view.facts(row));
-        let may_have_it = slot.channel != NONE || world.rows[row as usize].is(flag::FROM_MAP);
+        let may_have_it = slot.channel != NONE || world.is(row, Flags::FROM_MAP);
         slot.flags &= !state::STARVED;
         let channel = self.ensure_channel(world, row, slot);
         let (block, lane) = self.channels.at_mut(channel);
@@ -68,17 +68,16 @@ impl Holdings {
         self.tune(serving, row, *slot, &facts);
     }
 
-    fn ensure_channel(&mut self, world: &World, row: u32, slot: &mut Slot) -> u32 {
+    fn ensure_channel(&mut self, world: &World, row: Row, slot: &mut Slot) -> u32 {
         if slot.channel == NONE {
-            let rests =
-                world.class_of(row).settings.routing == Routing::Static || world.rows[row as usize].is(flag::SLEEPY);
-            slot.channel = self.channels.open(row, world.patches[row as usize].filter(|_| rests), world);
+            let rests = world.class_of(row).settings.routing == Routing::Static || world.is(row, Flags::SLEEPY);
+            slot.channel = self.channels.open(row, world.patch_of(row).filter(|_| rests), world);
         }
         slot.channel
     }
 
     /// Binds a channel to an actor that the client holds asleep, with its state of the tick `since`.
-    fn wake(&mut self, serving: &Serving, row: u32, slot: &mut Slot, since: u64) {
+    fn wake(&mut self, serving: &Serving, row: Row, slot: &mut Slot, since: u64) {
         let channel = self.ensure_channel(serving.view.world, row, slot);
         let (block, lane) = self.channels.at_mut(channel);
         block.begin_binding(lane, serving.tick);
@@ -88,9 +87,9 @@ impl Holdings {
     }
 
     /// Something may have happened to an actor that the client holds, after the tick `since`.
-    pub(super) fn review(&mut self, serving: &Serving, row: u32, slot: &mut Slot, since: u64) {
+    pub(super) fn review(&mut self, serving: &Serving, row: Row, slot: &mut Slot, since: u64) {
         let (view, world) = (&serving.view, serving.view.world);
-        if world.rows[row as usize].is(flag::GHOST) {
+        if world.is(row, Flags::GHOST) {
             return;
         }
         let class = world.class_of(row);
@@ -118,7 +117,7 @@ impl Holdings {
         self.tune(serving, row, *slot, &facts);
         let (block, lane) = self.channels.at_mut(slot.channel);
         block.dirty |= u64::from(changed) << lane;
-        if world.changes.forced.contains(row) {
+        if world.changes().was_forced(row) {
             block.forced |= (block.throttled | block.paced) & block.dirty & 1 << lane;
         }
         // By what this connection sees, so that a hidden write does not show in when the channel closes.
@@ -128,7 +127,7 @@ impl Holdings {
         }
     }
 
-    fn tune(&mut self, serving: &Serving, row: u32, slot: Slot, facts: &Facts) {
+    fn tune(&mut self, serving: &Serving, row: Row, slot: Slot, facts: &Facts) {
         let (world, (block, lane)) = (serving.view.world, self.channels.at_mut(slot.channel));
         put_bit(&mut block.pending, lane, serving.view.wants_asleep(row));
         put_bit(&mut block.private, lane, facts.audience.live != world.public_fields(row));
@@ -143,21 +142,20 @@ impl Holdings {
     }
 
     /// An actor is no longer relevant.
-    pub(super) fn end(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
+    pub(super) fn end(&mut self, serving: &Serving, row: Row, slot: &mut Slot) {
         let world = serving.view.world;
-        let record = &world.rows[row as usize];
         slot.flags &= !state::WANTED;
-        if record.is(flag::GHOST) {
+        if world.is(row, Flags::GHOST) {
             return;
         }
         let awake =
             slot.channel().filter(|&channel| !has_bit(self.channels.at(channel).0.closing, channel as usize % 64));
         // The client may lack it, or still have it under a parent whose removal would then wait for ever.
         let is_unsure = awake.map(|channel| self.channels.at(channel)).is_some_and(|(block, lane)| {
-            has_bit(block.fresh, lane) || has_bit(block.binding, lane) && record.is(flag::RESTATED)
+            has_bit(block.fresh, lane) || has_bit(block.binding, lane) && world.is(row, Flags::HEADER_CHANGED)
         });
         let known_at = awake.map(|channel| self.channels.at(channel)).map(|(block, lane)| block.baseline(lane));
-        if record.is(flag::ROOTED) {
+        if world.is(row, Flags::ON_MAP) {
             self.edit_detail(row, |detail| (detail.told, detail.unknown) = (None, 0));
         } else if !is_unsure && self.may_keep(serving, row, known_at.unwrap_or(serving.tick - 1)) {
             let exact = awake.is_none_or(|channel| !self.is_behind(channel, world));
@@ -172,7 +170,7 @@ impl Holdings {
 
     /// One that has moved since the tick that the client is known to have is not kept: the client would show it where
     /// it no longer is.
-    fn may_keep(&self, serving: &Serving, row: u32, known_at: u64) -> bool {
+    fn may_keep(&self, serving: &Serving, row: Row, known_at: u64) -> bool {
         let (view, world) = (&serving.view, serving.view.world);
         let class = world.class_of(row);
         class.settings.keep
@@ -185,12 +183,12 @@ impl Holdings {
             && !self.has_namesake(world, row)
     }
 
-    fn keep(&mut self, serving: &Serving, row: u32, slot: &mut Slot, exact: bool) {
+    fn keep(&mut self, serving: &Serving, row: Row, slot: &mut Slot, exact: bool) {
         slot.flags |= state::KEPT;
         let rare = self.rare();
         rare.kept.insert(row, (serving.tick, exact));
         rare.kept_order.push_back((row, serving.tick));
-        let is_current = |kept: &rustc_hash::FxHashMap<u32, (u64, bool)>, (row, at): (u32, u64)| {
+        let is_current = |kept: &rustc_hash::FxHashMap<Row, (u64, bool)>, (row, at): (Row, u64)| {
             kept.get(&row).is_some_and(|kept| kept.0 == at)
         };
         if rare.kept_order.len() > 2 * rare.kept.len() + 16 {
@@ -207,7 +205,7 @@ impl Holdings {
     }
 
     /// Something may have happened to an actor that is not relevant, and that the client may still hold.
-    pub(super) fn review_absent(&mut self, serving: &Serving, row: u32, slot: &mut Slot) {
+    pub(super) fn review_absent(&mut self, serving: &Serving, row: Row, slot: &mut Slot) {
         slot.flags &= !(state::WANTED | state::STARVED | state::CALLED_UP);
         let falling_asleep = slot
             .channel()
@@ -216,7 +214,7 @@ impl Holdings {
         let must_go = if slot.is(state::KEPT) {
             !self.may_keep(serving, row, serving.tick - 1)
         } else {
-            falling_asleep && !serving.view.world.rows[row as usize].is(flag::ROOTED)
+            falling_asleep && !serving.view.world.is(row, Flags::ON_MAP)
         };
         if must_go {
             self.remove(serving, row, slot, reason_for(serving, row));
@@ -224,7 +222,7 @@ impl Holdings {
     }
 
     /// Takes an actor from the client, or merely frees its channel if the client never heard of it.
-    pub(super) fn remove(&mut self, serving: &Serving, row: u32, slot: &mut Slot, reason: RemoveReason) {
+    pub(super) fn remove(&mut self, serving: &Serving, row: Row, slot: &mut Slot, reason: RemoveReason) {
         if slot.is(state::KEPT) {
             self.rare().kept.remove(&row);
             slot.flags &= !state::KEPT;
@@ -241,7 +239,7 @@ impl Holdings {
     }
 
     /// A viewer came to where a map actor used to be. Its client still shows it there, unless it follows the real one.
-    fn correct_map(&mut self, serving: &Serving, ghost: u32, slot: &mut Slot) {
+    fn correct_map(&mut self, serving: &Serving, ghost: Row, slot: &mut Slot) {
         let origin = serving.view.world.origin_of(ghost);
         let follows_origin = origin
             .map(|row| self.slot(row))
@@ -274,7 +272,7 @@ impl Holdings {
     }
 }
 
-pub(super) fn reason_for(serving: &Serving, row: u32) -> RemoveReason {
+pub(super) fn reason_for(serving: &Serving, row: Row) -> RemoveReason {
     if serving.view.world.is_dead(row) {
         RemoveReason::Destroyed
     } else if serving.view.lacks_level(row) {

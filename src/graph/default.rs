@@ -9,12 +9,12 @@ use super::{
     Children, ChildrenState, Driver, ForConnection, Grid, Groups, ListNode, Node, NodeId, NodeInfo, Offers, Region,
     View,
 };
-use crate::actors::links::Relation;
-use crate::actors::{World, flag};
 use crate::error::{Error, Result};
-use crate::ids::{Actor, SpaceId};
+use crate::ids::{Actor, Row, SpaceId};
 use crate::schema::Schema;
 use crate::schema::descriptor::Replicate;
+use crate::world::links::Relation;
+use crate::world::{Flags, World};
 
 /// The default driver: a [`Grid`], an always-relevant [`ListNode`], [`Groups`] and [`ForConnection`].
 ///
@@ -52,14 +52,11 @@ pub struct Graph {
 }
 
 /// Whether no rule before the one of distance decides for the actor, whoever is looking.
-fn goes_by_place(world: &World, row: u32) -> bool {
+fn goes_by_place(world: &World, row: Row) -> bool {
     let (settings, extra) = (&world.class_of(row).settings, world.extra(row));
     let follows_owner =
         settings.use_owner_relevancy && (extra.link(Relation::Owner).is_some() || extra.connection.is_some());
-    !(follows_owner
-        || settings.owner_only
-        || extra.link(Relation::Parent).is_some()
-        || world.rows[row as usize].is(flag::HIDDEN))
+    !(follows_owner || settings.owner_only || extra.link(Relation::Parent).is_some() || world.is(row, Flags::HIDDEN))
 }
 
 impl Graph {
@@ -123,12 +120,12 @@ impl Node for Graph {
     }
 
     fn change(&mut self, actor: Actor, world: &World) {
-        let Some(record) = world.known_row(actor).map(|row| world.rows[row as usize]) else { return };
-        let always = record.is(flag::ALWAYS);
-        let gathered = !record.is(flag::PRISTINE) && (always || goes_by_place(world, actor.row));
+        let Some(row) = world.known_row(actor) else { return };
+        let always = world.is(row, Flags::ALWAYS);
+        let gathered = !world.is(row, Flags::PRISTINE) && (always || goes_by_place(world, actor.row));
         // A node that a class is routed to does not get to withhold one actor that the game made always relevant.
         let is_routed = gathered && (!always || world.class_of(actor.row).settings.always_relevant);
-        let route = self.routes.get(record.class.index()).copied().flatten().filter(|_| is_routed);
+        let route = self.routes.get(world.class_of(row).id().index()).copied().flatten().filter(|_| is_routed);
         self.grid.file(actor, world, gathered && !always && route.is_none());
         if gathered && always && route.is_none() {
             self.always.add(actor, world)

@@ -9,11 +9,11 @@ use super::seen::Seen;
 use super::surroundings::Surroundings;
 use super::timer::Timer;
 use super::view::{Rule, View};
-use crate::actors::World;
-use crate::actors::list::{ActorList, Edit};
-use crate::ids::Actor;
+use crate::ids::{Actor, Row};
 use crate::prefetch::prefetch;
 use crate::spatial::kernel::Hits;
+use crate::world::World;
+use crate::world::list::{ActorList, Edit};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Source {
@@ -55,7 +55,7 @@ impl Source {
 /// Runs of rows that have one source, by where each ends.
 type Spans = SmallVec<[(Source, u32); 1]>;
 
-fn runs<'a>(spans: &'a [(Source, u32)], rows: &'a [u32]) -> impl Iterator<Item = (Source, &'a [u32])> {
+fn runs<'a>(spans: &'a [(Source, u32)], rows: &'a [Row]) -> impl Iterator<Item = (Source, &'a [Row])> {
     spans
         .iter()
         .scan(0, |start, &(source, end)| Some((source, &rows[std::mem::replace(start, end as usize)..end as usize])))
@@ -64,9 +64,9 @@ fn runs<'a>(spans: &'a [(Source, u32)], rows: &'a [u32]) -> impl Iterator<Item =
 /// A worker's scratch for one connection at a time, and the result.
 #[derive(Default)]
 pub(crate) struct Gathering {
-    pub(crate) entered: Vec<(u32, Hold)>,
-    pub(crate) left: Vec<(u32, Hold)>,
-    pub(crate) due: Vec<u32>,
+    pub(crate) entered: Vec<(Row, Hold)>,
+    pub(crate) left: Vec<(Row, Hold)>,
+    pub(crate) due: Vec<Row>,
     pub(super) rows: Hits,
     spans: Spans,
     pub(super) found: Hits,
@@ -99,19 +99,19 @@ impl Gathering {
                 Edit::Push(actor) => {
                     copy.push(actor);
                     if let Some(row) = world.known_row(actor) {
-                        self.marks[row as usize] = 1;
+                        self.marks[row.index()] = 1;
                         self.entered.push((row, hold));
                     }
                 }
                 Edit::SwapRemove(place) => {
                     let row = world.known_row(copy.swap_remove(place as usize));
-                    let gone = row.filter(|&row| std::mem::take(&mut self.marks[row as usize]) == 0);
+                    let gone = row.filter(|&row| std::mem::take(&mut self.marks[row.index()]) == 0);
                     self.left.extend(gone.map(|row| (row, hold)));
                 }
             }
         }
         for at in (first..self.entered.len()).rev() {
-            if std::mem::take(&mut self.marks[self.entered[at].0 as usize]) == 0 {
+            if std::mem::take(&mut self.marks[self.entered[at].0.index()]) == 0 {
                 self.entered.swap_remove(at);
             }
         }
@@ -120,13 +120,13 @@ impl Gathering {
     /// Reports the difference between two sets of rows, each without duplicates.
     pub(super) fn compare(
         &mut self,
-        old: impl Iterator<Item = u32> + Clone,
-        new: impl Iterator<Item = u32>,
+        old: impl Iterator<Item = Row> + Clone,
+        new: impl Iterator<Item = Row>,
         hold: Hold,
     ) {
         let marks = self.marks.as_mut_slice();
-        old.clone().for_each(|row| marks[row as usize] = 1);
-        let mut take = |row: u32| std::mem::take(&mut marks[row as usize]) != 0;
+        old.clone().for_each(|row| marks[row.index()] = 1);
+        let mut take = |row: Row| std::mem::take(&mut marks[row.index()]) != 0;
         new.filter(|&row| !take(row)).for_each(|row| self.entered.push((row, hold)));
         old.filter(|&row| take(row)).for_each(|row| self.left.push((row, hold)));
     }
@@ -144,7 +144,7 @@ struct SeenList {
 pub(crate) struct Interest {
     driver_state: AnyState,
     /// The single offers.
-    rows: SmallVec<[u32; 4]>,
+    rows: SmallVec<[Row; 4]>,
     spans: Spans,
     lists: Seen<SeenList>,
     pub(super) surroundings: Seen<Surroundings>,
@@ -152,7 +152,7 @@ pub(crate) struct Interest {
 }
 
 /// The handles that still mean an actor. A row that has left the driver needs no report: its slots are ended anyway.
-fn present<'a>(actors: &'a [Actor], world: &'a World) -> impl Iterator<Item = u32> + Clone {
+fn present<'a>(actors: &'a [Actor], world: &'a World) -> impl Iterator<Item = Row> + Clone {
     actors.iter().filter_map(|&actor| world.known_row(actor))
 }
 
@@ -172,7 +172,7 @@ impl Interest {
         let mut state = self.driver_state.take();
         driver.gather_any(view, &mut state, &mut Offers { world, interest: self, gathering, node: "", paced: false });
         self.driver_state = state;
-        let mut leave = |rows: &mut dyn Iterator<Item = u32>, source: Source| {
+        let mut leave = |rows: &mut dyn Iterator<Item = Row>, source: Source| {
             gathering.left.extend(rows.map(|row| (row, source.hold())));
         };
         self.lists.sweep(|list| leave(&mut present(&list.actors, world), list.source));
@@ -206,24 +206,24 @@ impl Interest {
         // The low half of a mark holds the ways that the row was offered before, and the high half the ways it is now.
         for (source, rows) in runs(&self.spans, &self.rows) {
             let was = source.hold().bit();
-            rows.iter().for_each(|&row| marks[row as usize] |= was);
+            rows.iter().for_each(|&row| marks[row.index()] |= was);
         }
         for (source, rows) in runs(spans, rows) {
             let (was, is) = (source.hold().bit(), source.hold().bit() << 4);
             for &row in rows {
-                let mark = &mut marks[row as usize];
+                let mark = &mut marks[row.index()];
                 if *mark & (was | is) == 0 {
                     entered.push((row, source.hold()));
                 }
                 *mark = *mark & !was | is;
             }
         }
-        rows.iter().for_each(|&row| marks[row as usize] &= 0x0f);
+        rows.iter().for_each(|&row| marks[row.index()] &= 0x0f);
         for (source, rows) in runs(&self.spans, &self.rows) {
             let was = source.hold().bit();
             for &row in rows {
-                if marks[row as usize] & was != 0 {
-                    marks[row as usize] &= !was;
+                if marks[row.index()] & was != 0 {
+                    marks[row.index()] &= !was;
                     left.push((row, source.hold()));
                 }
             }

@@ -32,4 +32,4 @@ pub use self::nodes::predicate::Predicate;
 pub use self::nodes::spatial_frequency::{SpatialFrequency, ZonePeriods};
 pub use self::offers::Offers;
 pub use self::view::{Rule, View};
-pub use crate::actors::list::ActorList;
+pub use crate::world::list::ActorList;

@@ -8,9 +8,9 @@ use glam::Vec3;
 
 use super::offers::Offers;
 use super::view::View;
-use crate::actors::World;
 use crate::ids::{Actor, SpaceId};
 use crate::spatial::kernel::distance_squared;
+use crate::world::World;
 
 /// A part of the graph. It is told of its actors, and asked which of them each connection should hold.
 ///

@@ -3,9 +3,9 @@
 use super::interest::{Gathering, Interest, Source};
 use super::node::Node;
 use super::view::{Rule, View};
-use crate::actors::World;
-use crate::actors::list::ActorList;
-use crate::ids::Actor;
+use crate::ids::{Actor, Row};
+use crate::world::World;
+use crate::world::list::ActorList;
 
 /// Takes a node's offers to one connection.
 ///
@@ -84,7 +84,7 @@ impl Offers<'_> {
     }
 
     #[inline]
-    pub(super) fn offer_row(&mut self, row: u32, rule: Rule) {
+    pub(super) fn offer_row(&mut self, row: Row, rule: Rule) {
         self.gathering.rows.push(row);
         self.gathering.end_span(self.source(rule));
     }

@@ -9,6 +9,7 @@ use super::interest::{Gathering, Source};
 use super::offers::Offers;
 use super::surroundings::Key;
 use super::view::Rule;
+use crate::ids::Row;
 use crate::spatial::kernel::Hits;
 
 /// This many lie in the connection's own memory, which saves a page of memory to find on every tick.
@@ -19,7 +20,7 @@ pub(super) struct PassersBy {
     pub(super) source: Source,
     /// Which set of actors the rows are, if they are all of one.
     everyone: Option<u64>,
-    pub(super) rows: SmallVec<[u32; INLINE_ROWS]>,
+    pub(super) rows: SmallVec<[Row; INLINE_ROWS]>,
 }
 
 impl Offers<'_> {
@@ -35,7 +36,7 @@ impl Offers<'_> {
         {
             self.gathering.found.clear();
             find(&mut self.gathering.found);
-            if near.rows.as_slice() != self.gathering.found.rows() {
+            if Row::numbers(&near.rows) != Row::numbers(self.gathering.found.rows()) {
                 near.update(self.gathering);
             }
         }
@@ -60,14 +61,14 @@ impl PassersBy {
 }
 
 /// Copies two lists without the rows that it can pair up at a glance. It may leave some that are in both.
-fn drop_common(mut old: &[u32], mut new: &[u32], gone: &mut Hits, came: &mut Hits) {
+fn drop_common(mut old: &[Row], mut new: &[Row], gone: &mut Hits, came: &mut Hits) {
     gone.clear();
     came.clear();
     loop {
-        let same = common_prefix(old, new);
+        let same = common_prefix(Row::numbers(old), Row::numbers(new));
         (old, new) = (&old[same..], &new[same..]);
         let (Some(&was), Some(&is)) = (old.first(), new.first()) else { break };
-        let within_sight = |rows: &[u32], row| rows.iter().take(4).position(|&other| other == row);
+        let within_sight = |rows: &[Row], row| rows.iter().take(4).position(|&other| other == row);
         let (skip_old, skip_new) = match (within_sight(old, is), within_sight(new, was)) {
             (Some(missing), _) => (missing, 0),
             (_, Some(added)) => (0, added),
@@ -104,8 +105,8 @@ mod tests {
             kept in prop::collection::vec([prop::bool::weighted(0.9); 2], 0..80),
             moves in prop::collection::vec((0..80_usize, 0..80_usize), 0..4),
         ) {
-            let list = |side: usize| (0..).zip(&kept).filter(|(_, kept)| kept[side]).map(|(row, _)| row).collect();
-            let (old, mut new): (Vec<u32>, Vec<u32>) = (list(0), list(1));
+            let list = |side: usize| (0..).zip(&kept).filter(|(_, kept)| kept[side]).map(|(row, _)| Row::new(row)).collect();
+            let (old, mut new): (Vec<Row>, Vec<Row>) = (list(0), list(1));
             for (from, to) in moves {
                 if from.max(to) < new.len() {
                     let row = new.remove(from);

@@ -8,10 +8,11 @@ use smallvec::SmallVec;
 use super::interest::{Gathering, Source};
 use super::offers::Offers;
 use super::view::Rule;
-use crate::actors::World;
+use crate::ids::Row;
 use crate::prefetch::prefetch;
 use crate::spatial::kernel::{Probe, SimdLevel, distance_squared};
 use crate::spatial::paged::PagedLayer;
+use crate::world::World;
 
 /// The margin is between one and two of these parts of the tier's radius: a walker gathers about once a second.
 const MARGIN_SHARE: f32 = 1.0 / 40.0;
@@ -36,7 +37,7 @@ pub(super) struct Surroundings {
     /// The square of the furthest that the viewer has been from the anchor.
     strayed: f32,
     /// In range from anywhere within the margin.
-    core: Vec<u32>,
+    core: Vec<Row>,
     /// In the order of their slack.
     shell: SmallVec<[Borderline; INLINE_SHELL]>,
 }
@@ -47,7 +48,7 @@ struct Borderline {
     cull_squared: f32,
     /// The square of how far the viewer must stray before this one can change sides.
     slack: f32,
-    row: u32,
+    row: Row,
     inside: bool,
 }
 
@@ -83,7 +84,7 @@ impl Offers<'_> {
 }
 
 impl Surroundings {
-    pub(super) fn rows(&self) -> impl Iterator<Item = u32> + Clone {
+    pub(super) fn rows(&self) -> impl Iterator<Item = Row> + Clone {
         self.core.iter().copied().chain(self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row))
     }
 
@@ -137,11 +138,11 @@ impl Surroundings {
             self.shell.reserve_exact(all.rows().len() * 3 / 2 + 8);
         }
         for &row in all.rows() {
-            prefetch(&world.places[row as usize], 4);
-            prefetch(&world.sites[row as usize], 4);
+            prefetch(&world.poses()[row.index()], 4);
+            prefetch(&world.sites[row.index()], 4);
         }
         for &row in all.rows() {
-            let (position, cull) = (world.places[row as usize].position, world.sites[row as usize].cull_distance);
+            let (position, cull) = (world.poses()[row.index()].position, world.cull_distance_of(row));
             let squared = distance_squared(position, eye);
             let slack = ((squared.sqrt() - cull).abs() - cull * 1e-5).max(0.0) * SAFETY;
             self.shell.push(Borderline {

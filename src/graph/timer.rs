@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::node::AnyNode;
 use super::{Children, Graph};
-use crate::actors::World;
+use crate::world::World;
 
 /// Past this, a node's children that share a name are added together, so a node for each cell costs no entry for each.
 const MAX_PARTS: usize = 64;

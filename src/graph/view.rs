@@ -3,14 +3,14 @@
 use std::any::Any;
 use std::fmt;
 
-use crate::actors::links::Relation;
-use crate::actors::sight::{Sight, Viewer};
-use crate::actors::{World, flag};
-use crate::ids::{Actor, ConnectionId, GroupId, LevelId};
+use crate::ids::{Actor, ConnectionId, GroupId, LevelId, Row};
 use crate::schema::class::Standing;
 use crate::schema::descriptor::Dormancy;
 use crate::spatial::kernel::distance_squared;
 use crate::wire::update::Facts;
+use crate::world::links::Relation;
+use crate::world::sight::{Sight, Viewer};
+use crate::world::{Flags, World};
 
 /// Says whether a connection may see an actor.
 pub(crate) type Filter = Box<dyn Fn(&View<'_>, Actor) -> bool + Send + Sync>;
@@ -104,14 +104,24 @@ impl fmt::Display for Rule {
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub(crate) world: &'a World,
-    pub(crate) sight: &'a Sight,
+    pub(super) sight: &'a Sight,
     pub(crate) connection: ConnectionId,
     /// By class. Empty while there are none.
-    pub(crate) filters: &'a [Option<Filter>],
-    pub(crate) context: &'a (dyn Any + Sync),
+    filters: &'a [Option<Filter>],
+    context: &'a (dyn Any + Sync),
 }
 
 impl<'a> View<'a> {
+    #[inline]
+    pub(crate) fn new(
+        world: &'a World,
+        connection: ConnectionId,
+        filters: &'a [Option<Filter>],
+        context: &'a (dyn Any + Sync),
+    ) -> Self {
+        Self { world, sight: &world.sights[connection.index()], connection, filters, context }
+    }
+
     /// The actors.
     pub fn world(&self) -> &'a World {
         self.world
@@ -154,28 +164,49 @@ impl<'a> View<'a> {
             .map_or(Rule::NotOffered, |row| self.barred(row).unwrap_or_else(|| self.unbarred_rule(row)))
     }
 
+    /// Whether everything that the connection holds must be looked at again in this tick.
     #[inline]
-    pub(crate) fn filter_of(&self, row: u32) -> Option<&'a Filter> {
-        if self.filters.is_empty() { None } else { self.filters[self.world.rows[row as usize].class.index()].as_ref() }
+    pub(crate) fn needs_rescan(&self) -> bool {
+        self.sight.rescan
+    }
+
+    /// The actors whose settings for this connection changed in this tick.
+    #[inline]
+    pub(crate) fn reviews(&self) -> &'a [Actor] {
+        self.sight.details.as_ref().map_or(&[], |details| &details.reviews)
+    }
+
+    pub(crate) fn priority_scales(&self) -> impl Iterator<Item = (Actor, f32)> {
+        self.sight.details().scales.iter().map(|(&actor, &scale)| (actor, scale))
     }
 
     #[inline]
-    pub(crate) fn lacks_level(&self, row: u32) -> bool {
-        self.world.sites[row as usize].level().is_some_and(|level| !self.has_level(level))
+    pub(crate) fn has_filters(&self) -> bool {
+        !self.filters.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn filter_of(&self, row: Row) -> Option<&'a Filter> {
+        if self.filters.is_empty() { None } else { self.filters[self.world.rows[row.index()].class.index()].as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn lacks_level(&self, row: Row) -> bool {
+        self.world.sites[row.index()].level().is_some_and(|level| !self.has_level(level))
     }
 
     /// The rules that beat any offer.
     #[inline]
-    pub(crate) fn barred(&self, row: u32) -> Option<Rule> {
+    pub(crate) fn barred(&self, row: Row) -> Option<Rule> {
         if self.lacks_level(row) {
             return Some(Rule::LevelNotLoaded);
         }
         self.filter_of(row).is_some_and(|allows| !allows(self, self.world.handle(row))).then_some(Rule::Filtered)
     }
 
-    pub(crate) fn unbarred_rule(&self, row: u32) -> Rule {
+    pub(crate) fn unbarred_rule(&self, row: Row) -> Rule {
         let (world, extra) = (self.world, self.world.extra(row));
-        let (record, settings) = (&world.rows[row as usize], &world.class_of(row).settings);
+        let settings = &world.class_of(row).settings;
         let has_owner = extra.link(Relation::Owner).is_some();
         if let Some(rule) = self.personal_rule(row) {
             rule
@@ -185,24 +216,23 @@ impl<'a> View<'a> {
             Rule::OwnerOnly
         } else if extra.link(Relation::Parent).is_some() {
             Rule::AsParent
-        } else if record.is(flag::HIDDEN) {
+        } else if world.is(row, Flags::HIDDEN) {
             Rule::Hidden
         } else {
             self.spatial_rule(row)
         }
     }
 
-    fn personal_rule(&self, row: u32) -> Option<Rule> {
+    fn personal_rule(&self, row: Row) -> Option<Rule> {
         let (world, extra, actor) = (self.world, self.world.extra(row), self.world.handle(row));
         let settings = &world.class_of(row).settings;
         let mut targets = self.targets().filter(|_| !settings.owner_only);
-        let owners =
-            || std::iter::successors(extra.link(Relation::Owner), |&owner| world.extra(owner).link(Relation::Owner));
+        let owners = || std::iter::successors(extra.link(Relation::Owner), |&owner| world.link(owner, Relation::Owner));
         let is_of = |target| {
             extra.link(Relation::Instigator) == Some(target)
                 || !settings.ignore_ownership && owners().any(|owner| owner == target)
         };
-        Some(if world.rows[row as usize].is(flag::ALWAYS) {
+        Some(if world.is(row, Flags::ALWAYS) {
             Rule::Always
         } else if extra.groups.iter().any(|group| self.groups().contains(group)) {
             Rule::Group
@@ -214,9 +244,9 @@ impl<'a> View<'a> {
             Rule::Owned
         } else if targets.clone().any(is_of) {
             Rule::OfViewTarget
-        } else if targets.any(|target| {
-            extra.link(Relation::Base) == Some(target) || world.extra(target).link(Relation::Base) == Some(row)
-        }) {
+        } else if targets
+            .any(|target| extra.link(Relation::Base) == Some(target) || world.link(target, Relation::Base) == Some(row))
+        {
             Rule::Based
         } else {
             return None;
@@ -224,15 +254,15 @@ impl<'a> View<'a> {
     }
 
     /// The rows of the living view targets.
-    pub(crate) fn targets(&self) -> impl Iterator<Item = u32> + Clone {
-        self.viewers().iter().filter_map(|viewer| self.world.row_with(viewer.target?, flag::ALIVE))
+    pub(crate) fn targets(&self) -> impl Iterator<Item = Row> + Clone {
+        self.viewers().iter().filter_map(|viewer| self.world.row_with(viewer.target?, Flags::ALIVE))
     }
 
-    fn spatial_rule(&self, row: u32) -> Rule {
-        let (space, cull) = (self.world.space_of(row), self.world.sites[row as usize].cull_distance);
+    fn spatial_rule(&self, row: Row) -> Rule {
+        let (space, cull) = (self.world.space_of(row), self.world.cull_distance_of(row));
         if !self.viewers().iter().any(|viewer| viewer.space == space) {
             Rule::OtherSpace
-        } else if self.world.places[row as usize].position[0].is_nan() {
+        } else if self.world.poses()[row.index()].position[0].is_nan() {
             Rule::Everywhere
         } else if self.distance_squared(row).is_some_and(|squared| squared <= cull * cull) {
             Rule::InRange
@@ -242,8 +272,8 @@ impl<'a> View<'a> {
     }
 
     /// To the nearest viewer in the actor's space.
-    pub(crate) fn distance_squared(&self, row: u32) -> Option<f32> {
-        let (space, position) = (self.world.space_of(row), self.world.places[row as usize].position);
+    pub(crate) fn distance_squared(&self, row: Row) -> Option<f32> {
+        let (space, position) = (self.world.space_of(row), self.world.poses()[row.index()].position);
         let viewers = self.viewers().iter().filter(|viewer| viewer.space == space);
         viewers
             .map(|viewer| distance_squared(position, viewer.eye))
@@ -253,16 +283,16 @@ impl<'a> View<'a> {
 
     /// What the connection may be told of an actor.
     #[inline]
-    pub(crate) fn facts(&self, row: u32) -> Facts {
+    pub(crate) fn facts(&self, row: Row) -> Facts {
         let (world, class) = (self.world, self.world.class_of(row));
-        if world.rows[row as usize].is_plain() {
+        if world.is_plain(row) {
             return Facts::plain(class);
         }
         let extra = world.extra(row);
         let owned = extra.connection == Some(self.connection);
         let in_group = extra.property_group.is_some_and(|group| self.groups().contains(&group));
         let standing = Standing { owner: owned, possessor: owned && extra.possessed, in_group };
-        let id_of = |relation| extra.link(relation).map_or(0, |other| world.ids[other as usize].0);
+        let id_of = |relation| extra.link(relation).map_or(0, |other| world.id_of(other).0);
         Facts {
             audience: class.audience(standing, extra.withheld()),
             owned,
@@ -276,9 +306,9 @@ impl<'a> View<'a> {
 
     /// Whether the game wants the actor asleep on this connection.
     #[inline]
-    pub(crate) fn wants_asleep(&self, row: u32) -> bool {
-        self.world.rows[row as usize].is(flag::SLEEPY)
-            && (self.world.sites[row as usize].dormancy != Dormancy::Partial
+    pub(crate) fn wants_asleep(&self, row: Row) -> bool {
+        self.world.is(row, Flags::SLEEPY)
+            && (self.world.sites[row.index()].dormancy != Dormancy::Partial
                 || self.sight.details().asleep.contains(&self.world.handle(row)))
     }
 }

@@ -18,11 +18,11 @@ impl Server {
     pub fn call<C: Call>(&mut self, actor: Actor, call: C) -> Result<()> {
         let (row, of) = (self.world.living_row(actor)?, self.world.schema().call_type::<C>()?.clone());
         of.expect(&[CallKind::Client, CallKind::Multicast])?;
-        let id = self.world.ids[row as usize];
+        let id = self.world.id_of(row);
         let queued = QueuedCall {
             row: Some(row),
             settled: !self.world.changes.refiled.contains(row),
-            ..self.queued(&of, encode_call(&of, Some(id), 0, self.world.tick, &call)?)
+            ..self.queued(&of, encode_call(&of, Some(id), 0, self.world.tick().0, &call)?)
         };
         if queued.is_multicast {
             self.multicasts.calls.push(queued);
@@ -38,7 +38,7 @@ impl Server {
     pub fn send<C: Call>(&mut self, connection: ConnectionId, message: C) -> Result<()> {
         let of = self.world.schema().call_type::<C>()?.clone();
         of.expect(&[CallKind::Message])?;
-        let queued = self.queued(&of, encode_call(&of, None, 0, self.world.tick, &message)?);
+        let queued = self.queued(&of, encode_call(&of, None, 0, self.world.tick().0, &message)?);
         self.post(connection, queued)
     }
 
@@ -47,7 +47,7 @@ impl Server {
     pub fn broadcast<C: Call>(&mut self, message: C) -> Result<()> {
         let of = self.world.schema().call_type::<C>()?.clone();
         of.expect(&[CallKind::Message])?;
-        let bytes = encode_call(&of, None, 0, self.world.tick, &message)?;
+        let bytes = encode_call(&of, None, 0, self.world.tick().0, &message)?;
         for connection in self.connections().collect::<Vec<_>>() {
             let queued = self.queued(&of, bytes.clone());
             if let Err(full) = self.post(connection, queued) {
@@ -103,7 +103,7 @@ impl Server {
 
     /// The engine's own messages are few and small, so no limit refuses them.
     pub(super) fn post_control(&mut self, connection: ConnectionId, message: &Message) {
-        let call = self.next_in_order(message.to_bytes(self.world.tick));
+        let call = self.next_in_order(message.to_bytes(self.world.tick().0));
         if let Some(peer) = self.connections.get_mut(connection) {
             peer.mailbox.calls.push(call);
             peer.has_mail = true;

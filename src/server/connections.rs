@@ -33,7 +33,7 @@ impl Server {
         } else if self.pending_logins >= config.max_pending_logins {
             return Err(Error::Limit { name: "max_pending_logins", limit: config.max_pending_logins });
         }
-        let mut link = Link::new(Direction::ToClient, self.world.tick, config.datagram_size, config.budget, now);
+        let mut link = Link::new(Direction::ToClient, self.world.tick().0, config.datagram_size, config.budget, now);
         link.set_budget(config.budget, config.congestion_control);
         let salt = mix(connections.opened, nanos(now.into()));
         let id = connections.add(now, |id| Connection::new(id, shard as u16, salt, link, now));

@@ -24,7 +24,6 @@ use self::events::ServerEvent;
 use self::monitor::Monitor;
 use self::roster::Roster;
 use self::tick::Worker;
-use crate::actors::World;
 use crate::connection::Limits;
 use crate::connection::calls::Multicasts;
 use crate::connection::ready_made::ReadyMade;
@@ -35,6 +34,7 @@ use crate::graph::view::Filter;
 use crate::ids::Time;
 use crate::outbound::{Datagram, Drain, Outbound};
 use crate::schema::Schema;
+use crate::world::World;
 
 /// Holds the world, and keeps every client's replica of it right.
 ///
@@ -117,8 +117,14 @@ impl Server {
     /// sense.
     pub fn new(schema: Schema, config: ServerConfig) -> Result<Self> {
         let limits = config.check()?;
-        let mut world = World::new(schema.clone(), config.first_tick.0, config.first_actor_id.0, config.max_actors);
-        (world.up, world.simd) = (config.up_axis, config.simd);
+        let mut world = World::new(
+            schema.clone(),
+            config.first_tick.0,
+            config.first_actor_id.0,
+            config.max_actors,
+            config.up_axis,
+            config.simd,
+        );
         world.check_map(config.map.as_ref())?;
         world.load_map(config.map.clone());
         let mut multicasts = Multicasts::default();
@@ -178,7 +184,7 @@ impl std::fmt::Debug for Server {
             "Server({} actors, {} connections, tick {})",
             self.world.len(),
             self.connections().count(),
-            self.world.tick
+            self.world.tick().0
         )
     }
 }

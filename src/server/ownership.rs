@@ -1,9 +1,9 @@
 //! The server's API for owners and possession.
 
 use super::Server;
-use crate::actors::links::Owner;
 use crate::error::Result;
 use crate::ids::{Actor, ConnectionId};
+use crate::world::links::Owner;
 
 /// # Ownership
 impl Server {

@@ -10,7 +10,7 @@ impl Server {
     /// Sets one actor's share of a tight budget.
     pub fn set_priority(&mut self, actor: Actor, priority: f32) -> Result<()> {
         check_positive("priority", priority)?;
-        self.world.living_row(actor).map(|row| self.world.places[row as usize].priority = priority)
+        self.world.living_row(actor).map(|row| self.world.poses[row.index()].priority = priority)
     }
 
     /// Multiplies an actor's weight on one connection.
@@ -50,7 +50,7 @@ impl Server {
 
     /// Sets whether an actor whose mode is [`Partial`](Dormancy::Partial) sleeps on one connection. At first it does not.
     pub fn set_dormant_for(&mut self, connection: ConnectionId, actor: Actor, dormant: bool) -> Result<()> {
-        if self.world.sites[self.world.living_row(actor)? as usize].dormancy != Dormancy::Partial {
+        if self.world.sites[self.world.living_row(actor)?.index()].dormancy != Dormancy::Partial {
             return Err(Error::invalid("set_dormant_for needs an actor whose dormancy is Partial"));
         }
         let asleep = &mut self.world.details_for(connection, actor)?.asleep;

@@ -58,7 +58,8 @@ impl Server {
         let Some(session) = port.session.filter(|_| !is_handshake(datagram)) else {
             return self.read_outside_session(connection, datagram, now);
         };
-        let Some((header, input)) = port.received.open(datagram, Direction::ToServer, session, self.world.tick)? else {
+        let Some((header, input)) = port.received.open(datagram, Direction::ToServer, session, self.world.tick().0)?
+        else {
             return Ok(());
         };
         let mut bunches = BunchReader::new(input);
@@ -290,7 +291,7 @@ impl Server {
             .filter(|actor| self.world.extra(actor.row).owned_since <= tick)
             // A client can have a later tick, and still have missed the actor's replacement.
             .filter(|actor| self.world.incarnation(actor.row) <= incarnation);
-        let tick = Tick(tick.min(self.world.tick - 1));
+        let tick = Tick(tick.min(self.world.tick().0 - 1));
         let peer = self.peer(connection);
         peer.inbound.calls_received += 1;
         if id.is_none() {

@@ -1,13 +1,13 @@
 //! The server's API for who sees what.
 
 use super::Server;
-use crate::actors::flag;
-use crate::actors::links::Relation;
-use crate::actors::sight::Viewer;
 use crate::error::Result;
 use crate::graph::View;
 use crate::ids::{Actor, ConnectionId, GroupId, LevelId, SpaceId};
 use crate::schema::descriptor::{Replicate, check_cull_distance};
+use crate::world::Flags;
+use crate::world::links::Relation;
+use crate::world::sight::Viewer;
 
 /// # Relevancy
 impl Server {
@@ -36,7 +36,7 @@ impl Server {
     pub fn set_cull_distance(&mut self, actor: Actor, distance: f32) -> Result<()> {
         check_cull_distance(distance)?;
         let row = self.world.living_row(actor)?;
-        if std::mem::replace(&mut self.world.sites[row as usize].cull_distance, distance) != distance {
+        if std::mem::replace(&mut self.world.sites[row.index()].cull_distance, distance) != distance {
             self.world.refile(row);
         }
         Ok(())
@@ -44,12 +44,12 @@ impl Server {
 
     /// Hides an actor from those who would see it only by distance.
     pub fn set_hidden(&mut self, actor: Actor, hidden: bool) -> Result<()> {
-        self.world.living_row(actor).map(|row| self.world.set_flag(row, flag::HIDDEN, hidden))
+        self.world.living_row(actor).map(|row| self.world.set_flag(row, Flags::HIDDEN, hidden))
     }
 
     /// Sets whether one actor is relevant to everyone, at any distance.
     pub fn set_always_relevant(&mut self, actor: Actor, always: bool) -> Result<()> {
-        self.world.living_row(actor).map(|row| self.world.set_flag(row, flag::ALWAYS, always))
+        self.world.living_row(actor).map(|row| self.world.set_flag(row, Flags::ALWAYS, always))
     }
 
     /// Moves an actor to another space. It keeps its handle and its id.
@@ -92,7 +92,7 @@ impl Server {
     fn link(&mut self, actor: Actor, relation: Relation, other: Option<Actor>) -> Result<()> {
         let (row, other) =
             (self.world.living_row(actor)?, other.map(|other| self.world.living_row(other)).transpose()?);
-        if self.world.extra(row).link(relation) != other {
+        if self.world.link(row, relation) != other {
             self.world.relink(row, relation, other);
             self.world.refile(row);
         }

@@ -2,13 +2,13 @@
 
 use bumpalo::Bump;
 
-use crate::actors::World;
 use crate::connection::port::Port;
 use crate::connection::{Connection, Phase};
 use crate::error::{Error, Result};
 use crate::growth::reserve_for;
 use crate::ids::{ConnectionId, Time};
 use crate::spatial::Cells;
+use crate::world::World;
 
 /// How often the order is checked, in ticks.
 const CHECK_PERIOD: u64 = 16;
@@ -115,7 +115,7 @@ impl Roster {
     /// Neighbours see the same cells and the same actors, so serving them together keeps those in the cache. Sorting
     /// moves every connection, so it waits until a quarter of them are out of order.
     pub(super) fn keep_sorted(&mut self, world: &World, arena: &Bump) {
-        if !world.tick.is_multiple_of(CHECK_PERIOD) {
+        if !world.tick().0.is_multiple_of(CHECK_PERIOD) {
             return;
         }
         let cells = Cells::new(0, world.up);

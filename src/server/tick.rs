@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use super::Server;
 use super::monitor::Stage;
 use super::monitor::probe::Probe;
-use crate::actors::{Filing, World};
 use crate::connection::calls::Multicasts;
 use crate::connection::port::Port;
 use crate::connection::ready_made::ReadyMade;
@@ -22,6 +21,7 @@ use crate::ids::{ConnectionId, Time};
 use crate::outbound::{Outbound, Outbox};
 use crate::prefetch::{Upcoming, prefetch};
 use crate::wire::handshake::Step;
+use crate::world::{Filing, World};
 
 /// How many neighbouring connections a worker takes at a time.
 const CHUNK: usize = 32;
@@ -73,15 +73,14 @@ impl<'a> Frame<'a> {
     #[inline]
     pub(super) fn serving(&self, connection: &Connection) -> Serving<'a> {
         let Self { world, driver, filters, multicasts, ready_made, limits, context, now, tick_length } = *self;
-        let view =
-            View { world, sight: &world.sights[connection.id.index()], connection: connection.id, filters, context };
+        let view = View::new(world, connection.id, filters, context);
         Serving {
             view,
             driver,
             multicasts,
             ready_made,
             limits,
-            tick: world.tick,
+            tick: world.tick().0,
             now,
             tick_length,
             paused: connection.paused,
@@ -165,7 +164,7 @@ impl Server {
         self.workers.resize_with(self.workers.len().max(threads), Mutex::default);
         if let Some(profiler) = &mut self.monitor.profiler {
             let probes = self.workers.iter_mut().map(|worker| &mut unlocked(worker).probe);
-            profiler.equip(probes, connections.len(), self.world.tick);
+            profiler.equip(probes, connections.len(), self.world.tick().0);
         }
         // Many chunks in a row for each take, so that a worker stays in one part of the world.
         let share = CHUNK * (chunks / threads / 8).max(1);
@@ -189,7 +188,7 @@ impl Server {
     fn finish(&mut self) {
         let mut outcomes = Vec::new();
         for worker in self.workers.iter_mut().map(unlocked) {
-            worker.workspace.needed.drain(..).for_each(|row| self.world.changes.needed.insert(row));
+            worker.workspace.needed.drain(..).for_each(|row| self.world.keep_dead_row(row));
             outcomes.append(&mut worker.outcomes);
         }
         self.world.advance();

@@ -7,6 +7,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use wide::f32x8;
 
 use crate::growth::reserve_for;
+use crate::ids::Row;
 use crate::prefetch::prefetch;
 
 /// The widest vector, so that a load or a store at the end of a column stays inside it.
@@ -56,7 +57,7 @@ impl SimdLevel {
 pub(crate) struct Entry {
     pub(crate) position: [f32; 3],
     pub(crate) cull_distance: f32,
-    pub(crate) row: u32,
+    pub(crate) row: Row,
 }
 
 #[derive(Default)]
@@ -65,7 +66,7 @@ pub(crate) struct Columns {
     y: Vec<f32>,
     z: Vec<f32>,
     cull: Vec<f32>,
-    pub(crate) rows: Vec<u32>,
+    pub(crate) rows: Vec<Row>,
 }
 
 impl Columns {
@@ -90,7 +91,7 @@ impl Columns {
 
     /// Fills the other columns of the first `len` rows, and returns their largest cull distance.
     #[inline]
-    pub(crate) fn fill_in(&mut self, len: usize, entry_of: impl Fn(u32) -> Entry) -> f32 {
+    pub(crate) fn fill_in(&mut self, len: usize, entry_of: impl Fn(Row) -> Entry) -> f32 {
         let [x, y, z, cull] = [&mut self.x, &mut self.y, &mut self.z, &mut self.cull].map(|column| &mut column[..len]);
         // They are not negative, so their bits are in the same order, and are faster to compare.
         let mut largest = 0;
@@ -151,13 +152,13 @@ impl Probe {
 /// A list of rows with spare room behind it, for a kernel to store whole vectors into.
 #[derive(Default)]
 pub(crate) struct Hits {
-    buffer: Vec<u32>,
+    buffer: Vec<Row>,
     len: usize,
 }
 
 impl Hits {
     #[inline]
-    pub(crate) fn rows(&self) -> &[u32] {
+    pub(crate) fn rows(&self) -> &[Row] {
         &self.buffer[..self.len]
     }
 
@@ -167,13 +168,13 @@ impl Hits {
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, row: u32) {
+    pub(crate) fn push(&mut self, row: Row) {
         self.reserve(1);
         self.buffer[self.len] = row;
         self.len += 1;
     }
 
-    pub(crate) fn retain(&mut self, mut keep: impl FnMut(u32) -> bool) {
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(Row) -> bool) {
         for at in 0..std::mem::take(&mut self.len) {
             self.buffer[self.len] = self.buffer[at];
             self.len += usize::from(keep(self.buffer[at]));
@@ -183,7 +184,7 @@ impl Hits {
     #[inline]
     fn reserve(&mut self, more: usize) {
         if self.buffer.len() < self.len + more + PADDING {
-            self.buffer.resize((self.len + more + PADDING).next_power_of_two(), 0);
+            self.buffer.resize((self.len + more + PADDING).next_power_of_two(), Row::default());
         }
     }
 }
@@ -203,7 +204,7 @@ pub(crate) fn cull(level: SimdLevel, columns: &Columns, spans: &[Range<usize>], 
 
 fn cull_at(level: Level, columns: &Columns, spans: &[Range<usize>], probe: Probe, hits: &mut Hits) {
     hits.reserve(spans.iter().map(|span| span.len()).sum());
-    let out = &mut hits.buffer[hits.len..];
+    let out = bytemuck::cast_slice_mut(&mut hits.buffer[hits.len..]);
     hits.len += dispatch!(level, simd => cull_vectors(simd, columns, spans, probe, out));
 }
 
@@ -211,7 +212,7 @@ fn cull_at(level: Level, columns: &Columns, spans: &[Range<usize>], probe: Probe
 fn cull_vectors<S: Simd>(simd: S, columns: &Columns, spans: &[Range<usize>], probe: Probe, out: &mut [u32]) -> usize {
     let (lanes, len) = (S::f32s::LEN, columns.rows.len());
     let (x, y, z, cull) = (&columns.x[..len], &columns.y[..len], &columns.z[..len], &columns.cull[..len]);
-    let rows = &columns.rows[..len];
+    let rows = Row::numbers(&columns.rows[..len]);
     let lane_numbers = S::u32s::from_fn(simd, |lane| lane as u32);
     let mut count = 0_u32;
     for span in spans {
@@ -286,7 +287,7 @@ mod tests {
             let mut columns = Columns::default();
             columns.resize(actors.len());
             for (at, &(position, cull)) in actors.iter().enumerate() {
-                columns.set(at, Entry { position, cull_distance: cull.abs() * 2.0, row: at as u32 });
+                columns.set(at, Entry { position, cull_distance: cull.abs() * 2.0, row: Row::new(at as u32) });
             }
             let probe = Probe { eye, scale: 1.0, grow };
             for end in 3..=actors.len() {

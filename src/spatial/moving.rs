@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Cells;
 use super::kernel::{Columns, Entry, Hits, Probe, SimdLevel, cull};
+use crate::ids::Row;
 
 /// So few are one or two vectors, and faster to test than to look up.
 const MAX_UNSORTED: usize = 32;
@@ -15,7 +16,7 @@ const MAX_UNSORTED: usize = 32;
 /// costs a few lanes and no correctness, and the layer needs no bounds.
 pub(crate) struct MovingLayer {
     cells: Cells,
-    pub(crate) members: Vec<u32>,
+    pub(crate) members: Vec<Row>,
     /// Odd, so that a column of cells also goes round the whole array.
     stride: usize,
     /// For each place, where its actors start in the columns. Two longer than the count of places, a power of two.
@@ -71,7 +72,7 @@ impl MovingLayer {
     }
 
     /// A counting sort. It is stable, so an unchanged neighbourhood gathers the same list as before.
-    pub(crate) fn sort(&mut self, entry_of: impl Fn(u32) -> Entry) {
+    pub(crate) fn sort(&mut self, entry_of: impl Fn(Row) -> Entry) {
         let len = self.members.len();
         let count = if len <= MAX_UNSORTED { 1 } else { len.next_power_of_two().max(256) };
         self.stride = count.isqrt() | 1;
@@ -91,7 +92,7 @@ impl MovingLayer {
         }
         // Only the rows are scattered. The other columns are then written in order, which the processor fetches ahead.
         let sorted = &mut self.columns.rows[..len];
-        sorted.fill(0);
+        sorted.fill(Row::default());
         for (&row, &place) in self.members.iter().zip(&self.places) {
             let next = &mut self.starts[place as usize + 1];
             sorted[*next as usize] = row;
@@ -108,7 +109,7 @@ impl MovingLayer {
             let further = |axis: usize| {
                 if (low[axis] - eye[axis]).abs() > (high[axis] - eye[axis]).abs() { low[axis] } else { high[axis] }
             };
-            Probe::exact(eye).finds(Entry { position: from_fn(further), cull_distance, row: 0 })
+            Probe::exact(eye).finds(Entry { position: from_fn(further), cull_distance, row: Row::default() })
         })
     }
 

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Cells;
 use super::kernel::{Columns, Entry, Hits, Probe, SimdLevel, cull};
 use crate::bits::{low_bits, ones};
+use crate::ids::Row;
 
 const SIDE: u32 = 8;
 const CELLS: usize = (SIDE * SIDE) as usize;
@@ -88,7 +89,7 @@ impl PagedLayer {
         at
     }
 
-    pub(crate) fn remove(&mut self, at: [u32; 2], row: u32) {
+    pub(crate) fn remove(&mut self, at: [u32; 2], row: Row) {
         let (key, cell) = split(at);
         let Some(page) = self.pages.get_mut(&key) else { return };
         let span = page.starts[cell] as usize..page.starts[cell + 1] as usize;

@@ -1,7 +1,8 @@
 //! The node of what matters to one connection alone.
 
-use crate::actors::links::Relation;
 use crate::graph::{Node, Offers, Rule, View};
+use crate::ids::Row;
+use crate::world::links::Relation;
 use crate::{Actor, World};
 
 /// Offers a connection its controllers and view targets, what it owns, what its view targets own, instigated, carry
@@ -48,9 +49,9 @@ impl Node for ForConnection {
     }
 }
 
-fn offer_around(target: u32, view: &View<'_>, offers: &mut Offers<'_>) {
+fn offer_around(target: Row, view: &View<'_>, offers: &mut Offers<'_>) {
     let (world, extra) = (view.world, view.world.extra(target));
-    let mut offer = |row: u32, rule: Rule| {
+    let mut offer = |row: Row, rule: Rule| {
         if !world.class_of(row).settings.owner_only {
             offers.offer_row(row, rule);
         }

@@ -5,15 +5,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
 
-use crate::actors::{World, flag};
 use crate::graph::surroundings::{Key, Scenery};
 use crate::graph::{ActorList, Node, NodeInfo, Offers, Region, Rule, View};
-use crate::ids::{Actor, SpaceId};
+use crate::ids::{Actor, Row, SpaceId};
 use crate::schema::descriptor::{Dormancy, Routing};
 use crate::spatial::kernel::{Entry, Hits, Probe, SimdLevel};
 use crate::spatial::moving::MovingLayer;
 use crate::spatial::paged::PagedLayer;
 use crate::spatial::{Cells, radius_of, tier_of};
+use crate::world::{Flags, World};
 
 /// The tier of the actors that range queries find, but that are not offered by distance.
 const UNOFFERED: i8 = i8::MIN;
@@ -75,16 +75,16 @@ enum Layer {
     Paged,
 }
 
-fn entry_of(world: &World, row: u32) -> Entry {
-    Entry { position: world.places[row as usize].position, cull_distance: world.sites[row as usize].cull_distance, row }
+fn entry_of(world: &World, row: Row) -> Entry {
+    Entry { position: world.poses()[row.index()].position, cull_distance: world.cull_distance_of(row), row }
 }
 
-fn layer_of(world: &World, row: u32) -> Layer {
-    let asleep = matches!(world.sites[row as usize].dormancy, Dormancy::All | Dormancy::Initial);
+fn layer_of(world: &World, row: Row) -> Layer {
+    let asleep = matches!(world.sites[row.index()].dormancy, Dormancy::All | Dormancy::Initial);
     match world.class_of(row).settings.routing {
-        _ if world.places[row as usize].position[0].is_nan() => Layer::Everywhere,
+        _ if world.poses()[row.index()].position[0].is_nan() => Layer::Everywhere,
         _ if world.extra(row).attached => Layer::Moving,
-        _ if world.rows[row as usize].is(flag::PRISTINE | flag::GHOST) => Layer::Paged,
+        _ if world.is(row, Flags::PRISTINE | Flags::GHOST) => Layer::Paged,
         Routing::Static => Layer::Paged,
         Routing::DormancyDriven if asleep => Layer::Paged,
         _ => Layer::Moving,
@@ -141,11 +141,11 @@ impl Grid {
                 space.everywhere.insert(actor);
             }
         }
-        if self.filings.len() <= row as usize {
+        if self.filings.len() <= row.index() {
             self.filings.reserve_exact(world.rows.capacity() - self.filings.len());
             self.filings.resize(world.rows.len(), Filing::default());
         }
-        self.filings[row as usize] = filing;
+        self.filings[row.index()] = filing;
         self.len += 1;
     }
 
@@ -158,7 +158,7 @@ impl Grid {
         space.everywhere.remove(actor);
         if let Some((_, moving)) = space.moving.iter_mut().find(|moving| layer == Layer::Moving && moving.0 == tier) {
             moving.members.swap_remove(at[0] as usize);
-            moving.members.get(at[0] as usize).inspect(|&&moved| self.filings[moved as usize].at = at);
+            moving.members.get(at[0] as usize).inspect(|&&moved| self.filings[moved.index()].at = at);
             self.last_membership += 1;
             (space.needs_sort, space.membership) = (true, self.last_membership);
         }
@@ -221,10 +221,10 @@ impl Node for Grid {
 
     fn prepare(&mut self, world: &World, _: &dyn Any) {
         self.begin_changes();
-        self.simd = world.simd;
+        self.simd = world.simd();
         let mut last_moving = None;
-        for &row in &world.changes.moved.rows {
-            match self.filings.get(row as usize).copied().unwrap_or_default() {
+        for &row in world.changes.moved.rows() {
+            match self.filings.get(row.index()).copied().unwrap_or_default() {
                 Filing { layer: Layer::Paged, tier, .. } => self.file(world.handle(row), world, tier != UNOFFERED),
                 Filing { layer: Layer::Moving, space, .. } if last_moving.replace(space) != Some(space) => {
                     self.spaces.entry(space).or_default().needs_sort = true;

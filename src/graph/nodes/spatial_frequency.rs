@@ -85,11 +85,11 @@ impl Node for SpatialFrequency {
                 self.grid.in_range(viewer.space, viewer.eye, &mut gathering.rows);
                 gathering.end_span(source);
                 gathering.due.extend(gathering.rows.rows()[first..].iter().filter(|&&row| {
-                    let offset = Vec3::from(world.places[row as usize].position) - eye;
-                    let period = self.period(offset, viewer.direction(), world.sites[row as usize].cull_distance);
+                    let offset = Vec3::from(world.poses()[row.index()].position) - eye;
+                    let period = self.period(offset, viewer.direction(), world.cull_distance_of(row));
                     // Scattered, since the rows of one class are often evenly spaced.
-                    let phase = u64::from(row.wrapping_mul(0x9e37_79b9).reverse_bits());
-                    (world.tick + phase) & (period - 1) == 0
+                    let phase = u64::from(row.get().wrapping_mul(0x9e37_79b9).reverse_bits());
+                    (world.tick().0 + phase) & (period - 1) == 0
                 }));
             });
         }

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::profile::Cost;
-use crate::actors::World;
 use crate::bits::{BitReader, Decoded};
 use crate::connection::Connection;
+use crate::ids::Row;
 use crate::schema::Schema;
 use crate::schema::class::{Class, Field, Storage};
 use crate::schema::state::Stored;
@@ -15,6 +15,7 @@ use crate::wire::handshake::is_handshake;
 use crate::wire::message::Message;
 use crate::wire::packet::{Ack, Direction, Header};
 use crate::wire::update::Bind;
+use crate::world::World;
 
 /// What a bit can be spent on. Classes, properties and calls go by their places in the schema.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -123,7 +124,7 @@ impl Reading<'_> {
     }
 
     /// A channel keeps its row until a later tick's ack, so it still has the one that it was packed with.
-    fn row_of(&self, channel: u32) -> u32 {
+    fn row_of(&self, channel: u32) -> Row {
         let (block, lane) = self.connection.holdings.channels.at(channel);
         block.rows[lane]
     }
@@ -138,7 +139,7 @@ impl Reading<'_> {
             return Ok(());
         }
         let (world, link) = (self.world, &self.connection.link);
-        let (_, input) = Header::open(datagram, Direction::ToClient, link.session, (link.sent.next, world.tick))?;
+        let (_, input) = Header::open(datagram, Direction::ToClient, link.session, (link.sent.next, world.tick().0))?;
         self.spend(Item::Headers, datagram.len() * 8 - input.remaining());
         let mut bunches = BunchReader::new(input);
         loop {
@@ -152,7 +153,7 @@ impl Reading<'_> {
             let (item, elsewhere) = match bunch {
                 Bunch::Update { channel, age } => {
                     let row = self.row_of(channel);
-                    let base = (age != WHOLE).then(|| world.lanes_at(row, world.tick - u64::from(age)));
+                    let base = (age != WHOLE).then(|| world.words_at(row, world.tick().0 - u64::from(age)));
                     let class = world.class_of(row);
                     let mask = read_mask(class.fields.len(), input)?;
                     (Item::Framing(class.id().0), self.values(class, mask, base, input)?)

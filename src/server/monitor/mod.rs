@@ -65,7 +65,7 @@ impl Server {
     #[inline]
     pub(super) fn run_stage(&mut self, stage: Stage, work: impl FnOnce(&mut Self)) {
         #[cfg(feature = "tracing")]
-        let _span = stage.span(self.world.tick).entered();
+        let _span = stage.span(self.world.tick().0).entered();
         #[cfg(feature = "metrics")]
         let began = self.monitor.publisher.as_ref().map(|publisher| (publisher.clock)());
         if let Some(profiler) = &mut self.monitor.profiler {

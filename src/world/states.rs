@@ -1,7 +1,7 @@
 //! An actor's state, and what changed in it, as the encoders read them.
 
-use super::{Row, World};
-use crate::ids::ClassId;
+use super::{Record, World};
+use crate::ids::{ClassId, Row};
 use crate::prefetch::prefetch_element;
 use crate::schema::state::StateView;
 use crate::wire::short_update::Change;
@@ -9,17 +9,17 @@ use crate::wire::short_update::Change;
 impl World {
     /// Fetches what a spawn reads.
     #[inline]
-    pub(crate) fn prefetch_state(&self, row: u32) {
-        let Row { class, index, .. } = self.rows[row as usize];
+    pub(crate) fn prefetch_state(&self, row: Row) {
+        let Record { class, index, .. } = self.rows[row.index()];
         let table = &self.tables[class.index()];
-        prefetch_element(&self.ids, row as usize);
+        prefetch_element(&self.ids, row.index());
         prefetch_element(&table.lanes, index as usize * table.lane_count);
     }
 
     /// The replicated state.
     #[inline]
-    pub(crate) fn state(&self, row: u32) -> StateView<'_> {
-        let Row { class, index, extra, .. } = self.rows[row as usize];
+    pub(crate) fn state(&self, row: Row) -> StateView<'_> {
+        let Record { class, index, extra, .. } = self.rows[row.index()];
         let (table, absent) = (&self.tables[class.index()], self.extras[extra as usize].absent);
         StateView {
             class: &self.classes[class.index()],
@@ -30,7 +30,7 @@ impl World {
     }
 
     /// The state as the game last wrote it.
-    pub(super) fn latest_state(&self, row: u32) -> StateView<'_> {
+    pub(super) fn latest_state(&self, row: Row) -> StateView<'_> {
         match &self.extra(row).staged {
             Some(draft) => draft.state.view(self.class_of(row), draft.absent),
             None => self.state(row),
@@ -39,15 +39,15 @@ impl World {
 
     /// The fields that changed after `tick`.
     #[inline]
-    pub(crate) fn changed_since(&self, row: u32, tick: u64) -> u64 {
-        let row = &self.rows[row as usize];
+    pub(crate) fn changed_since(&self, row: Row, tick: u64) -> u64 {
+        let row = &self.rows[row.index()];
         self.tables[row.class.index()].changed_since(row.stamps, tick)
     }
 
     /// The actor's lanes at a tick that is recent enough for differences.
     #[inline]
-    pub(crate) fn lanes_at(&self, row: u32, tick: u64) -> &[u32] {
-        let row = &self.rows[row as usize];
+    pub(crate) fn words_at(&self, row: Row, tick: u64) -> &[u32] {
+        let row = &self.rows[row.index()];
         self.tables[row.class.index()].lanes_at(row, tick)
     }
 
@@ -57,13 +57,13 @@ impl World {
     pub(crate) fn visit_public_changes<'a>(
         &self,
         id: ClassId,
-        mut rows: &'a [u32],
+        mut rows: &'a [Row],
         tick: u64,
-        mut visit: impl FnMut(u32, Change),
-    ) -> &'a [u32] {
+        mut visit: impl FnMut(Row, Change),
+    ) -> &'a [Row] {
         let (live, history) = (self.classes[id.index()].public.live, self.tables[id.index()].since(tick));
         while let Some((&row, rest)) = rows.split_first()
-            && let record = &self.rows[row as usize]
+            && let record = &self.rows[row.index()]
             && record.class == id
         {
             let live = if record.is_plain() { live } else { live & !self.extra(row).withheld() };
@@ -75,7 +75,7 @@ impl World {
 
     /// The fields whose changes a stranger is sent.
     #[inline]
-    pub(crate) fn public_fields(&self, row: u32) -> u64 {
+    pub(crate) fn public_fields(&self, row: Row) -> u64 {
         self.class_of(row).public.live & !self.extra(row).withheld()
     }
 }

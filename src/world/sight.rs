@@ -8,9 +8,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::links::Relation;
 use super::list::ActorList;
-use super::{World, flag};
+use super::{Flags, World};
 use crate::error::{Error, Result, ValueError};
-use crate::ids::{Actor, ConnectionId, GroupId, LevelId, SpaceId};
+use crate::ids::{Actor, ConnectionId, GroupId, LevelId, Row, SpaceId};
 
 /// The most viewers of one connection.
 pub(crate) const MAX_VIEWERS: usize = 16;
@@ -226,17 +226,17 @@ impl World {
         let mut sights = std::mem::take(&mut self.sights);
         for Sight { viewers, rescan, .. } in &mut sights {
             for viewer in viewers.iter_mut().filter(|viewer| viewer.follows) {
-                if let Some(row) = viewer.target.and_then(|target| self.row_with(target, flag::ALIVE)) {
+                if let Some(row) = viewer.target.and_then(|target| self.row_with(target, Flags::ALIVE)) {
                     let space = self.space_of(row);
                     *rescan |= viewer.space != space;
-                    (viewer.eye, viewer.space) = (self.places[row as usize].position, space);
+                    (viewer.eye, viewer.space) = (self.poses[row.index()].position, space);
                 }
             }
         }
         self.sights = sights;
     }
 
-    pub(super) fn note_owned(&mut self, connection: ConnectionId, row: u32, owned: bool) {
+    pub(super) fn note_owned(&mut self, connection: ConnectionId, row: Row, owned: bool) {
         let (actor, apart) = (self.handle(row), self.class_of(row).settings.ignore_ownership);
         if let Ok(details) = self.sight_mut(connection).map(Sight::details_mut) {
             match (apart, owned) {
@@ -248,7 +248,7 @@ impl World {
     }
 
     /// Releasing a pawn also clears it as a view target of that connection.
-    pub(crate) fn set_possessed(&mut self, row: u32, possessed: bool) {
+    pub(crate) fn set_possessed(&mut self, row: Row, possessed: bool) {
         let (actor, connection) = (self.handle(row), self.extra(row).connection);
         if self.extra(row).possessed == possessed {
             return;

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{World, flag};
+use super::{Flags, World};
 use crate::error::{Error, Result};
-use crate::ids::{Actor, ConnectionId, GroupId, LevelId, SpaceId};
+use crate::ids::{Actor, ConnectionId, GroupId, LevelId, Row, SpaceId};
 use crate::schema::descriptor::Dormancy;
 use crate::schema::state::Draft;
 
@@ -47,8 +47,8 @@ const RELATIONS: [Relation; 5] =
 #[derive(Default)]
 pub(crate) struct Extra {
     /// For each relation, the other actor's row, and this one's place among its sources.
-    links: [Option<(u32, u32)>; RELATIONS.len()],
-    sources: [Vec<u32>; RELATIONS.len()],
+    links: [Option<(Row, u32)>; RELATIONS.len()],
+    sources: [Vec<Row>; RELATIONS.len()],
     /// The top of its chain of owners.
     pub(crate) connection: Option<ConnectionId>,
     /// The tick in which it came to that connection.
@@ -70,13 +70,13 @@ pub(crate) struct Extra {
 
 impl Extra {
     #[inline]
-    pub(crate) fn link(&self, relation: Relation) -> Option<u32> {
+    pub(crate) fn link(&self, relation: Relation) -> Option<Row> {
         self.links[relation as usize].map(|(row, _)| row)
     }
 
     /// The actors that have this one as their owner, parent, and so on.
     #[inline]
-    pub(crate) fn sources(&self, relation: Relation) -> &[u32] {
+    pub(crate) fn sources(&self, relation: Relation) -> &[Row] {
         &self.sources[relation as usize]
     }
 
@@ -89,42 +89,42 @@ impl Extra {
 
 impl World {
     /// Who may see the actor, or how it is sent, may have changed.
-    pub(crate) fn refile(&mut self, row: u32) {
+    pub(crate) fn refile(&mut self, row: Row) {
         self.disturb(row);
         self.changes.refiled.insert(row);
-        self.changes.links_changed |= self.rows[row as usize].is(flag::LINKED);
+        self.changes.links_changed |= self.rows[row.index()].is(Flags::LINKED);
     }
 
     /// What connections are told of the actor may have changed.
-    pub(crate) fn restate(&mut self, row: u32) {
-        self.rows[row as usize].flags |= flag::RESTATED;
+    pub(crate) fn restate(&mut self, row: Row) {
+        self.rows[row.index()].flags |= Flags::HEADER_CHANGED;
         self.refile(row);
     }
 
     /// The top of the actor's chain of attachments.
     #[inline]
-    pub(crate) fn anchor(&self, mut row: u32) -> u32 {
+    pub(crate) fn anchor(&self, mut row: Row) -> Row {
         while let Some(parent) = self.extra(row).link(Relation::Parent).filter(|_| self.extra(row).attached) {
             row = parent;
         }
         row
     }
 
-    pub(crate) fn frequency_of(&self, row: u32) -> Option<f32> {
+    pub(crate) fn frequency_of(&self, row: Row) -> Option<f32> {
         self.extra(row).frequency.unwrap_or(self.class_of(row).settings.frequency)
     }
 
     /// The actor and all that lead to it through a relation, each after the one it is linked to.
-    pub(crate) fn tree(&self, row: u32, relation: Relation) -> SmallVec<[u32; 8]> {
+    pub(crate) fn tree(&self, row: Row, relation: Relation) -> SmallVec<[Row; 8]> {
         let (mut rows, mut next) = (smallvec::smallvec![row], 0);
-        while let Some(&row) = SmallVec::<[u32; 8]>::as_slice(&rows).get(next) {
+        while let Some(&row) = SmallVec::<[Row; 8]>::as_slice(&rows).get(next) {
             rows.extend_from_slice(self.extra(row).sources(relation));
             next += 1;
         }
         rows
     }
 
-    fn check_no_cycle(&self, row: u32, target: u32) -> Result<()> {
+    fn check_no_cycle(&self, row: Row, target: Row) -> Result<()> {
         let (mut open, mut seen) = (vec![target], rustc_hash::FxHashSet::default());
         while let Some(above) = open.pop() {
             if above == row {
@@ -138,7 +138,7 @@ impl World {
         Ok(())
     }
 
-    pub(crate) fn relink(&mut self, row: u32, relation: Relation, target: Option<u32>) {
+    pub(crate) fn relink(&mut self, row: Row, relation: Relation, target: Option<Row>) {
         let (kind, former) = (relation as usize, self.extra(row).links[relation as usize]);
         if former.map(|(former, _)| former) == target {
             return;
@@ -164,19 +164,19 @@ impl World {
         }
     }
 
-    fn note_links(&mut self, row: u32) {
+    fn note_links(&mut self, row: Row) {
         let extra = self.extra(row);
         let linked = [Relation::Parent, Relation::Leader]
             .into_iter()
             .any(|by| extra.link(by).is_some() || !extra.sources(by).is_empty());
-        if linked != self.rows[row as usize].is(flag::LINKED) {
-            self.rows[row as usize].set(flag::LINKED, linked);
+        if linked != self.rows[row.index()].is(Flags::LINKED) {
+            self.rows[row.index()].set(Flags::LINKED, linked);
             self.refile(row);
         }
     }
 
     /// A change of owner ends a possession.
-    pub(crate) fn set_owner(&mut self, row: u32, owner: Option<Owner>) -> Result<()> {
+    pub(crate) fn set_owner(&mut self, row: Row, owner: Option<Owner>) -> Result<()> {
         let (by_actor, connection) = match owner {
             Some(Owner::Actor(actor)) => {
                 self.check_no_cycle(row, self.living_row(actor)?)?;
@@ -189,7 +189,7 @@ impl World {
         Ok(())
     }
 
-    pub(super) fn assign_owner(&mut self, row: u32, by_actor: Option<u32>, connection: Option<ConnectionId>) {
+    pub(super) fn assign_owner(&mut self, row: Row, by_actor: Option<Row>, connection: Option<ConnectionId>) {
         let former = self.extra(row).connection;
         if (self.extra(row).link(Relation::Owner), former) == (by_actor, connection) {
             return;
@@ -213,21 +213,21 @@ impl World {
     }
 
     /// `attached` also puts the child where its parent is.
-    pub(crate) fn set_parent(&mut self, row: u32, parent: Option<u32>, attached: bool) -> Result<()> {
+    pub(crate) fn set_parent(&mut self, row: Row, parent: Option<Row>, attached: bool) -> Result<()> {
         parent.map_or(Ok(()), |parent| self.check_no_cycle(row, parent))?;
         self.assign_parent(row, parent, attached);
         Ok(())
     }
 
-    fn assign_parent(&mut self, row: u32, parent: Option<u32>, attached: bool) {
+    fn assign_parent(&mut self, row: Row, parent: Option<Row>, attached: bool) {
         let attached = attached && parent.is_some();
         if (self.extra(row).link(Relation::Parent), self.extra(row).attached) == (parent, attached) {
             return;
         }
         self.uproot(row);
         match (std::mem::replace(&mut self.extra_mut(row).attached, attached), attached) {
-            (false, true) => self.extra_mut(row).own_position = self.places[row as usize].position,
-            (true, false) => self.places[row as usize].position = self.extra(row).own_position,
+            (false, true) => self.extra_mut(row).own_position = self.poses[row.index()].position,
+            (true, false) => self.poses[row.index()].position = self.extra(row).own_position,
             _ => {}
         }
         self.relink(row, Relation::Parent, parent);
@@ -236,14 +236,14 @@ impl World {
     }
 
     /// What is attached to the actor is where it is.
-    fn refile_tree(&mut self, row: u32) {
+    fn refile_tree(&mut self, row: Row) {
         self.tree(row, Relation::Parent).into_iter().for_each(|row| self.refile(row));
         self.changes.moved.insert(row);
         self.changes.carriers_moved = true;
     }
 
     /// Nothing stays linked to an actor that has died.
-    pub(super) fn release_dependents(&mut self, row: u32) {
+    pub(super) fn release_dependents(&mut self, row: Row) {
         for relation in RELATIONS {
             while let Some(&source) = self.extra(row).sources(relation).last() {
                 match relation {
@@ -256,8 +256,8 @@ impl World {
     }
 
     /// Takes a dead actor out of every list that the world keeps.
-    pub(super) fn unlink(&mut self, row: u32) {
-        if self.rows[row as usize].is_plain() {
+    pub(super) fn unlink(&mut self, row: Row) {
+        if self.rows[row.index()].is_plain() {
             return;
         }
         self.extra(row).connection.inspect(|&connection| self.note_owned(connection, row, false));
@@ -266,7 +266,7 @@ impl World {
         self.extra(row).groups.clone().into_iter().for_each(|group| self.set_member(row, group, false));
     }
 
-    pub(crate) fn set_member(&mut self, row: u32, group: GroupId, member: bool) {
+    pub(crate) fn set_member(&mut self, row: Row, group: GroupId, member: bool) {
         let actor = self.handle(row);
         let members = self.groups.entry(group).or_default();
         let changed = members.set(actor, member);
@@ -284,34 +284,34 @@ impl World {
         }
     }
 
-    pub(crate) fn set_flag(&mut self, row: u32, flag: u16, on: bool) {
-        if self.rows[row as usize].is(flag) != on {
-            if flag == flag::HIDDEN {
+    pub(crate) fn set_flag(&mut self, row: Row, flag: Flags, on: bool) {
+        if self.rows[row.index()].is(flag) != on {
+            if flag == Flags::HIDDEN {
                 self.uproot(row);
             }
-            self.rows[row as usize].set(flag, on);
+            self.rows[row.index()].set(flag, on);
             self.refile(row);
         }
     }
 
-    pub(crate) fn set_space(&mut self, row: u32, space: SpaceId) {
-        self.move_site(row, space, self.sites[row as usize].level());
+    pub(crate) fn set_space(&mut self, row: Row, space: SpaceId) {
+        self.move_site(row, space, self.sites[row.index()].level());
     }
 
-    pub(crate) fn set_level(&mut self, row: u32, level: Option<LevelId>) {
-        self.move_site(row, self.sites[row as usize].space, level);
+    pub(crate) fn set_level(&mut self, row: Row, level: Option<LevelId>) {
+        self.move_site(row, self.sites[row.index()].space, level);
     }
 
-    fn move_site(&mut self, row: u32, space: SpaceId, level: Option<LevelId>) {
-        if (self.sites[row as usize].space, self.sites[row as usize].level()) != (space, level) {
+    fn move_site(&mut self, row: Row, space: SpaceId, level: Option<LevelId>) {
+        if (self.sites[row.index()].space, self.sites[row.index()].level()) != (space, level) {
             self.uproot(row);
             self.put_site(row, space, level);
             self.refile_tree(row);
         }
     }
 
-    pub(crate) fn set_dormancy(&mut self, row: u32, mode: Dormancy) -> Result<()> {
-        let (former, class) = (self.sites[row as usize].dormancy, self.class_of(row).name());
+    pub(crate) fn set_dormancy(&mut self, row: Row, mode: Dormancy) -> Result<()> {
+        let (former, class) = (self.sites[row.index()].dormancy, self.class_of(row).name());
         match (former, mode) {
             _ if former == mode => return Ok(()),
             (Dormancy::Never, Dormancy::Awake) => return Ok(()),

@@ -19,7 +19,7 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 pub struct ActorList {
     pub(crate) id: u64,
     actors: Vec<Actor>,
-    places: FxHashMap<Actor, u32>,
+    poses: FxHashMap<Actor, u32>,
     /// How many edits it has had.
     pub(crate) version: u64,
     edits: VecDeque<Edit>,
@@ -34,7 +34,7 @@ pub(crate) enum Edit {
 impl Default for ActorList {
     fn default() -> Self {
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self { id, actors: Vec::new(), places: FxHashMap::default(), version: 0, edits: VecDeque::new() }
+        Self { id, actors: Vec::new(), poses: FxHashMap::default(), version: 0, edits: VecDeque::new() }
     }
 }
 
@@ -48,7 +48,7 @@ impl ActorList {
     pub fn insert(&mut self, actor: Actor) -> bool {
         let is_new = !self.contains(actor);
         if is_new {
-            self.places.insert(actor, self.actors.len() as u32);
+            self.poses.insert(actor, self.actors.len() as u32);
             self.actors.push(actor);
             self.log(Edit::Push(actor));
         }
@@ -57,10 +57,10 @@ impl ActorList {
 
     /// Removes an actor, and returns whether it was there. The last one takes its place.
     pub fn remove(&mut self, actor: Actor) -> bool {
-        let Some(place) = self.places.remove(&actor) else { return false };
+        let Some(place) = self.poses.remove(&actor) else { return false };
         self.actors.swap_remove(place as usize);
         if let Some(&moved) = self.actors.get(place as usize) {
-            self.places.insert(moved, place);
+            self.poses.insert(moved, place);
         }
         self.log(Edit::SwapRemove(place));
         true
@@ -68,7 +68,7 @@ impl ActorList {
 
     /// Whether it holds the actor.
     pub fn contains(&self, actor: Actor) -> bool {
-        self.places.contains_key(&actor)
+        self.poses.contains_key(&actor)
     }
 
     /// Its actors.

@@ -5,6 +5,7 @@
 
 use super::NONE;
 use crate::growth::reserve_for;
+use crate::ids::Row;
 use crate::wire::bunch::MAX_AGE;
 
 const FRAMES: usize = MAX_AGE as usize + 1;
@@ -37,7 +38,7 @@ pub(super) struct History {
     /// For each of the last ticks, the lanes that the actors which warmed up in it had before.
     formers: [Vec<u32>; FRAMES],
     /// The world's row of each hot place.
-    pub(super) hot_rows: Vec<u32>,
+    pub(super) hot_rows: Vec<Row>,
     free_hot: Vec<u32>,
 }
 
@@ -61,9 +62,9 @@ impl History {
     }
 
     /// Makes an actor hot before its first write in `tick`. It has had these lanes since it warmed up.
-    pub(super) fn heat(&mut self, row: u32, past: Past, lanes: &[u32], warmed: u64, tick: u64) -> Past {
+    pub(super) fn heat(&mut self, row: Row, past: Past, lanes: &[u32], warmed: u64, tick: u64) -> Past {
         let hot = self.free_hot.pop().unwrap_or_else(|| {
-            self.hot_rows.push(NONE);
+            self.hot_rows.push(Row::new(NONE));
             self.hot_rows.len() as u32 - 1
         });
         self.hot_rows[hot as usize] = row;
@@ -82,7 +83,7 @@ impl History {
 
     pub(super) fn forget(&mut self, past: Past) {
         if let Some(hot) = past.hot() {
-            self.hot_rows[hot] = NONE;
+            self.hot_rows[hot] = Row::new(NONE);
             self.free_hot.push(hot as u32);
         }
     }

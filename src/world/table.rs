@@ -1,8 +1,9 @@
 //! One class's property values, and when they changed.
 
 use super::history::{History, Past};
-use super::{NONE, Row};
+use super::{NONE, Record};
 use crate::growth::reserve_for;
+use crate::ids::Row;
 use crate::schema::class::Class;
 use crate::schema::state::{StateView, Stored};
 use crate::wire::bunch::MAX_AGE;
@@ -14,7 +15,7 @@ pub(crate) struct Table {
     heap_count: usize,
     field_count: usize,
     /// The world's row of each of the table's.
-    pub(crate) rows: Vec<u32>,
+    pub(crate) rows: Vec<Row>,
     pub(crate) lanes: Vec<u32>,
     pub(crate) heap: Vec<Stored>,
     /// Runs of the tick at which an actor last warmed up, then the tick of each field's last change.
@@ -53,7 +54,7 @@ impl Table {
         }
     }
 
-    pub(crate) fn push(&mut self, row: u32, state: StateView) -> u32 {
+    pub(crate) fn push(&mut self, row: Row, state: StateView) -> u32 {
         self.rows.push(row);
         reserve_for(&mut self.lanes, self.rows.len() * self.lane_count);
         self.lanes.extend_from_slice(state.lanes);
@@ -62,7 +63,7 @@ impl Table {
     }
 
     /// Returns the world's row of the actor that took its place.
-    pub(crate) fn swap_remove(&mut self, index: u32) -> Option<u32> {
+    pub(crate) fn swap_remove(&mut self, index: u32) -> Option<Row> {
         let (index, last) = (index as usize, self.rows.len() - 1);
         self.rows.swap_remove(index);
         self.lanes.copy_within(last * self.lane_count.., index * self.lane_count);
@@ -103,7 +104,7 @@ impl Table {
 
     /// Keeps the past of an actor that is not hot, before a write to it in `tick`.
     #[cold]
-    pub(super) fn keep_past(&mut self, row: &mut Row, tick: u64) {
+    pub(super) fn keep_past(&mut self, row: &mut Record, tick: u64) {
         if row.stamps == NONE {
             row.stamps = self.free_stamps.pop().unwrap_or_else(|| {
                 let start = self.stamps.len();
@@ -128,10 +129,10 @@ impl Table {
 
     /// Records the leading rows that are of one class. Returns how many there are.
     #[inline]
-    pub(super) fn record_run(&mut self, rows: &[Row], written: &[u32], tick: u64) -> usize {
-        let (count, class) = (self.lane_count, rows[written[0] as usize].class);
+    pub(super) fn record_run(&mut self, rows: &[Record], written: &[Row], tick: u64) -> usize {
+        let (count, class) = (self.lane_count, rows[written[0].index()].class);
         let (frame, lanes) = (self.history.frame_mut(tick), self.lanes.as_slice());
-        let run = written.iter().map(|&row| &rows[row as usize]).take_while(|row| row.class == class);
+        let run = written.iter().map(|&row| &rows[row.index()]).take_while(|row| row.class == class);
         run.map(|row| {
             if let Some(hot) = row.past.hot() {
                 copy_lanes(&mut frame[hot * count..][..count], &lanes[row.index as usize * count..][..count]);
@@ -142,7 +143,7 @@ impl Table {
 
     /// An actor's lanes at a tick that is at most [`MAX_AGE`] old.
     #[inline]
-    pub(super) fn lanes_at(&self, row: &Row, tick: u64) -> &[u32] {
+    pub(super) fn lanes_at(&self, row: &Record, tick: u64) -> &[u32] {
         let then = || self.history.lanes_at(row.past, self.stamps[row.stamps as usize], tick);
         (row.past != Past::NONE).then(then).flatten().unwrap_or_else(|| self.lanes_of(row.index))
     }
@@ -165,7 +166,7 @@ impl Table {
 impl Since<'_> {
     /// For an actor that has stamps.
     #[inline(always)]
-    pub(super) fn change(&self, row: &Row, live: u64) -> Change<'_> {
+    pub(super) fn change(&self, row: &Record, live: u64) -> Change<'_> {
         let (table, count) = (self.table, self.table.lane_count);
         let (warmed, stamps) = (table.stamps[row.stamps as usize], &table.stamps[row.stamps as usize + 1..]);
         let base = match row.past.hot() {

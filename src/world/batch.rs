@@ -1,8 +1,8 @@
 //! Writes of one property to many actors. All are checked and quantized first, so that a bad one changes nothing.
 
-use super::{World, flag};
+use super::{Flags, World};
 use crate::error::{Error, Result};
-use crate::ids::{Actor, ClassId};
+use crate::ids::{Actor, ClassId, Row};
 use crate::schema::class::{Class, Storage};
 use crate::schema::descriptor::{Property, Replicate};
 use crate::schema::kind::Shape;
@@ -41,7 +41,7 @@ impl World {
         mut writes: impl Iterator<Item = (Actor, T)>,
         missing: impl Fn(&Class) -> Error,
         locate: impl Fn(&Class, u64) -> Option<usize>,
-        push: impl Fn(&Class, usize, u32, &T, &mut Vec<u32>) -> Result<()>,
+        push: impl Fn(&Class, usize, Row, &T, &mut Vec<u32>) -> Result<()>,
     ) -> Result<()> {
         let (mut words, mut runs) = (std::mem::take(&mut self.words), std::mem::take(&mut self.runs));
         words.clear();
@@ -60,7 +60,7 @@ impl World {
                     push(class, field, write.0, write.1, &mut words)?;
                     (count, next) = (count + 1, writes.next());
                     let goes_on = |actor: Actor| {
-                        self.row_with(actor, self.readable).is_some_and(|row| self.rows[row as usize].class == id)
+                        self.row_with(actor, self.readable).is_some_and(|row| self.rows[row.index()].class == id)
                     };
                     match &next {
                         Some((actor, value)) if !is_alone && goes_on(*actor) => write = (actor.row, value),
@@ -117,11 +117,11 @@ impl World {
         mut writes: &'a [u32],
     ) -> &'a [u32] {
         let (table, changes) = (&mut self.tables[run.class.index()], &mut self.changes);
-        let (rows, places, lane_count, tick) =
-            (self.rows.as_slice(), self.places.as_mut_slice(), table.lane_count, self.tick);
+        let (rows, poses, lane_count, tick) =
+            (self.rows.as_slice(), self.poses.as_mut_slice(), table.lane_count, self.tick);
         while let Some((write, later)) = writes.split_first_chunk::<STRIDE>() {
-            let (row, new, record) = (write[0], &write[1..=LANES], rows[write[0] as usize]);
-            if record.past.hot().is_none() || record.is(flag::STAGED | flag::ROOTED | flag::LINKED) {
+            let (row, new, record) = (Row::new(write[0]), &write[1..=LANES], rows[write[0] as usize]);
+            if record.past.hot().is_none() || record.is(Flags::STAGED | Flags::ON_MAP | Flags::LINKED) {
                 break;
             }
             let old = &mut table.lanes[record.index as usize * lane_count + first_lane..][..LANES];
@@ -131,7 +131,7 @@ impl World {
                 changes.written.insert(row);
             }
             if let Some(point) = write[1 + LANES..].first_chunk().map(|bits| bits.map(f32::from_bits))
-                && std::mem::replace(&mut places[row as usize].position, point) != point
+                && std::mem::replace(&mut poses[row.index()].position, point) != point
             {
                 changes.moved.insert(row);
             }
@@ -141,12 +141,12 @@ impl World {
     }
 
     fn store_any(&mut self, field: usize, write: &[u32], has_point: bool) {
-        let (row, words) = (write[0], &write[1..]);
+        let (row, words) = (Row::new(write[0]), &write[1..]);
         let (words, point) = match words.split_last_chunk() {
             Some((words, bits)) if has_point => (words, Some(bits.map(f32::from_bits))),
             _ => (words, None),
         };
-        if self.rows[row as usize].is(flag::STAGED) {
+        if self.rows[row.index()].is(Flags::STAGED) {
             self.stage(row, |class, draft| {
                 draft.state.put(class, field, words);
                 draft.position = point.or(draft.position);
@@ -158,8 +158,8 @@ impl World {
 }
 
 #[inline(always)]
-fn push_write<T: Value>(class: &Class, field: usize, row: u32, value: &T, words: &mut Vec<u32>) -> Result<()> {
-    words.push(row);
+fn push_write<T: Value>(class: &Class, field: usize, row: Row, value: &T, words: &mut Vec<u32>) -> Result<()> {
+    words.push(row.get());
     if let Some(point) = quantize(class, field, value, words)? {
         words.extend(point.map(f32::to_bits));
     }
@@ -167,12 +167,12 @@ fn push_write<T: Value>(class: &Class, field: usize, row: u32, value: &T, words:
 }
 
 #[inline(always)]
-fn push_position(class: &Class, field: usize, row: u32, point: &[f32; 3], words: &mut Vec<u32>) -> Result<()> {
+fn push_position(class: &Class, field: usize, row: Row, point: &[f32; 3], words: &mut Vec<u32>) -> Result<()> {
     let [x, y, z] = point.map(f32::to_bits);
     if let Shape::Vector(number, 3) = &class.fields[field].kind.0
         && let Some([a, b, c]) = number.fixed_codes(*point)
     {
-        words.extend([row, a, b, c, x, y, z]);
+        words.extend([row.get(), a, b, c, x, y, z]);
         return Ok(());
     }
     push_other_position(class, field, row, (point[0], point[1]), point[2], words)
@@ -183,7 +183,7 @@ fn push_position(class: &Class, field: usize, row: u32, point: &[f32; 3], words:
 fn push_other_position(
     class: &Class,
     field: usize,
-    row: u32,
+    row: Row,
     (x, y): (f32, f32),
     z: f32,
     words: &mut Vec<u32>,

@@ -1,16 +1,17 @@
 //! Writes: checked and quantized on the way in, and stamped with the tick if they change anything.
 
 use super::table::copy_lanes;
-use super::{World, flag};
+use super::{Flags, World};
 use crate::bits::ones;
 use crate::error::{Error, Result};
+use crate::ids::Row;
 use crate::schema::class::{Class, Storage};
 use crate::schema::descriptor::{Condition, Property, Replicate};
 use crate::schema::state::Draft;
 
 impl World {
     #[cold]
-    pub(super) fn stage(&mut self, row: u32, edit: impl FnOnce(&Class, &mut Draft)) {
+    pub(super) fn stage(&mut self, row: Row, edit: impl FnOnce(&Class, &mut Draft)) {
         let mut draft = self.extra_mut(row).staged.take().unwrap_or_else(|| {
             let state = self.state(row);
             Box::new(Draft { state: state.to_state(), absent: state.absent, position: None })
@@ -19,8 +20,8 @@ impl World {
         self.extra_mut(row).staged = Some(draft);
     }
 
-    pub(super) fn store(&mut self, row: u32, field: usize, words: &[u32], point: Option<[f32; 3]>) {
-        let record = &mut self.rows[row as usize];
+    pub(super) fn store(&mut self, row: Row, field: usize, words: &[u32], point: Option<[f32; 3]>) {
+        let record = &mut self.rows[row.index()];
         let (class, table) = (&self.classes[record.class.index()], &mut self.tables[record.class.index()]);
         let (declared, at) = (&class.fields[field], record.index as usize * table.lane_count);
         let changed = match &declared.storage {
@@ -39,7 +40,7 @@ impl World {
             }
             table.stamp(record.stamps, field, self.tick);
             self.changes.written.insert(row);
-            if record.is(flag::ROOTED) {
+            if record.is(Flags::ON_MAP) {
                 self.disturb(row);
                 if point.is_some() {
                     self.uproot(row);
@@ -52,19 +53,19 @@ impl World {
     }
 
     #[inline]
-    fn place(&mut self, row: u32, point: [f32; 3]) {
-        if self.rows[row as usize].is(flag::LINKED) && self.extra(row).attached {
+    fn place(&mut self, row: Row, point: [f32; 3]) {
+        if self.rows[row.index()].is(Flags::LINKED) && self.extra(row).attached {
             self.extra_mut(row).own_position = point;
-        } else if self.places[row as usize].position != point {
-            self.places[row as usize].position = point;
+        } else if self.poses[row.index()].position != point {
+            self.poses[row.index()].position = point;
             self.changes.moved.insert(row);
-            self.changes.carriers_moved |= self.rows[row as usize].is(flag::LINKED);
+            self.changes.carriers_moved |= self.rows[row.index()].is(Flags::LINKED);
         }
     }
 
     /// Writes every property of the class or component `C`. An optional component that was absent is inserted.
-    pub(crate) fn write<C: Replicate>(&mut self, row: u32, value: &C) -> Result<()> {
-        let class = self.classes[self.rows[row as usize].class.index()].clone();
+    pub(crate) fn write<C: Replicate>(&mut self, row: Row, value: &C) -> Result<()> {
+        let class = self.classes[self.rows[row.index()].class.index()].clone();
         let part = class.part::<C>().ok_or_else(|| class.lacks::<C>())?;
         if part.needs & self.latest_state(row).absent & !part.mask() != 0 {
             return Err(class.lacks::<C>());
@@ -81,7 +82,7 @@ impl World {
     }
 
     /// Removes an optional component, and returns whether it was there.
-    pub(crate) fn remove_component<C: Replicate>(&mut self, row: u32) -> Result<bool> {
+    pub(crate) fn remove_component<C: Replicate>(&mut self, row: Row) -> Result<bool> {
         let latest = self.latest_state(row);
         let Some(part) = latest.class.part::<C>().filter(|part| part.optional) else {
             let (class, component) = (latest.class.name(), std::any::type_name::<C>());
@@ -96,16 +97,16 @@ impl World {
         Ok(was_there)
     }
 
-    fn submit(&mut self, row: u32, draft: Draft) {
-        if self.rows[row as usize].is(flag::STAGED) {
+    fn submit(&mut self, row: Row, draft: Draft) {
+        if self.rows[row.index()].is(Flags::STAGED) {
             return self
                 .stage(row, |_, staged| *staged = Draft { position: draft.position.or(staged.position), ..draft });
         }
         self.apply(row, &draft);
     }
 
-    fn apply(&mut self, row: u32, draft: &Draft) {
-        let class = self.classes[self.rows[row as usize].class.index()].clone();
+    fn apply(&mut self, row: Row, draft: &Draft) {
+        let class = self.classes[self.rows[row.index()].class.index()].clone();
         let state = draft.state.view(&class, 0);
         for field in 0..class.fields.len() {
             self.store(row, field, &state.words(field), draft.position.filter(|_| class.position == Some(field)));
@@ -117,7 +118,7 @@ impl World {
     }
 
     /// Makes the staged writes the replicated state.
-    pub(crate) fn flush(&mut self, row: u32) {
+    pub(crate) fn flush(&mut self, row: Row) {
         self.disturb(row);
         if self.extra(row).staged.is_some()
             && let Some(draft) = self.extra_mut(row).staged.take()
@@ -126,7 +127,7 @@ impl World {
         }
     }
 
-    pub(crate) fn switch<C: Replicate, T>(&mut self, row: u32, property: Property<C, T>, on: bool) -> Result<()> {
+    pub(crate) fn switch<C: Replicate, T>(&mut self, row: Row, property: Property<C, T>, on: bool) -> Result<()> {
         let class = self.class_of(row);
         let field = class.locate(property, 0).ok_or_else(|| class.lacks::<C>())?;
         if class.fields[field].condition != Condition::Switch {

@@ -3,9 +3,9 @@
 use glam::Vec3;
 
 use super::links::{Owner, Relation};
-use super::{World, flag};
+use super::{Flags, World};
 use crate::error::Result;
-use crate::ids::{Actor, ActorId, ConnectionId, LevelId, SpaceId, Tick};
+use crate::ids::{Actor, ActorId, ConnectionId, LevelId, Row, SpaceId, Tick};
 use crate::schema::Schema;
 use crate::schema::class::Class;
 use crate::schema::descriptor::{Dormancy, Property, Replicate};
@@ -51,7 +51,7 @@ impl World {
     /// The living actors whose [`index`](Actor::index) is at least `first`, in its order. It lets a pass over a large
     /// world stop, and go on in a later tick.
     pub fn actors_from(&self, first: usize) -> impl Iterator<Item = Actor> {
-        self.living_among(first.min(self.rows.len()) as u32..self.rows.len() as u32)
+        self.living_among((first.min(self.rows.len()) as u32..self.rows.len() as u32).map(Row::new))
     }
 
     /// Every living actor of the class `C`.
@@ -60,8 +60,8 @@ impl World {
         self.living_among(rows.iter().copied())
     }
 
-    fn living_among(&self, rows: impl Iterator<Item = u32>) -> impl Iterator<Item = Actor> {
-        rows.filter(|&row| self.rows[row as usize].is(flag::ALIVE)).map(|row| self.handle(row))
+    fn living_among(&self, rows: impl Iterator<Item = Row>) -> impl Iterator<Item = Actor> {
+        rows.filter(|&row| self.rows[row.index()].is(Flags::ALIVE)).map(|row| self.handle(row))
     }
 
     /// One property, as clients get it: quantized. A write that awaits a manual flush is seen here already.
@@ -83,7 +83,7 @@ impl World {
 
     /// The actor's id.
     pub fn id(&self, actor: Actor) -> Result<ActorId> {
-        Ok(self.ids[self.living_row(actor)? as usize])
+        Ok(self.ids[self.living_row(actor)?.index()])
     }
 
     /// The number that the game keeps on the actor. Zero until it is set.
@@ -98,13 +98,13 @@ impl World {
 
     /// Where relevancy takes the actor to be: its position as the game gave it, or that of what it is attached to.
     pub fn position(&self, actor: Actor) -> Option<Vec3> {
-        let position = self.places[self.anchor(self.row_with(actor, self.readable)?) as usize].position;
+        let position = self.poses[self.anchor(self.row_with(actor, self.readable)?).index()].position;
         (!position[0].is_nan()).then_some(position.into())
     }
 
     /// The actor's cull distance.
     pub fn cull_distance(&self, actor: Actor) -> Option<f32> {
-        Some(self.sites[self.row_with(actor, self.readable)? as usize].cull_distance)
+        Some(self.sites[self.row_with(actor, self.readable)?.index()].cull_distance)
     }
 
     /// The space that the actor is in, or that what it is attached to is in.
@@ -114,12 +114,12 @@ impl World {
 
     /// The actor's streaming level, if it has one.
     pub fn level(&self, actor: Actor) -> Option<LevelId> {
-        self.sites[self.row_with(actor, self.readable)? as usize].level()
+        self.sites[self.row_with(actor, self.readable)?.index()].level()
     }
 
     /// The actor's dormancy mode.
     pub fn dormancy(&self, actor: Actor) -> Option<Dormancy> {
-        Some(self.sites[self.row_with(actor, self.readable)? as usize].dormancy)
+        Some(self.sites[self.row_with(actor, self.readable)?.index()].dormancy)
     }
 
     /// The actor's owner, if it has one.
@@ -143,12 +143,12 @@ impl World {
     /// by distance, as a viewer's controller or target, or by being listed. For a driver's quick first test.
     pub fn goes_by_distance_alone(&self, actor: Actor) -> bool {
         self.known_row(actor)
-            .map(|row| &self.rows[row as usize])
-            .is_some_and(|row| row.is_plain() && !row.is(flag::ALWAYS))
+            .map(|row| &self.rows[row.index()])
+            .is_some_and(|row| row.is_plain() && !row.is(Flags::ALWAYS))
     }
 
     /// The actors whose position changed since the last tick. For a node's `prepare`.
     pub fn moved(&self) -> impl Iterator<Item = Actor> {
-        self.changes.moved.rows.iter().map(|&row| self.handle(row))
+        self.changes.moved.rows().iter().map(|&row| self.handle(row))
     }
 }
