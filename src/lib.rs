@@ -49,6 +49,10 @@ mod bits;
 
 mod schema;
 
+mod codec;
+
+mod map;
+
 mod wire;
 
 mod link;
@@ -87,12 +91,12 @@ pub use self::connection::priority::PriorityWeights;
 pub use self::error::{DatagramError, DisconnectReason, Error, Result, ValueError};
 pub use self::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, SpaceId, Tick, Time};
 pub use self::link::LinkStats;
+pub use self::map::{Map, MapBuilder};
 pub use self::outbound::{Datagram, Drain};
 pub use self::schema::call::{Call, Payload, StreamSettings};
 pub use self::schema::class::Class;
 pub use self::schema::collection::{ElementChange, Elements};
 pub use self::schema::descriptor::{ClassSettings, Dormancy, Property, Replicate, Routing};
-pub use self::schema::map::{Map, MapBuilder};
 pub use self::schema::value::{ActorRef, CustomValue, Value};
 pub use self::schema::{Schema, SchemaBuilder};
 pub use self::server::Server;

@@ -8,12 +8,13 @@ use super::held::Held;
 use super::queue::Queued;
 use super::store::Store;
 use crate::bits::{BitReader, Decoded};
+use crate::codec::bind::{ActorHeader, Bind};
+use crate::codec::update::{read_fields, read_update};
 use crate::error::DatagramError;
 use crate::ids::ActorId;
 use crate::schema::class::Storage;
 use crate::schema::state::State;
 use crate::wire::bunch::{Close, WHOLE};
-use crate::wire::update::{Bind, Facts, read_fields, read_update};
 
 impl Store {
     #[inline]
@@ -28,15 +29,15 @@ impl Store {
         let mut words = std::mem::take(&mut self.words);
         let (held, baseline) = (self.at(place), tick.saturating_sub(age.into()));
         let missing = DatagramError::Malformed("an update's baseline was never acked");
-        let base = if age == WHOLE { None } else { Some(held.lanes_at(baseline).ok_or(missing)?) };
+        let base = if age == WHOLE { None } else { Some(held.words_at(baseline).ok_or(missing)?) };
         let mut state = held.state.clone();
         let fields = read_update(&held.class, base, input, &mut state, &mut words)?;
-        let (facts, is_newer) = (held.facts, tick > held.tick);
+        let (header, is_newer) = (held.header, tick > held.tick);
         self.words = words;
         if is_newer {
             // Baselines only move forward, so older states are needed for interpolation alone.
             let needed_from = if age == WHOLE { 0 } else { baseline };
-            self.advance(place, Update { state, facts, fields, tick, needed_from });
+            self.advance(place, Update { state, header, fields, tick, needed_from });
         }
         Ok(())
     }
@@ -58,11 +59,11 @@ impl Store {
         };
         let same = former.filter(|&place| is_same(self.at(place)));
         // One that came in a stream may be older than what is held. Its edits would then not apply.
-        // An actor may replace a namesake that came in the same tick.
+        // An actor may replace a predecessor that came in the same tick.
         let is_stale =
             former.is_some_and(|place| (self.at(place).tick, self.at(place).incarnation) >= (tick, bind.incarnation));
         let mut state = same.filter(|_| !is_stale).map_or(&class.defaults, |place| &self.at(place).state).clone();
-        state.reset(class, class.all & !bind.facts.audience.visible);
+        state.reset(class, class.all & !bind.header.audience.visible);
         read_fields(class, bind.fields, None, input, &mut state, &mut self.words)?;
         if is_stale {
             return Ok(());
@@ -70,24 +71,24 @@ impl Store {
         // A spawn is repeated until it is acked, each time with the newest values. The initial ones are the first's.
         let mut kept = 0;
         if let Some(held) = same.map(|place| self.at(place)).filter(|held| held.channel == Some(channel)) {
-            kept = bind.fields & class.given_once(held.facts.owned || bind.facts.owned);
+            kept = bind.fields & class.given_once(held.header.owned || bind.header.owned);
             state.copy_fields(&held.state, class, kept);
         }
-        let parent = ActorId(bind.facts.parent);
+        let parent = ActorId(bind.header.parent);
         // In a stream, the parent's id may be next taken by an actor that died as this one's child.
         let lacks_parent = parent.0 != 0 && !self.contains(parent);
         if parent == bind.id || lacks_parent && !is_streamed {
             return Err(DatagramError::Malformed("an actor came without its parent"));
         }
         // A link that the server has undone may still stand here, if that news was lost. The new one waits for it.
-        let is_relinked = former.is_some_and(|place| self.at(place).facts.parent != parent.0);
+        let is_relinked = former.is_some_and(|place| self.at(place).header.parent != parent.0);
         let deferred = (lacks_parent || is_relinked && self.descends_from(parent, bind.id)).then(|| {
-            bind.facts.parent = 0;
-            (parent, std::mem::take(&mut bind.facts.attached))
+            bind.header.parent = 0;
+            (parent, std::mem::take(&mut bind.header.attached))
         });
         self.deferred_links.remove(&bind.id);
 
-        let update = Update { state, facts: bind.facts, fields: bind.fields & !kept, tick, needed_from: 0 };
+        let update = Update { state, header: bind.header, fields: bind.fields & !kept, tick, needed_from: 0 };
         let place = match same {
             Some(place) => {
                 self.advance(place, update);
@@ -98,7 +99,9 @@ impl Store {
                 self.spawn(Held { incarnation: bind.incarnation, ..held }, update, former)
             }
         };
-        self.bound_to(channel).inspect(|&other| self.unbind(other));
+        if let Some(other) = self.bound_to(channel) {
+            self.unbind(other);
+        }
         self.unbind(place);
         self.channels.resize(self.channels.len().max(channel as usize + 1), None);
         // Only a server that breaks the protocol can have had it removed by now.
@@ -110,7 +113,7 @@ impl Store {
     }
 
     fn descends_from(&self, actor: ActorId, ancestor: ActorId) -> bool {
-        let parent = |id: &ActorId| Some(ActorId(self.at(*self.by_id.get(id)?).facts.parent));
+        let parent = |id: &ActorId| Some(ActorId(self.at(*self.by_id.get(id)?).header.parent));
         std::iter::successors(Some(actor), parent).any(|id| id == ancestor)
     }
 
@@ -121,8 +124,8 @@ impl Store {
             if self.contains(parent) && !self.descends_from(parent, id) {
                 self.deferred_links.remove(&id);
                 let place = self.by_id[&id];
-                let facts = &mut self.at_mut(place).facts;
-                let old = std::mem::replace(facts, Facts { parent: parent.0, attached, ..*facts });
+                let header = &mut self.at_mut(place).header;
+                let old = std::mem::replace(header, ActorHeader { parent: parent.0, attached, ..*header });
                 self.restate(place, &old, tick);
             }
         }
@@ -130,8 +133,8 @@ impl Store {
 
     fn spawn(&mut self, mut held: Held, update: Update, replaced: Option<u32>) -> u32 {
         let (id, tick) = (held.id, update.tick);
-        (held.state, held.facts, held.tick) = (update.state, update.facts, tick);
-        self.join_parent(update.facts.parent);
+        (held.state, held.header, held.tick) = (update.state, update.header, tick);
+        self.join_parent(update.header.parent);
         if let Some(replaced) = replaced {
             let former = self.at(replaced);
             let (reason, left_at) = former.leaving.unwrap_or((former.cause_of_death(), tick));
@@ -158,10 +161,10 @@ impl Store {
     }
 
     #[inline]
-    fn advance(&mut self, place: u32, Update { state, facts, fields, tick, needed_from }: Update) {
+    fn advance(&mut self, place: u32, Update { state, header, fields, tick, needed_from }: Update) {
         let (horizon, keep_from) = (self.horizon, needed_from.min(tick.saturating_sub(self.history_ticks)));
         let (held, clock) = self.at_mut_with_clock(place);
-        let (old_hidden, old_facts) = (held.hidden(), std::mem::replace(&mut held.facts, facts));
+        let (old_hidden, old_header) = (held.hidden(), std::mem::replace(&mut held.header, header));
         let old = held.advance(state, tick, horizon, keep_from, clock);
         held.leaving = None;
         let (class, hidden) = (&held.class, held.hidden());
@@ -169,7 +172,7 @@ impl Store {
         for (index, field) in class.fields_in(fields | (hidden ^ old_hidden)) {
             let differs = match &field.storage {
                 _ if field.marks.is_some() => (hidden ^ old_hidden) >> index & 1 != 0,
-                Storage::Lanes(lanes) => lanes.clone().any(|lane| old.lanes[lane] != held.state.lanes[lane]),
+                Storage::Inline(range) => range.clone().any(|word| old.words[word] != held.state.words[word]),
                 Storage::Heap(value) => !old.heap[*value].holds_the_same(&held.state.heap[*value], &field.kind),
             };
             noticed |= u64::from(differs) << index;
@@ -192,15 +195,15 @@ impl Store {
         }
         // Even with no notice: an earlier event may hold a value that was sent again.
         self.events.charge(displaced);
-        if facts != old_facts {
-            self.restate(place, &old_facts, tick);
+        if header != old_header {
+            self.restate(place, &old_header, tick);
         }
     }
 
     #[cold]
-    fn restate(&mut self, place: u32, old: &Facts, tick: u64) {
+    fn restate(&mut self, place: u32, old: &ActorHeader, tick: u64) {
         let held = self.at_mut(place);
-        let (new, reparented) = (held.facts, (old.parent, old.attached) != (held.facts.parent, held.facts.attached));
+        let (new, reparented) = (held.header, (old.parent, old.attached) != (held.header.parent, held.header.attached));
         if old.teleports != new.teleports {
             held.note_teleport();
         }
@@ -245,7 +248,7 @@ impl Store {
 
 struct Update {
     state: State,
-    facts: Facts,
+    header: ActorHeader,
     /// The fields that it held.
     fields: u64,
     tick: u64,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::error::Result;
 use crate::link::budget::check_rate;
 use crate::link::{check_datagram_size, check_timers};
-use crate::schema::map::Map;
+use crate::map::Map;
 
 /// The client's settings. Start from the default, and change the fields that you need.
 ///

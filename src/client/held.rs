@@ -7,11 +7,11 @@ use super::clock::Clock;
 use super::events::Notice;
 use super::pace::Pace;
 use super::view::Replica;
+use crate::codec::bind::ActorHeader;
 use crate::ids::{ActorId, Tick};
 use crate::schema::class::Class;
-use crate::schema::state::{Lanes, State, StateView};
+use crate::schema::state::{State, StateView, Words};
 use crate::wire::bunch::{MAX_AGE, RemoveReason};
-use crate::wire::update::Facts;
 
 #[derive(Clone)]
 pub(super) struct Held {
@@ -20,7 +20,7 @@ pub(super) struct Held {
     pub(super) incarnation: u64,
     pub(super) class: Arc<Class>,
     pub(super) state: State,
-    pub(super) facts: Facts,
+    pub(super) header: ActorHeader,
     /// The tick of its state. Zero for a map actor as it was loaded.
     pub(super) tick: u64,
     /// `None` while it sleeps.
@@ -28,7 +28,7 @@ pub(super) struct Held {
     pub(super) user_data: u64,
     /// Its earlier states, oldest first. Baselines come from here. A state is repeated at the tick where a rest or a
     /// teleport ends it, which is never a baseline.
-    pub(super) history: VecDeque<(u64, Lanes)>,
+    pub(super) history: VecDeque<(u64, Words)>,
     /// The fields whose values before the tick `continuous_since` mean nothing now: they were hidden, or were
     /// relative to another parent.
     pub(super) restarted: u64,
@@ -47,16 +47,16 @@ pub(super) struct Held {
 
 impl Held {
     pub(super) fn new(id: ActorId, class: Arc<Class>, state: StateView) -> Self {
-        let mut facts = Facts::plain(&class);
-        facts.audience.visible &= !state.absent;
+        let mut header = ActorHeader::plain(&class);
+        header.audience.visible &= !state.absent;
         let mut state = state.to_state();
-        state.reset(&class, class.all & !facts.audience.visible);
+        state.reset(&class, class.all & !header.audience.visible);
         Self {
             id,
             incarnation: 0,
             class,
             state,
-            facts,
+            header,
             tick: 0,
             channel: None,
             user_data: 0,
@@ -84,13 +84,13 @@ impl Held {
 
     #[inline]
     pub(super) fn hidden(&self) -> u64 {
-        self.class.all & !self.facts.audience.visible
+        self.class.all & !self.header.audience.visible
     }
 
     /// About how much memory it takes.
     pub(super) fn bytes(&self) -> usize {
         let history =
-            self.history.capacity() * size_of::<(u64, Lanes)>() + self.history.len() * self.state.spilled_bytes();
+            self.history.capacity() * size_of::<(u64, Words)>() + self.history.len() * self.state.spilled_bytes();
         size_of::<Self>() + history + self.state.own_bytes() + self.state.bytes_not_in(&self.class.defaults)
     }
 
@@ -119,11 +119,11 @@ impl Held {
     }
 
     #[inline]
-    pub(super) fn lanes_at(&self, tick: u64) -> Option<&[u32]> {
+    pub(super) fn words_at(&self, tick: u64) -> Option<&[u32]> {
         if tick == self.tick {
-            return Some(&self.state.lanes);
+            return Some(&self.state.words);
         }
-        self.history.iter().rev().find(|(at, _)| *at == tick).map(|(_, lanes)| lanes.as_slice())
+        self.history.iter().rev().find(|(at, _)| *at == tick).map(|(_, words)| words.as_slice())
     }
 
     /// Takes a newer state, and returns the one before. States from the tick `keep_from` on stay in the history, with
@@ -132,10 +132,10 @@ impl Held {
     pub(super) fn advance(&mut self, state: State, tick: u64, horizon: u64, keep_from: u64, clock: &Clock) -> State {
         let keep_from = keep_from.max(tick.saturating_sub(MAX_AGE));
         if self.tick != 0 {
-            self.history.push_back((self.tick, self.state.lanes.clone()));
+            self.history.push_back((self.tick, self.state.words.clone()));
             // It stood still until then, so it does not glide from long ago.
             if let Some(rested_until) = self.pace.note_update(self.tick, self.confirmed(horizon), tick, clock) {
-                self.history.push_back((rested_until, self.state.lanes.clone()));
+                self.history.push_back((rested_until, self.state.words.clone()));
             }
         }
         // An actor that is seldom updated is still drawn from the last two.
@@ -148,7 +148,7 @@ impl Held {
 
     /// Its newest state is a jump, so the one before lasts right up to it.
     pub(super) fn note_teleport(&mut self) {
-        self.history.extend(self.history.back().map(|(_, lanes)| (self.tick, lanes.clone())));
+        self.history.extend(self.history.back().map(|(_, words)| (self.tick, words.clone())));
         self.pace.is_under_way = false;
     }
 

@@ -35,10 +35,10 @@ impl Client {
         let index = actor.class().locate(property, actor.state.absent)?;
         let field = &actor.class().fields[index];
         match (actor.held, &field.storage) {
-            (Some(held), Storage::Lanes(lanes)) if clock.render_tick > 0.0 && held.hidden() >> index & 1 == 0 => {
+            (Some(held), Storage::Inline(range)) if clock.render_tick > 0.0 && held.hidden() >> index & 1 == 0 => {
                 let reach = clock.ticks_in(self.config.max_extrapolation.as_secs_f64());
                 let Span { from, to, fraction } = held.span(index, clock, actor.horizon, reach);
-                Some(blend(&field.kind, &from[lanes.clone()], &to[lanes.clone()], fraction))
+                Some(blend(&field.kind, &from[range.clone()], &to[range.clone()], fraction))
             }
             _ => Some(actor.state.value(index)),
         }
@@ -53,7 +53,7 @@ impl Client {
     }
 }
 
-/// Two states' lanes, and how far render time is from one to the other. Past one, it extrapolates.
+/// Two states' words, and how far render time is from one to the other. Past one, it extrapolates.
 struct Span<'a> {
     from: &'a [u32],
     to: &'a [u32],
@@ -65,7 +65,7 @@ impl Held {
     fn span(&self, field: usize, clock: &Clock, horizon: u64, reach: f64) -> Span<'_> {
         let since = if self.restarted >> field & 1 != 0 { self.continuous_since } else { 0 };
         let mut earlier = self.history.iter().rev();
-        let (mut at, mut to) = (self.pace.render_tick(clock), (self.tick, &self.state.lanes[..]));
+        let (mut at, mut to) = (self.pace.render_tick(clock), (self.tick, &self.state.words[..]));
         let span = |from: (u64, _), to: (u64, _), at: f64| Span {
             from: from.1,
             to: to.1,
@@ -76,20 +76,20 @@ impl Held {
                 && self.tick > since
                 && self.confirmed(horizon) == self.tick
                 && clock.may_have_missed(self.tick, self.tick + self.pace.period());
-            if let Some((tick, lanes)) = earlier.next().filter(|_| is_missing_an_update) {
+            if let Some((tick, words)) = earlier.next().filter(|_| is_missing_an_update) {
                 // It goes on, waits and comes back, each for as long, so that a wrong guess does not last.
                 let overdue = at - self.tick as f64;
                 at = self.tick as f64 + overdue.min(3.0 * reach - overdue).clamp(0.0, reach);
-                return span((*tick, &lanes[..]), to, at);
+                return span((*tick, &words[..]), to, at);
             }
         } else {
-            for (tick, lanes) in earlier {
+            for (tick, words) in earlier {
                 if to.0 <= since {
                     break;
                 } else if *tick as f64 <= at {
-                    return span((*tick, &lanes[..]), to, at);
+                    return span((*tick, &words[..]), to, at);
                 }
-                to = (*tick, lanes);
+                to = (*tick, words);
             }
         }
         Span { from: to.1, to: to.1, fraction: 0.0 }

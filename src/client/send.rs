@@ -8,7 +8,7 @@ use crate::error::{DisconnectReason, Result};
 use crate::ids::Time;
 use crate::link::check_datagram_size;
 use crate::link::packer::Packer;
-use crate::schema::map::Map;
+use crate::map::Map;
 use crate::wire::handshake::{Build, Handshake, Step};
 use crate::wire::{FEATURES, PROTOCOL_VERSION};
 

@@ -11,8 +11,8 @@ use super::held::Held;
 use super::queue::{Events, Queued};
 use super::view::Replica;
 use crate::ids::ActorId;
+use crate::map::{Map, MapEntry};
 use crate::schema::Schema;
-use crate::schema::map::{Map, MapEntry};
 use crate::wire::bunch::RemoveReason;
 
 pub(super) struct Store {
@@ -190,7 +190,7 @@ impl Store {
         let (held, mut targets) = (self.at(place), Vec::new());
         let state = held.state.view(&held.class, 0);
         for (index, field) in held.class.fields_in(held.class.references) {
-            field.kind.walk(&mut &*state.words(index), &mut |id| targets.push(id));
+            field.kind.walk(&mut &*state.words_of(index), &mut |id| targets.push(id));
         }
         targets.sort_unstable();
         targets.dedup();
@@ -224,7 +224,7 @@ impl Store {
         while let Some((place, reason, tick)) = next {
             self.unbind(place);
             self.set_references(place, Vec::new());
-            let Held { id, is_from_map, facts, .. } = *self.at(place);
+            let Held { id, is_from_map, header, .. } = *self.at(place);
             self.by_id.remove(&id);
             self.deferred_links.remove(&id);
             if is_from_map {
@@ -235,7 +235,7 @@ impl Store {
             let bytes = held.bytes();
             self.events.push(Queued::Removal(place, reason, tick), bytes);
             self.tell_referrers(id, tick, ClientEvent::Unresolved);
-            next = self.leave_parent(facts.parent);
+            next = self.leave_parent(header.parent);
         }
     }
 

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use super::held::Held;
+use crate::codec::bind::ActorHeader;
 use crate::ids::{ActorId, Tick};
 use crate::schema::class::Class;
 use crate::schema::descriptor::{Property, Replicate};
 use crate::schema::state::StateView;
 use crate::schema::value::Value;
-use crate::wire::update::Facts;
 
 /// Who drives an actor on a client. The server is always the authority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,33 +72,33 @@ impl<'a> Replica<'a> {
         Tick(self.held.map_or(0, |held| held.confirmed(self.horizon)))
     }
 
-    fn facts(&self) -> Facts {
-        self.held.map(|held| held.facts).unwrap_or_default()
+    fn header(&self) -> ActorHeader {
+        self.held.map(|held| held.header).unwrap_or_default()
     }
 
     /// Whether this client possesses it.
     pub fn role(&self) -> Role {
-        if self.facts().possessed { Role::Autonomous } else { Role::Simulated }
+        if self.header().possessed { Role::Autonomous } else { Role::Simulated }
     }
 
     /// Whether this client owns it, through any chain of owners. Only then may it call on it.
     pub fn is_owned(&self) -> bool {
-        self.facts().owned
+        self.header().owned
     }
 
     /// The actor that owns it, which this client may not hold.
     pub fn owner(&self) -> Option<ActorId> {
-        Some(ActorId(self.facts().owner)).filter(|id| id.0 != 0)
+        Some(ActorId(self.header().owner)).filter(|id| id.0 != 0)
     }
 
     /// The actor that it is attached to or depends on, which this client holds too.
     pub fn parent(&self) -> Option<ActorId> {
-        Some(ActorId(self.facts().parent)).filter(|id| id.0 != 0)
+        Some(ActorId(self.header().parent)).filter(|id| id.0 != 0)
     }
 
     /// Whether it is attached to its parent, and does not merely depend on it.
     pub fn is_attached(&self) -> bool {
-        self.facts().attached
+        self.header().attached
     }
 
     /// Whether it sleeps.

@@ -4,9 +4,10 @@ use super::Serving;
 use super::channels::has_bit;
 use super::holdings::Holdings;
 use crate::bits::{BitWriter, low_bits};
+use crate::codec::bind::{ActorHeader, Bind};
+use crate::codec::update::write_update;
 use crate::ids::Row;
 use crate::wire::bunch::{MAX_AGE, WHOLE};
-use crate::wire::update::{Bind, Facts, write_update};
 use crate::world::World;
 
 /// The most bits that a code holds in itself.
@@ -171,10 +172,10 @@ pub(super) fn write_bind(holdings: &Holdings, world: &World, channel: u32, out: 
     let (block, lane) = holdings.channels.at(channel);
     let (row, baseline, fresh) = (block.rows[lane], block.baseline(lane), has_bit(block.fresh, lane));
     let (state, detail) = (world.state(row), holdings.detail(row));
-    let facts = detail.told.unwrap_or_else(|| Facts::plain(state.class));
+    let facts = detail.told.unwrap_or_else(|| ActorHeader::plain(state.class));
     let unknown = if fresh { u64::MAX } else { detail.unknown };
     let changed = if fresh { 0 } else { world.changed_since(row, baseline) };
     let fields = facts.audience.visible & unknown | facts.audience.live & changed;
     let incarnation = if fresh { world.incarnation(row) } else { 0 };
-    Bind { id: world.id_of(row), incarnation, facts, fields }.encode(&state, !unknown, baseline, out);
+    Bind { id: world.id_of(row), incarnation, header: facts, fields }.encode(&state, !unknown, baseline, out);
 }

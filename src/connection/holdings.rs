@@ -7,11 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::channels::{Channels, channel_of, has_bit};
 use super::schedule::Schedule;
 use crate::bits::ones;
+use crate::codec::bind::ActorHeader;
 use crate::ids::{Row, Time};
 use crate::link::Link;
 use crate::schema::class::Class;
 use crate::wire::packet::Ack;
-use crate::wire::update::Facts;
 use crate::world::{NONE, World};
 
 /// The bits of [`Slot::flags`].
@@ -62,7 +62,7 @@ impl Slot {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Detail {
     /// What the client was last told, unless it is the class's plain facts.
-    pub(crate) told: Option<Facts>,
+    pub(crate) told: Option<ActorHeader>,
     /// While it binds, the fields that the client may have wrong even if they did not change.
     pub(crate) unknown: u64,
     /// How many messages about it are unacked, in the calls' stream and in the bulk one.
@@ -129,8 +129,8 @@ impl Holdings {
     }
 
     #[inline]
-    pub(crate) fn told(&self, row: Row, class: &Class) -> Facts {
-        self.detail(row).told.unwrap_or_else(|| Facts::plain(class))
+    pub(crate) fn told(&self, row: Row, class: &Class) -> ActorHeader {
+        self.detail(row).told.unwrap_or_else(|| ActorHeader::plain(class))
     }
 
     /// Stores a slot, or forgets it if nothing needs it.

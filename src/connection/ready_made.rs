@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use super::encode::Encoder;
 use crate::bits::{MAX_STEP, Word};
+use crate::codec::short_update::ShortUpdates;
 use crate::ids::Row;
 use crate::prefetch::prefetch_element;
 use crate::wire::bunch::{MAX_AGE, MAX_SHORT_GAP_BITS, WHOLE};
-use crate::wire::short_update::ShortUpdates;
 use crate::world::World;
 
 pub(super) const AGES: usize = MAX_AGE as usize + 1;

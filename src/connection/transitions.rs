@@ -4,10 +4,10 @@ use super::Serving;
 use super::channels::{has_bit, put_bit};
 use super::holdings::{Holdings, Slot, state};
 use super::reconcile::is_merely_far;
+use crate::codec::bind::ActorHeader;
 use crate::ids::Row;
 use crate::schema::descriptor::Routing;
 use crate::wire::bunch::RemoveReason;
-use crate::wire::update::Facts;
 use crate::world::links::Relation;
 use crate::world::{Flags, NONE, World};
 
@@ -63,7 +63,7 @@ impl Holdings {
         put_bit(&mut block.fresh, lane, true);
         put_bit(&mut block.bound, lane, false);
         put_bit(&mut block.told, lane, may_have_it);
-        let told = (facts != Facts::plain(world.class_of(row))).then_some(facts);
+        let told = (facts != ActorHeader::plain(world.class_of(row))).then_some(facts);
         self.edit_detail(row, |detail| (detail.told, detail.streamed) = (told, 0));
         self.tune(serving, row, *slot, &facts);
     }
@@ -109,7 +109,7 @@ impl Holdings {
             let (old, new) = (told.audience, facts.audience);
             self.edit_detail(row, |detail| {
                 detail.unknown |= !(old.visible & new.visible) | new.live & !old.live;
-                detail.told = (facts != Facts::plain(class)).then_some(facts);
+                detail.told = (facts != ActorHeader::plain(class)).then_some(facts);
             });
             let (block, lane) = self.channels.at_mut(slot.channel);
             block.begin_binding(lane, serving.tick);
@@ -127,7 +127,7 @@ impl Holdings {
         }
     }
 
-    fn tune(&mut self, serving: &Serving, row: Row, slot: Slot, facts: &Facts) {
+    fn tune(&mut self, serving: &Serving, row: Row, slot: Slot, facts: &ActorHeader) {
         let (world, (block, lane)) = (serving.view.world, self.channels.at_mut(slot.channel));
         put_bit(&mut block.pending, lane, serving.view.wants_asleep(row));
         put_bit(&mut block.private, lane, facts.audience.live != world.public_fields(row));

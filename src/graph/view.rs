@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::fmt;
 
+use crate::codec::bind::ActorHeader;
 use crate::ids::{Actor, ConnectionId, GroupId, LevelId, Row};
 use crate::schema::class::Standing;
 use crate::schema::descriptor::Dormancy;
 use crate::spatial::kernel::distance_squared;
-use crate::wire::update::Facts;
 use crate::world::links::Relation;
 use crate::world::sight::{Sight, Viewer};
 use crate::world::{Flags, World};
@@ -283,17 +283,17 @@ impl<'a> View<'a> {
 
     /// What the connection may be told of an actor.
     #[inline]
-    pub(crate) fn facts(&self, row: Row) -> Facts {
+    pub(crate) fn facts(&self, row: Row) -> ActorHeader {
         let (world, class) = (self.world, self.world.class_of(row));
         if world.is_plain(row) {
-            return Facts::plain(class);
+            return ActorHeader::plain(class);
         }
         let extra = world.extra(row);
         let owned = extra.connection == Some(self.connection);
         let in_group = extra.property_group.is_some_and(|group| self.groups().contains(&group));
         let standing = Standing { owner: owned, possessor: owned && extra.possessed, in_group };
         let id_of = |relation| extra.link(relation).map_or(0, |other| world.id_of(other).0);
-        Facts {
+        ActorHeader {
             audience: class.audience(standing, extra.withheld()),
             owned,
             possessed: standing.possessor,

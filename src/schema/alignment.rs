@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-pub(super) const SPACING_BITS: u32 = 16;
+pub(crate) const SPACING_BITS: u32 = 16;
 /// Room for sixteen insertions at one spot before its neighbours are numbered anew.
-pub(super) const SPACING: u64 = 1 << SPACING_BITS;
+pub(crate) const SPACING: u64 = 1 << SPACING_BITS;
 /// The key before a new list's first. In the middle, so that the list can grow at both ends.
-pub(super) const ORIGIN: u64 = 1 << 62;
+pub(crate) const ORIGIN: u64 = 1 << 62;
 /// How far ahead old and new are searched for the place where they agree again, before an index is worth building.
 const LOOKAHEAD: usize = 32;
 

@@ -8,8 +8,6 @@ use super::descriptor::check_positive;
 use super::hints::Hints;
 use super::kind::Kind;
 use super::value::Value;
-use super::{BUNCH_SLACK, MAX_BUNCH_BYTES};
-use crate::bits::BitWriter;
 use crate::error::{Error, Result};
 
 /// A struct or enum that is sent as a call on an actor, or as a message. [Derive it](macro@crate::Call): its methods
@@ -121,18 +119,6 @@ impl CallType {
         Ok(Self { index, name, type_id, settings, stream, payload })
     }
 
-    /// Checks a call's value, and writes it.
-    pub(crate) fn encode<C: Call>(&self, call: &C, out: &mut BitWriter) -> Result<()> {
-        let (mut words, start) = (Vec::new(), out.len());
-        call.write_words(&self.payload, &mut words)
-            .map_err(|problem| Error::Value { place: self.name.into(), problem })?;
-        self.payload.encode(&mut words.as_slice(), out);
-        if (out.len() - start) / 8 > MAX_BUNCH_BYTES + BUNCH_SLACK {
-            return Err(Error::Limit { name: "the size of a call, in bytes,", limit: MAX_BUNCH_BYTES });
-        }
-        Ok(())
-    }
-
     /// Refuses a call that goes through the wrong function.
     pub(crate) fn expect(&self, kinds: &[CallKind]) -> Result<()> {
         let advice = match self.settings.kind {
@@ -145,9 +131,9 @@ impl CallType {
         Err(Error::invalid(format!("{} is {advice}", self.name)))
     }
 
-    pub(crate) fn fingerprint(&self, facts: &mut Vec<u64>) {
-        facts.extend([self.settings.kind as u64, self.settings.unreliable.into(), self.stream as u64]);
-        self.payload.fingerprint(facts);
+    pub(crate) fn fingerprint(&self, numbers: &mut Vec<u64>) {
+        numbers.extend([self.settings.kind as u64, self.settings.unreliable.into(), self.stream as u64]);
+        self.payload.fingerprint(numbers);
     }
 }
 

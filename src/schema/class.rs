@@ -48,7 +48,7 @@ pub(crate) struct Field {
 #[derive(Clone, Debug)]
 pub(crate) enum Storage {
     /// These words of the actor's row.
-    Lanes(Range<usize>),
+    Inline(Range<usize>),
     /// This one of the actor's values on the heap.
     Heap(usize),
 }
@@ -152,9 +152,9 @@ impl Class {
         let bit = 1 << self.fields.len();
         let mut zero = Vec::new();
         kind.push_default(&mut zero);
-        let storage = if let Some(lanes) = kind.lanes() {
-            self.defaults.lanes.extend(zero);
-            Storage::Lanes(self.defaults.lanes.len() - lanes..self.defaults.lanes.len())
+        let storage = if let Some(words) = kind.inline_words() {
+            self.defaults.words.extend(zero);
+            Storage::Inline(self.defaults.words.len() - words..self.defaults.words.len())
         } else {
             self.defaults.heap.push(Stored::new(&kind, &zero));
             self.on_heap |= bit;
@@ -240,11 +240,11 @@ impl Class {
         ones(mask).map(|index| (index, &self.fields[index]))
     }
 
-    pub(crate) fn fingerprint(&self, facts: &mut Vec<u64>) {
-        facts.push(self.fields.len() as u64);
+    pub(crate) fn fingerprint(&self, numbers: &mut Vec<u64>) {
+        numbers.push(self.fields.len() as u64);
         for field in &self.fields {
-            facts.extend([field.condition as u64, field.marks.map_or(0, |count| count as u64 + 1)]);
-            field.kind.fingerprint(facts);
+            numbers.extend([field.condition as u64, field.marks.map_or(0, |count| count as u64 + 1)]);
+            field.kind.fingerprint(numbers);
         }
     }
 }

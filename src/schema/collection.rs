@@ -8,18 +8,16 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::alignment::{ORIGIN, SPACING, SPACING_BITS, align, fill_keys};
+use super::alignment::{align, fill_keys};
 use super::kind::{Kind, Shape, take_word};
 use super::value::Value;
-use crate::bits::{BitReader, BitSink, BitWriter, Decoded, unzigzag, zigzag};
-use crate::error::DatagramError;
 
 /// A client that is further behind than this many removals gets the whole collection.
-const MAX_LOGGED_REMOVALS: usize = 256;
+pub(crate) const MAX_LOGGED_REMOVALS: usize = 256;
 /// A longer key is not worth logging.
 const MAX_LOGGED_KEY_WORDS: usize = 64;
 
-type Key = SmallVec<[u32; 2]>;
+pub(crate) type Key = SmallVec<[u32; 2]>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Element {
@@ -84,16 +82,16 @@ pub(super) fn shared_bytes<T: ?Sized>(value: &Arc<T>) -> usize {
     (2 * size_of::<usize>() + size_of_val(&**value)).next_multiple_of(size_of::<usize>())
 }
 
-fn list_key(order: u64) -> Key {
+pub(crate) fn list_key(order: u64) -> Key {
     Key::from_buf([(order >> 32) as u32, order as u32])
 }
 
-fn order_of(key: &[u32]) -> u64 {
+pub(crate) fn order_of(key: &[u32]) -> u64 {
     u64::from(key[0]) << 32 | u64::from(key[1])
 }
 
 /// The kinds of the key, if it is a map, and of the value, and the most elements.
-fn parts(kind: &Kind) -> (Option<&Kind>, &Kind, usize) {
+pub(crate) fn parts(kind: &Kind) -> (Option<&Kind>, &Kind, usize) {
     match &kind.0 {
         Shape::List { element, max_len } => (None, element, *max_len),
         Shape::Map { key, value, max_len } => (Some(key), value, *max_len),
@@ -176,55 +174,33 @@ impl Collection {
         keys
     }
 
-    /// Writes what changed after `since`, or everything.
-    pub(crate) fn encode(&self, kind: &Kind, since: Option<u64>, out: &mut BitWriter) {
-        let (key_kind, value_kind, _) = parts(kind);
-        let since = since.filter(|&since| since >= self.forgotten);
-        out.write_bool(since.is_some());
-        let mut previous = ORIGIN;
-        if let Some(since) = since {
-            let removed = || self.removals.iter().filter(|(_, tick)| *tick > since);
-            out.write_golomb(removed().count() as u64, 0);
-            removed().for_each(|(key, _)| encode_key(key_kind, key, &mut previous, out));
-        }
-        let changed = || self.elements.iter().filter(|element| since.is_none_or(|since| element.changed > since));
-        out.write_golomb(changed().count() as u64, 0);
-        for element in changed() {
-            encode_key(key_kind, &element.key, &mut previous, out);
-            value_kind.encode(&mut &*element.value, out);
-        }
+    /// Whether every removal after this tick is still logged.
+    pub(crate) fn remembers(&self, tick: u64) -> bool {
+        tick >= self.forgotten
     }
 
-    /// This collection with the edits that `input` holds.
-    pub(crate) fn decode(&self, kind: &Kind, input: &mut BitReader) -> Decoded<Self> {
-        let (key_kind, value_kind, max_len) = parts(kind);
-        let (mut previous, mut words) = (ORIGIN, Vec::new());
-        let mut kept = Vec::new();
-        if input.read_bool()? {
-            let count = input.read_at_most(0, MAX_LOGGED_REMOVALS, "too many removals")?;
-            let mut removed =
-                (0..count).map(|_| decode_key(key_kind, &mut previous, input)).collect::<Decoded<Vec<_>>>()?;
-            removed.sort_unstable();
-            kept.extend(self.elements.iter().filter(|element| removed.binary_search(&element.key).is_err()).cloned());
-        }
-        let mut elements: Vec<Element> = Vec::with_capacity(kept.len());
-        let mut kept = kept.into_iter().peekable();
-        for _ in 0..input.read_at_most(0, max_len, "a length is over max_len")? {
-            let key = decode_key(key_kind, &mut previous, input)?;
-            if elements.last().is_some_and(|last| last.key >= key) {
-                return Err(DatagramError::Malformed("keys are out of order"));
-            }
-            words.clear();
-            value_kind.decode(input, &mut words)?;
-            elements.extend(std::iter::from_fn(|| kept.next_if(|element| element.key < key)));
+    pub(crate) fn removed_since(&self, tick: u64) -> impl Iterator<Item = &[u32]> {
+        self.removals.iter().filter(move |(_, removed_at)| *removed_at > tick).map(|(key, _)| key.as_slice())
+    }
+
+    /// The keys and values that were set after a tick, or all of them.
+    pub(crate) fn set_since(&self, tick: Option<u64>) -> impl Iterator<Item = (&[u32], &[u32])> {
+        let set = self.elements.iter().filter(move |element| tick.is_none_or(|tick| element.changed > tick));
+        set.map(|element| (element.key.as_slice(), &*element.value))
+    }
+
+    /// A copy without the keys of `removed`, and with the elements of `set`, which is in the order of its keys.
+    pub(crate) fn edited(&self, mut removed: Vec<Key>, set: Vec<(Key, Arc<[u32]>)>) -> Self {
+        removed.sort_unstable();
+        let mut elements = Vec::with_capacity(self.len().max(set.len()));
+        let mut kept = self.elements.iter().filter(|element| removed.binary_search(&element.key).is_err()).peekable();
+        for (key, value) in set {
+            elements.extend(std::iter::from_fn(|| kept.next_if(|element| element.key < key)).cloned());
             kept.next_if(|element| element.key == key);
-            elements.push(Element { key, value: words.as_slice().into(), changed: 0 });
+            elements.push(Element { key, value, changed: 0 });
         }
-        elements.extend(kept);
-        if elements.len() > max_len {
-            return Err(DatagramError::Malformed("a length is over max_len"));
-        }
-        Ok(Self { elements, ..Self::default() })
+        elements.extend(kept.cloned());
+        Self { elements, ..Self::default() }
     }
 
     pub(crate) fn holds_the_same(&self, other: &Self, kind: &Kind) -> bool {
@@ -261,34 +237,4 @@ impl Collection {
         }
         changes
     }
-}
-
-/// A list's key goes as its step from the one before: one bit for the usual step.
-fn encode_key(kind: Option<&Kind>, mut key: &[u32], previous: &mut u64, out: &mut BitWriter) {
-    if let Some(kind) = kind {
-        return kind.encode(&mut key, out);
-    }
-    let step = order_of(key).wrapping_sub(std::mem::replace(previous, order_of(key))) as i64;
-    out.write_bool(step == SPACING as i64);
-    if step != SPACING as i64 {
-        let round = step.trailing_zeros() >= SPACING_BITS;
-        out.write_bool(round);
-        out.write_sized(zigzag(if round { step >> SPACING_BITS } else { step }));
-    }
-}
-
-fn decode_key(kind: Option<&Kind>, previous: &mut u64, input: &mut BitReader) -> Decoded<Key> {
-    if let Some(kind) = kind {
-        let mut words = Vec::new();
-        kind.decode(input, &mut words)?;
-        return Ok(Key::from_slice(&words));
-    }
-    let step = if input.read_bool()? {
-        SPACING
-    } else {
-        let shift = if input.read_bool()? { SPACING_BITS } else { 0 };
-        (unzigzag(input.read_sized()?) as u64) << shift
-    };
-    *previous = previous.wrapping_add(step);
-    Ok(list_key(*previous))
 }

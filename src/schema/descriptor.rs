@@ -248,7 +248,8 @@ impl ClassDescriptor {
         if settings.position {
             let mut zero = Vec::new();
             kind.push_default(&mut zero);
-            if T::read_words(&kind, &mut zero.as_slice()).as_actor_position().is_none() || kind.lanes().is_none() {
+            if T::read_words(&kind, &mut zero.as_slice()).as_actor_position().is_none() || kind.inline_words().is_none()
+            {
                 return Err(wrong(
                     "a position is two or three floats, such as a Vec3 (a DVec3 needs a precision)".into(),
                 ));

@@ -1,12 +1,7 @@
-//! The run-time description of a value, and the whole-value codec that it drives.
+//! The run-time description of a value.
 
 use super::number::{Meaning, Number};
-use crate::bits::{BitReader, BitSink, BitWriter, Decoded, width};
-use crate::error::DatagramError;
 use crate::ids::ActorId;
-
-/// Lengths under eight take four bits.
-const LENGTH_ORDER: u32 = 3;
 
 /// How a [`Value`](crate::Value) is quantized and encoded.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,10 +50,6 @@ pub(crate) fn take_bytes(words: &mut &[u32]) -> Vec<u8> {
     bytes
 }
 
-fn tag_bits(variants: &[Kind]) -> u32 {
-    width(variants.len() as u64 - 1).max(1)
-}
-
 impl Kind {
     /// A struct or tuple with these fields.
     pub fn structure(fields: Vec<Kind>) -> Self {
@@ -91,7 +82,7 @@ impl Kind {
     }
 
     /// How many words it takes, if it is small and fixed enough to lie in an actor's row.
-    pub(crate) fn lanes(&self) -> Option<usize> {
+    pub(crate) fn inline_words(&self) -> Option<usize> {
         match &self.0 {
             Shape::Number(number) => Some(number.words()),
             Shape::Vector(_, axes) => Some(*axes),
@@ -159,132 +150,7 @@ impl Kind {
         }
     }
 
-    /// Writes one value whole, and takes its words off the front.
-    pub(crate) fn encode(&self, words: &mut &[u32], out: &mut BitWriter) {
-        let length = |words: &mut &[u32], out: &mut BitWriter| {
-            let len = take_word(words);
-            out.write_golomb(len.into(), LENGTH_ORDER);
-            len
-        };
-        match &self.0 {
-            Shape::Number(_) | Shape::Vector(..) | Shape::Rotation(_) => self.encode_lanes(self.split(words), out),
-            Shape::Bytes { .. } => {
-                let len = length(words, out);
-                (0..len).step_by(4).for_each(|at| out.write(take_word(words).into(), (len - at).min(4) * 8));
-            }
-            Shape::Struct(fields) => fields.iter().for_each(|field| field.encode(words, out)),
-            Shape::Enum(variants) => {
-                let tag = take_word(words);
-                out.write(tag.into(), tag_bits(variants));
-                variants[tag as usize].encode(words, out);
-            }
-            Shape::List { element, .. } => (0..length(words, out)).for_each(|_| element.encode(words, out)),
-            Shape::Map { key, value, .. } => (0..length(words, out)).for_each(|_| {
-                key.encode(words, out);
-                value.encode(words, out);
-            }),
-        }
-    }
-
-    /// Reads and checks one value. Each word pushed took at least one bit, which bounds the memory.
-    pub(crate) fn decode(&self, input: &mut BitReader, out: &mut Vec<u32>) -> Decoded<()> {
-        let length =
-            |input: &mut BitReader, max_len| input.read_at_most(LENGTH_ORDER, max_len, "a length is over max_len");
-        match &self.0 {
-            Shape::Number(number) => number.push(number.decode(input)?, out),
-            Shape::Vector(number, axes) => {
-                for _ in 0..*axes {
-                    number.push(number.decode(input)?, out);
-                }
-            }
-            Shape::Rotation(number) => {
-                out.push(input.read(2)? as u32);
-                for _ in 0..3 {
-                    number.push(number.decode(input)?, out);
-                }
-            }
-            Shape::Bytes { max_len, text } => {
-                let len = length(input, *max_len)?;
-                let bytes = input.read_bytes(len)?;
-                if *text && str::from_utf8(&bytes).is_err() {
-                    return Err(DatagramError::Malformed("a string is not UTF-8"));
-                }
-                push_bytes(&bytes, out);
-            }
-            Shape::Struct(fields) => fields.iter().try_for_each(|field| field.decode(input, out))?,
-            Shape::Enum(variants) => {
-                let tag = input.read(tag_bits(variants))? as usize;
-                out.push(tag as u32);
-                variants.get(tag).ok_or(DatagramError::Malformed("an enum has no such variant"))?.decode(input, out)?;
-            }
-            Shape::List { element, max_len } => {
-                let len = length(input, *max_len)?;
-                out.push(len as u32);
-                (0..len).try_for_each(|_| element.decode(input, out))?;
-            }
-            Shape::Map { key, value, max_len } => {
-                let len = length(input, *max_len)?;
-                out.push(len as u32);
-                (0..len).try_for_each(|_| key.decode(input, out).and_then(|()| value.decode(input, out)))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Writes a value that lies in lanes whole.
-    #[inline(always)]
-    pub(crate) fn encode_lanes(&self, lanes: &[u32], out: &mut impl BitSink) {
-        let (number, axes) = match &self.0 {
-            Shape::Number(number) => return number.encode(number.load(lanes), out),
-            Shape::Vector(number, _) => (number, lanes),
-            Shape::Rotation(number) => {
-                out.write(lanes[0].into(), 2);
-                (number, &lanes[1..])
-            }
-            _ => return,
-        };
-        for &code in axes {
-            number.encode(code.into(), out);
-        }
-    }
-
-    /// Writes a value that lies in lanes as its difference from `base`, where that is shorter as a rule.
-    #[inline(always)]
-    pub(crate) fn encode_difference(&self, base: &[u32], lanes: &[u32], out: &mut impl BitSink) {
-        match &self.0 {
-            Shape::Number(number) if number.goes_as_difference() => {
-                number.encode_difference(number.load(base), number.load(lanes), out);
-            }
-            Shape::Vector(number, _) if number.goes_as_difference() => {
-                number.difference().write_vector(base, lanes, out)
-            }
-            Shape::Rotation(number) if number.goes_as_difference() => {
-                out.write(lanes[0].into(), 2);
-                number.difference().write_vector(&base[1..], &lanes[1..], out);
-            }
-            _ => self.encode_lanes(lanes, out),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn decode_difference(&self, base: &[u32], input: &mut BitReader, out: &mut Vec<u32>) -> Decoded<()> {
-        match &self.0 {
-            Shape::Number(number) if number.goes_as_difference() => {
-                number.push(number.decode_difference(number.load(base), input)?, out);
-                Ok(())
-            }
-            Shape::Vector(number, _) if number.goes_as_difference() => {
-                number.decode_vector_difference(base, input, out)
-            }
-            Shape::Rotation(number) if number.goes_as_difference() => {
-                out.push(input.read(2)? as u32);
-                number.decode_vector_difference(&base[1..], input, out)
-            }
-            _ => self.decode(input, out),
-        }
-    }
-
-    pub(crate) fn fingerprint(&self, facts: &mut Vec<u64>) {
+    pub(crate) fn fingerprint(&self, numbers: &mut Vec<u64>) {
         let (head, parts): ([usize; 2], Vec<&Kind>) = match &self.0 {
             Shape::Number(_) => ([0, 1], Vec::new()),
             Shape::Vector(_, axes) => ([1, *axes], Vec::new()),
@@ -295,10 +161,10 @@ impl Kind {
             Shape::List { element, max_len } => ([7, *max_len], vec![element]),
             Shape::Map { key, value, max_len } => ([8, *max_len], vec![key, value]),
         };
-        facts.extend(head.map(|fact| fact as u64));
+        numbers.extend(head.map(|number| number as u64));
         if head[0] <= 2 {
-            self.number().fingerprint(facts);
+            self.number().fingerprint(numbers);
         }
-        parts.into_iter().for_each(|part| part.fingerprint(facts));
+        parts.into_iter().for_each(|part| part.fingerprint(numbers));
     }
 }

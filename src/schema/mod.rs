@@ -3,15 +3,13 @@
 //! Every value is flattened to 32-bit words on its way in, already quantized. The engine stores, compares and encodes
 //! words by their run-time [`Kind`], and never sees a Rust type.
 
-mod alignment;
+pub(crate) mod alignment;
 pub(crate) mod call;
 pub(crate) mod class;
 pub(crate) mod collection;
 pub(crate) mod descriptor;
-pub(crate) mod difference;
 pub(crate) mod hints;
 pub(crate) mod kind;
-pub(crate) mod map;
 pub(crate) mod number;
 pub(crate) mod state;
 pub(crate) mod value;
@@ -215,10 +213,10 @@ impl Tables {
     }
 
     fn compute_hash(&self) -> u64 {
-        let mut facts = vec![self.classes.len() as u64, self.calls.len() as u64];
-        self.classes.iter().for_each(|class| class.fingerprint(&mut facts));
-        self.calls.iter().for_each(|call| call.fingerprint(&mut facts));
-        let bytes: Vec<u8> = facts.into_iter().flat_map(u64::to_le_bytes).collect();
+        let mut numbers = vec![self.classes.len() as u64, self.calls.len() as u64];
+        self.classes.iter().for_each(|class| class.fingerprint(&mut numbers));
+        self.calls.iter().for_each(|call| call.fingerprint(&mut numbers));
+        let bytes: Vec<u8> = numbers.into_iter().flat_map(u64::to_le_bytes).collect();
         xxhash_rust::xxh3::xxh3_64(&bytes)
     }
 }

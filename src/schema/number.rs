@@ -1,13 +1,9 @@
-//! One number: how it is quantized, and how it is written whole or as a difference.
+//! How one number is quantized.
 
 use std::f64::consts::TAU;
 
-use super::difference::{DIFFERENCE_ORDER, Difference, VECTOR_WIDTHS};
-use crate::bits::{BitReader, BitSink, Decoded, low_bits, sign_extend, unzigzag, width, zigzag};
-use crate::error::{DatagramError, ValueError};
-
-/// A number this narrow is no longer whole than as a difference.
-const MAX_BITS_SENT_WHOLE: u32 = 4;
+use crate::bits::{low_bits, sign_extend, width};
+use crate::error::ValueError;
 
 /// A number's stored form is its code: an unsigned integer of `bits` bits.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +36,7 @@ pub(crate) enum Meaning {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Coding {
+pub(crate) enum Coding {
     Plain,
     Signed,
     Unsigned,
@@ -98,6 +94,21 @@ impl Number {
 
     pub(crate) fn reference() -> Self {
         Self::full(Meaning::Reference, Coding::Unsigned, 64)
+    }
+
+    #[inline]
+    pub(crate) fn coding(&self) -> Coding {
+        self.coding
+    }
+
+    #[inline]
+    pub(crate) fn bits(&self) -> u32 {
+        self.bits
+    }
+
+    #[inline]
+    pub(crate) fn max_code(&self) -> u64 {
+        self.max_code
     }
 
     #[inline]
@@ -196,91 +207,14 @@ impl Number {
         }
     }
 
-    pub(crate) fn fingerprint(&self, facts: &mut Vec<u64>) {
-        facts.extend([self.coding as u64, self.bits.into(), self.max_code]);
+    pub(crate) fn fingerprint(&self, numbers: &mut Vec<u64>) {
+        numbers.extend([self.coding as u64, self.bits.into(), self.max_code]);
         match self.meaning {
-            Meaning::Integer { offset, .. } => facts.extend([0, offset as u64]),
-            Meaning::Float => facts.push(1),
-            Meaning::Fixed { step, offset, .. } => facts.extend([2, step.to_bits(), offset as u64]),
-            Meaning::Angle => facts.push(3),
-            Meaning::Reference => facts.push(4),
+            Meaning::Integer { offset, .. } => numbers.extend([0, offset as u64]),
+            Meaning::Float => numbers.push(1),
+            Meaning::Fixed { step, offset, .. } => numbers.extend([2, step.to_bits(), offset as u64]),
+            Meaning::Angle => numbers.push(3),
+            Meaning::Reference => numbers.push(4),
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn encode(&self, code: u64, out: &mut impl BitSink) {
-        match self.coding {
-            Coding::Plain | Coding::Float => out.write_wide(code, self.bits),
-            Coding::Signed => out.write_sized(zigzag(sign_extend(code, self.bits))),
-            Coding::Unsigned => out.write_sized(code),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn decode(&self, input: &mut BitReader) -> Decoded<u64> {
-        match self.coding {
-            Coding::Plain | Coding::Float => self.checked(input.read_wide(self.bits)?),
-            Coding::Signed => Ok(unzigzag(self.checked(input.read_sized()?)?) as u64 & self.max_code),
-            Coding::Unsigned => self.checked(input.read_sized()?),
-        }
-    }
-
-    #[inline]
-    fn checked(&self, code: u64) -> Decoded<u64> {
-        if code > self.max_code || self.coding == Coding::Float && self.float_of(code).is_nan() {
-            return Err(DatagramError::Malformed("a number is outside its declared range"));
-        }
-        Ok(code)
-    }
-
-    #[inline]
-    pub(crate) fn goes_as_difference(&self) -> bool {
-        self.bits > MAX_BITS_SENT_WHOLE && self.coding != Coding::Float && !matches!(self.meaning, Meaning::Reference)
-    }
-
-    /// For a number of one word.
-    #[inline]
-    pub(crate) fn difference(&self) -> Difference {
-        Difference::of_width(self.bits)
-    }
-
-    #[inline]
-    fn add(&self, base: u64, difference: u64) -> Decoded<u64> {
-        self.checked(base.wrapping_add(unzigzag(difference) as u64) & low_bits(self.bits))
-    }
-
-    #[inline(always)]
-    pub(crate) fn encode_difference(&self, base: u64, code: u64, out: &mut impl BitSink) {
-        match self.bits {
-            ..=32 => self.difference().write(base as u32, code as u32, out),
-            _ => out.write_sized(zigzag(sign_extend(code.wrapping_sub(base), self.bits))),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn decode_difference(&self, base: u64, input: &mut BitReader) -> Decoded<u64> {
-        self.add(base, if self.bits > 32 { input.read_sized()? } else { input.read_golomb(DIFFERENCE_ORDER)? })
-    }
-
-    #[inline]
-    pub(crate) fn decode_vector_difference(
-        &self,
-        base: &[u32],
-        input: &mut BitReader,
-        out: &mut Vec<u32>,
-    ) -> Decoded<()> {
-        let size = match VECTOR_WIDTHS.get(input.read(3)? as usize) {
-            Some(&size) => size,
-            None => input.read(5)? as u32 + 1,
-        };
-        let still_axis = match base.len() {
-            3 if !input.read_bool()? => 2,
-            3 if !input.read_bool()? => 1,
-            _ => usize::MAX,
-        };
-        for (axis, &base) in base.iter().enumerate() {
-            out.push(if axis == still_axis { base } else { self.add(base.into(), input.read(size)?)? as u32 });
-        }
-        Ok(())
     }
 }

@@ -10,9 +10,8 @@ use super::collection::{Collection, shared_bytes};
 use super::descriptor::{Property, Replicate};
 use super::kind::{Kind, Shape};
 use super::value::Value;
-use super::{BUNCH_SLACK, MAX_BUNCH_BYTES};
-use crate::bits::{BitWriter, low_bits};
-use crate::error::{Error, Result, ValueError};
+use crate::bits::low_bits;
+use crate::error::{Result, ValueError};
 
 /// A value whose size varies. Clones share it.
 #[derive(Clone, Debug)]
@@ -54,7 +53,7 @@ impl Stored {
     }
 
     /// At least as many words as it has, found without copying.
-    fn word_count(&self) -> usize {
+    pub(crate) fn word_count(&self) -> usize {
         match self {
             Self::Whole(words) => words.len(),
             Self::Collection(collection) => collection.word_count(),
@@ -62,31 +61,31 @@ impl Stored {
     }
 }
 
-pub(crate) type Lanes = SmallVec<[u32; 6]>;
+pub(crate) type Words = SmallVec<[u32; 6]>;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct State {
-    pub(crate) lanes: Lanes,
+    pub(crate) words: Words,
     pub(crate) heap: Vec<Stored>,
 }
 
 impl State {
     #[inline]
     pub(crate) fn view<'a>(&'a self, class: &'a Class, absent: u64) -> StateView<'a> {
-        StateView { class, lanes: &self.lanes, heap: &self.heap, absent }
+        StateView { class, words: &self.words, heap: &self.heap, absent }
     }
 
     pub(crate) fn put(&mut self, class: &Class, field: usize, words: &[u32]) {
         let field = &class.fields[field];
         match &field.storage {
-            Storage::Lanes(lanes) => self.lanes[lanes.clone()].copy_from_slice(words),
+            Storage::Inline(range) => self.words[range.clone()].copy_from_slice(words),
             Storage::Heap(index) => self.heap[*index] = Stored::new(&field.kind, words),
         }
     }
 
     #[inline]
     pub(crate) fn spilled_bytes(&self) -> usize {
-        if self.lanes.spilled() { self.lanes.capacity() * 4 } else { 0 }
+        if self.words.spilled() { self.words.capacity() * 4 } else { 0 }
     }
 
     /// The heap memory that each clone takes.
@@ -115,7 +114,7 @@ impl State {
     pub(crate) fn copy_fields(&mut self, from: &Self, class: &Class, mask: u64) {
         for (_, field) in class.fields_in(mask) {
             match &field.storage {
-                Storage::Lanes(lanes) => self.lanes[lanes.clone()].copy_from_slice(&from.lanes[lanes.clone()]),
+                Storage::Inline(range) => self.words[range.clone()].copy_from_slice(&from.words[range.clone()]),
                 Storage::Heap(index) => self.heap[*index] = from.heap[*index].clone(),
             }
         }
@@ -126,7 +125,7 @@ impl State {
 #[derive(Clone, Copy)]
 pub(crate) struct StateView<'a> {
     pub(crate) class: &'a Class,
-    pub(crate) lanes: &'a [u32],
+    pub(crate) words: &'a [u32],
     pub(crate) heap: &'a [Stored],
     /// Holds the marker of each optional component that is not there.
     pub(crate) absent: u64,
@@ -134,17 +133,17 @@ pub(crate) struct StateView<'a> {
 
 impl<'a> StateView<'a> {
     #[inline]
-    pub(crate) fn words(&self, field: usize) -> Cow<'a, [u32]> {
+    pub(crate) fn words_of(&self, field: usize) -> Cow<'a, [u32]> {
         let field = &self.class.fields[field];
         match &field.storage {
-            Storage::Lanes(lanes) => Cow::Borrowed(&self.lanes[lanes.clone()]),
+            Storage::Inline(range) => Cow::Borrowed(&self.words[range.clone()]),
             Storage::Heap(index) => self.heap[*index].words(&field.kind),
         }
     }
 
     #[inline]
     pub(crate) fn value<T: Value>(&self, field: usize) -> T {
-        T::read_words(&self.class.fields[field].kind, &mut &*self.words(field))
+        T::read_words(&self.class.fields[field].kind, &mut &*self.words_of(field))
     }
 
     #[inline]
@@ -162,29 +161,7 @@ impl<'a> StateView<'a> {
     }
 
     pub(crate) fn to_state(self) -> State {
-        State { lanes: Lanes::from_slice(self.lanes), heap: self.heap.to_vec() }
-    }
-
-    /// Refuses a state that no bunch could carry. `replaced` stands in for one of its fields.
-    pub(crate) fn check_size(&self, replaced: Option<(usize, &[u32])>) -> Result<()> {
-        let words =
-            self.heap.iter().map(Stored::word_count).sum::<usize>() + replaced.map_or(0, |(_, words)| words.len());
-        // No word takes more than five bytes, so most states need no encoding to pass.
-        if words * 5 <= MAX_BUNCH_BYTES {
-            return Ok(());
-        }
-        let mut out = BitWriter::default();
-        for (index, field) in
-            self.class.fields.iter().enumerate().filter(|(_, field)| matches!(field.storage, Storage::Heap(_)))
-        {
-            let words =
-                replaced.filter(|(at, _)| *at == index).map_or_else(|| self.words(index), |(_, words)| words.into());
-            field.kind.encode(&mut &*words, &mut out);
-        }
-        if out.bytes().len() > MAX_BUNCH_BYTES + BUNCH_SLACK {
-            return Err(Error::Limit { name: "the size of an actor's state, in bytes,", limit: MAX_BUNCH_BYTES });
-        }
-        Ok(())
+        State { words: Words::from_slice(self.words), heap: self.heap.to_vec() }
     }
 }
 
@@ -202,7 +179,6 @@ impl Draft {
         let draft = Self { state: class.defaults.clone(), absent: 0, position: None };
         let mut writer = StateWriter { class, draft, next: start, scratch };
         value.write_fields(&mut writer)?;
-        writer.draft.state.view(class, 0).check_size(None)?;
         Ok(writer.draft)
     }
 }

@@ -7,7 +7,7 @@ use crate::error::{DisconnectReason, Error, Result};
 use crate::ids::{ConnectionId, Time, nanos};
 use crate::link::budget::check_rate;
 use crate::link::{Link, check_datagram_size};
-use crate::schema::map::Map;
+use crate::map::Map;
 use crate::wire::handshake::{Step, mix};
 use crate::wire::message::Message;
 use crate::wire::packet::Direction;

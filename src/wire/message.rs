@@ -2,10 +2,11 @@
 
 use super::bunch::{Close, read_channel, write_channel};
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded};
-use crate::error::{DatagramError, Result};
+use crate::codec::value;
+use crate::error::{DatagramError, Error, Result};
 use crate::ids::{ActorId, LevelId};
-use crate::schema::Schema;
 use crate::schema::call::{Call, CallKind, CallType, Payload};
+use crate::schema::{BUNCH_SLACK, MAX_BUNCH_BYTES, Schema};
 
 /// The most that a call's kind, tick, type and actor add to its payload, in bytes.
 pub(crate) const CALL_FRAME_BYTES: usize = 32;
@@ -63,14 +64,21 @@ pub(crate) fn encode_call<C: Call>(
     let mut out = BitWriter::default();
     begin(0, tick, &mut out);
     out.write_golomb(of.index as u64, 2);
-    actor.inspect(|id| out.write_sized(id.0));
+    if let Some(id) = actor {
+        out.write_sized(id.0);
+    }
     if of.settings.kind == CallKind::Server {
         out.write_bool(incarnation != 0);
         if incarnation != 0 {
             out.write_sized(incarnation);
         }
     }
-    of.encode(call, &mut out)?;
+    let (mut words, start) = (Vec::new(), out.len());
+    call.write_words(&of.payload, &mut words).map_err(|problem| Error::Value { place: of.name.into(), problem })?;
+    value::write(&of.payload, &mut words.as_slice(), &mut out);
+    if (out.len() - start) / 8 > MAX_BUNCH_BYTES + BUNCH_SLACK {
+        return Err(Error::Limit { name: "the size of a call, in bytes,", limit: MAX_BUNCH_BYTES });
+    }
     Ok(out.bytes().to_vec())
 }
 
@@ -131,7 +139,7 @@ impl Message {
                 let replaces = call.settings.kind == CallKind::Server && input.read_bool()?;
                 let incarnation = if replaces { input.read_sized()? } else { 0 };
                 let mut words = Vec::new();
-                call.payload.decode(input, &mut words)?;
+                value::read(&call.payload, input, &mut words)?;
                 Self::Call { actor, incarnation, payload: Payload { call, words } }
             }
             1 => Self::Bind { channel: read_channel(input)? },

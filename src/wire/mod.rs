@@ -4,8 +4,6 @@ pub(crate) mod bunch;
 pub(crate) mod handshake;
 pub(crate) mod message;
 pub(crate) mod packet;
-pub(crate) mod short_update;
-pub(crate) mod update;
 
 /// The version of the wire protocol. Two sides that differ refuse each other, and say so.
 pub const PROTOCOL_VERSION: u16 = 1;

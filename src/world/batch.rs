@@ -1,6 +1,7 @@
 //! Writes of one property to many actors. All are checked and quantized first, so that a bad one changes nothing.
 
 use super::{Flags, World};
+use crate::codec::update::check_size;
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ClassId, Row};
 use crate::schema::class::{Class, Storage};
@@ -68,7 +69,7 @@ impl World {
                     }
                 }
                 if on_heap {
-                    state.check_size(Some((field, &words[start + 1..])))?;
+                    check_size(&state, Some((field, &words[start + 1..])))?;
                 }
                 runs.push(Run { class: id, field, stride: (words.len() - start) / count, end: words.len() });
             }
@@ -87,7 +88,7 @@ impl World {
         for run in runs {
             let mut rest = &words[std::mem::replace(&mut start, run.end)..run.end];
             let lanes = match &self.classes[run.class.index()].fields[run.field].storage {
-                Storage::Lanes(lanes) => lanes.clone(),
+                Storage::Inline(lanes) => lanes.clone(),
                 Storage::Heap(_) => 0..0,
             };
             let has_point = !lanes.is_empty() && run.stride > 1 + lanes.len();

@@ -6,10 +6,11 @@ use super::history::Past;
 use super::links::Extra;
 use super::sight::Sight;
 use super::{Flags, NONE, Pose, Record, Site, World};
+use crate::codec::update::check_size;
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ActorId, LevelId, Row, SpaceId};
+use crate::map::Map;
 use crate::schema::descriptor::{Dormancy, Replicate, Routing};
-use crate::schema::map::Map;
 use crate::schema::state::{Draft, StateView};
 use crate::spatial::patches::Patch;
 
@@ -24,6 +25,7 @@ impl World {
             return Err(Error::IdTaken(id));
         }
         let draft = Draft::new(&class, 0, value, &mut self.words)?;
+        check_size(&draft.state.view(&class, 0), None)?;
         let id =
             id.unwrap_or_else(|| (self.next_id..).map(ActorId).find(|&id| !self.is_taken(id)).unwrap_or(ActorId(0)));
         self.step_past(id);

@@ -1,10 +1,10 @@
 //! An actor's state, and what changed in it, as the encoders read them.
 
 use super::{Record, World};
+use crate::codec::short_update::Change;
 use crate::ids::{ClassId, Row};
 use crate::prefetch::prefetch_element;
 use crate::schema::state::StateView;
-use crate::wire::short_update::Change;
 
 impl World {
     /// Fetches what a spawn reads.
@@ -23,7 +23,7 @@ impl World {
         let (table, absent) = (&self.tables[class.index()], self.extras[extra as usize].absent);
         StateView {
             class: &self.classes[class.index()],
-            lanes: table.lanes_of(index),
+            words: table.lanes_of(index),
             heap: table.heap_of(index),
             absent,
         }

@@ -2,12 +2,12 @@
 
 use super::history::{History, Past};
 use super::{NONE, Record};
+use crate::codec::short_update::Change;
 use crate::growth::reserve_for;
 use crate::ids::Row;
 use crate::schema::class::Class;
 use crate::schema::state::{StateView, Stored};
 use crate::wire::bunch::MAX_AGE;
-use crate::wire::short_update::Change;
 
 /// An actor that never changed costs its values alone. One that did has stamps, and one that did lately has a past.
 pub(crate) struct Table {
@@ -42,7 +42,7 @@ pub(crate) fn copy_lanes(to: &mut [u32], from: &[u32]) {
 impl Table {
     pub(crate) fn new(class: &Class) -> Self {
         Self {
-            lane_count: class.defaults.lanes.len(),
+            lane_count: class.defaults.words.len(),
             heap_count: class.defaults.heap.len(),
             field_count: class.fields.len(),
             rows: Vec::new(),
@@ -50,14 +50,14 @@ impl Table {
             heap: Vec::new(),
             stamps: Vec::new(),
             free_stamps: Vec::new(),
-            history: History::new(class.defaults.lanes.len()),
+            history: History::new(class.defaults.words.len()),
         }
     }
 
     pub(crate) fn push(&mut self, row: Row, state: StateView) -> u32 {
         self.rows.push(row);
         reserve_for(&mut self.lanes, self.rows.len() * self.lane_count);
-        self.lanes.extend_from_slice(state.lanes);
+        self.lanes.extend_from_slice(state.words);
         self.heap.extend_from_slice(state.heap);
         self.rows.len() as u32 - 1
     }

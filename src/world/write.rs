@@ -3,6 +3,7 @@
 use super::table::copy_lanes;
 use super::{Flags, World};
 use crate::bits::ones;
+use crate::codec::update::check_size;
 use crate::error::{Error, Result};
 use crate::ids::Row;
 use crate::schema::class::{Class, Storage};
@@ -25,7 +26,7 @@ impl World {
         let (class, table) = (&self.classes[record.class.index()], &mut self.tables[record.class.index()]);
         let (declared, at) = (&class.fields[field], record.index as usize * table.lane_count);
         let changed = match &declared.storage {
-            Storage::Lanes(lanes) => {
+            Storage::Inline(lanes) => {
                 table.lanes[at + lanes.start..at + lanes.end].iter().zip(words).any(|(old, new)| old != new)
             }
             Storage::Heap(index) => *table.heap_of(record.index)[*index].words(&declared.kind) != *words,
@@ -35,7 +36,7 @@ impl World {
                 table.keep_past(record, self.tick);
             }
             match &declared.storage {
-                Storage::Lanes(lanes) => copy_lanes(&mut table.lanes[at + lanes.start..at + lanes.end], words),
+                Storage::Inline(lanes) => copy_lanes(&mut table.lanes[at + lanes.start..at + lanes.end], words),
                 Storage::Heap(index) => table.stored_mut(record.index, *index).assign(&declared.kind, words, self.tick),
             }
             table.stamp(record.stamps, field, self.tick);
@@ -73,9 +74,9 @@ impl World {
         let mut draft = Draft::new(&class, part.fields.start, value, &mut self.words)?;
         let latest = self.latest_state(row);
         for field in ones(class.all & !part.mask()) {
-            draft.state.put(&class, field, &latest.words(field));
+            draft.state.put(&class, field, &latest.words_of(field));
         }
-        draft.state.view(&class, 0).check_size(None)?;
+        check_size(&draft.state.view(&class, 0), None)?;
         draft.absent |= latest.absent & !part.mask();
         self.submit(row, draft);
         Ok(())
@@ -109,7 +110,7 @@ impl World {
         let class = self.classes[self.rows[row.index()].class.index()].clone();
         let state = draft.state.view(&class, 0);
         for field in 0..class.fields.len() {
-            self.store(row, field, &state.words(field), draft.position.filter(|_| class.position == Some(field)));
+            self.store(row, field, &state.words_of(field), draft.position.filter(|_| class.position == Some(field)));
         }
         if self.extra(row).absent != draft.absent {
             self.extra_mut(row).absent = draft.absent;

@@ -5,16 +5,16 @@ use smallvec::SmallVec;
 
 use super::profile::Cost;
 use crate::bits::{BitReader, Decoded};
+use crate::codec::bind::Bind;
+use crate::codec::update::{read_mask, skip_field};
 use crate::connection::Connection;
 use crate::ids::Row;
 use crate::schema::Schema;
-use crate::schema::class::{Class, Field, Storage};
-use crate::schema::state::Stored;
+use crate::schema::class::Class;
 use crate::wire::bunch::{Bunch, BunchReader, WHOLE};
 use crate::wire::handshake::is_handshake;
 use crate::wire::message::Message;
 use crate::wire::packet::{Ack, Direction, Header};
-use crate::wire::update::Bind;
 use crate::world::World;
 
 /// What a bit can be spent on. Classes, properties and calls go by their places in the schema.
@@ -205,33 +205,4 @@ impl Reading<'_> {
         }
         Ok(start - input.remaining())
     }
-}
-
-/// Reads past one value, and keeps nothing.
-fn skip_field(
-    class: &Class,
-    field: &Field,
-    base: Option<&[u32]>,
-    input: &mut BitReader,
-    scratch: &mut Vec<u32>,
-) -> Decoded<()> {
-    scratch.clear();
-    match (&field.storage, base) {
-        (Storage::Lanes(lanes), Some(base)) => field.kind.decode_difference(&base[lanes.clone()], input, scratch),
-        (Storage::Lanes(_), None) => field.kind.decode(input, scratch),
-        (Storage::Heap(index), _) => match &class.defaults.heap[*index] {
-            Stored::Whole(_) => field.kind.decode(input, scratch),
-            Stored::Collection(empty) => empty.decode(&field.kind, input).map(drop),
-        },
-    }
-}
-
-fn read_mask(fields: usize, input: &mut BitReader) -> Decoded<u64> {
-    let mut mask = 0;
-    for start in (0..fields).step_by(8) {
-        if fields <= 8 || input.read_bool()? {
-            mask |= input.read((fields - start).min(8) as u32)? << start;
-        }
-    }
-    Ok(mask)
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::Schema;
-use super::descriptor::Replicate;
-use super::state::{Draft, State, StateView, Stored};
+use crate::codec::update::check_size;
 use crate::error::{Error, Result};
 use crate::ids::{ActorId, ClassId, LevelId, SpaceId};
+use crate::schema::Schema;
+use crate::schema::descriptor::Replicate;
+use crate::schema::state::{Draft, State, StateView, Stored};
 
 /// The actors that a level designer placed. Both sides build the same one, so no spawn is sent for them.
 ///
@@ -65,14 +66,14 @@ pub(crate) struct Setting {
 #[derive(Clone, Default)]
 struct ClassRows {
     len: u32,
-    lanes: Vec<u32>,
+    words: Vec<u32>,
     heap: Vec<Stored>,
 }
 
 impl ClassRows {
     fn push(&mut self, state: &State) {
         self.len += 1;
-        self.lanes.extend_from_slice(&state.lanes);
+        self.words.extend_from_slice(&state.words);
         self.heap.extend_from_slice(&state.heap);
     }
 }
@@ -145,11 +146,11 @@ impl Map {
 impl MapData {
     fn state<'a>(&'a self, entry: &MapEntry, rows: &'a [ClassRows]) -> StateView<'a> {
         let (class, rows) = (&self.schema.class_table()[entry.class.index()], &rows[entry.class.index()]);
-        let (index, lanes, values) = (entry.index as usize, class.defaults.lanes.len(), class.defaults.heap.len());
+        let (index, words, values) = (entry.index as usize, class.defaults.words.len(), class.defaults.heap.len());
         let absent = self.settings[entry.setting as usize].absent;
         StateView {
             class,
-            lanes: &rows.lanes[index * lanes..][..lanes],
+            words: &rows.words[index * words..][..words],
             heap: &rows.heap[index * values..][..values],
             absent,
         }
@@ -191,6 +192,7 @@ impl MapBuilder {
         let class = data.schema.class_id::<C>()?;
         let declared = &data.schema.class_table()[class.index()];
         let mut draft = Draft::new(declared, 0, &actor, &mut self.scratch)?;
+        check_size(&draft.state.view(declared, 0), None)?;
         let setting = Setting { absent: draft.absent, ..self.setting };
         if data.settings.last() != Some(&setting) {
             data.settings.push(setting);
@@ -213,12 +215,12 @@ impl MapBuilder {
             return Err(Error::IdTaken(pair[0].id));
         }
         data.entries.shrink_to_fit();
-        data.classes.iter_mut().for_each(|rows| rows.lanes.shrink_to_fit());
+        data.classes.iter_mut().for_each(|rows| rows.words.shrink_to_fit());
         let (mut hasher, mut bytes) = (Xxh3Default::new(), Vec::new());
         for entry in &data.entries {
             let (state, Setting { space, level, absent }) =
                 (data.state(entry, &data.classes), data.settings[entry.setting as usize]);
-            let facts = [
+            let header = [
                 entry.id.0,
                 entry.class.0.into(),
                 space.0.into(),
@@ -226,9 +228,9 @@ impl MapBuilder {
                 absent,
             ];
             bytes.clear();
-            facts.iter().for_each(|fact| bytes.extend(fact.to_le_bytes()));
+            header.iter().for_each(|number| bytes.extend(number.to_le_bytes()));
             for field in 0..state.class.fields.len() {
-                state.words(field).iter().for_each(|word| bytes.extend(word.to_le_bytes()));
+                state.words_of(field).iter().for_each(|word| bytes.extend(word.to_le_bytes()));
             }
             hasher.update(&bytes);
         }

@@ -1,9 +1,9 @@
 //! Builds the same bits as [`write_update`](super::update::write_update) in a register, for the many updates that fit.
 
+use super::difference::{self, Difference};
 use super::update::write_mask;
 use crate::bits::{BitSink, Word};
 use crate::schema::class::{Class, Field, Storage};
-use crate::schema::difference::Difference;
 use crate::schema::kind::Shape;
 
 /// How a field is written, worked out once for its class.
@@ -23,7 +23,7 @@ pub(crate) struct Change<'a> {
     pub(crate) live: u64,
     /// The tick at which each field last changed.
     pub(crate) stamps: &'a [u64],
-    /// The lanes at the baseline, and now.
+    /// The words at the baseline, and now.
     pub(crate) base: &'a [u32],
     pub(crate) now: &'a [u32],
 }
@@ -31,11 +31,11 @@ pub(crate) struct Change<'a> {
 impl ShortUpdates {
     pub(crate) fn new(class: &Class) -> Self {
         let step = |field: &Field| match (&field.storage, &field.kind.0) {
-            (Storage::Lanes(lanes), Shape::Number(number)) if lanes.len() == 1 && number.goes_as_difference() => {
-                Step::Number(lanes.start, number.difference())
+            (Storage::Inline(range), Shape::Number(number)) if range.len() == 1 && difference::applies_to(number) => {
+                Step::Number(range.start, Difference::of(number))
             }
-            (Storage::Lanes(lanes), Shape::Vector(number, 3)) if number.goes_as_difference() => {
-                Step::Point(lanes.start, number.difference())
+            (Storage::Inline(range), Shape::Vector(number, 3)) if difference::applies_to(number) => {
+                Step::Point(range.start, Difference::of(number))
             }
             _ => Step::Other,
         };
@@ -52,9 +52,9 @@ impl ShortUpdates {
             }
             mask |= 1 << field;
             match step {
-                Step::Number(lane, difference) => difference.write(*base.get(lane)?, *now.get(lane)?, &mut body),
-                Step::Point(lane, difference) => {
-                    difference.write_point(base.get(lane..)?.first_chunk()?, now.get(lane..)?.first_chunk()?, &mut body)
+                Step::Number(word, difference) => difference.write(*base.get(word)?, *now.get(word)?, &mut body),
+                Step::Point(word, difference) => {
+                    difference.write_point(base.get(word..)?.first_chunk()?, now.get(word..)?.first_chunk()?, &mut body)
                 }
                 Step::Other => body = write_other(&class.fields[field], base, now, body)?,
             }
@@ -68,7 +68,7 @@ impl ShortUpdates {
 
 #[inline(never)]
 fn write_other(field: &Field, base: &[u32], now: &[u32], mut out: Word) -> Option<Word> {
-    let Storage::Lanes(lanes) = &field.storage else { return None };
-    field.kind.encode_difference(&base[lanes.clone()], &now[lanes.clone()], &mut out);
+    let Storage::Inline(range) = &field.storage else { return None };
+    difference::write(&field.kind, &base[range.clone()], &now[range.clone()], &mut out);
     Some(out)
 }

@@ -1,0 +1,148 @@
+//! The body of an update: a mask of properties, then their values.
+
+use std::sync::Arc;
+
+use super::{collection, difference, value};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded, low_bits};
+use crate::error::{Error, Result};
+use crate::schema::class::{Class, Field, Storage};
+use crate::schema::state::{State, StateView, Stored};
+use crate::schema::{BUNCH_SLACK, MAX_BUNCH_BYTES};
+
+/// A mask over more fields than this has a bit for each group of them, and leaves out the empty groups.
+const GROUP: usize = 8;
+
+#[inline(always)]
+pub(super) fn write_mask(mask: u64, fields: usize, out: &mut impl BitSink) {
+    if fields <= GROUP {
+        return out.write(mask, fields as u32);
+    }
+    for start in (0..fields).step_by(GROUP) {
+        match mask >> start & low_bits(GROUP as u32) {
+            0 => out.write(0, 1),
+            group => out.write(group << 1 | 1, 1 + (fields - start).min(GROUP) as u32),
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn read_mask(fields: usize, input: &mut BitReader) -> Decoded<u64> {
+    let mut mask = 0;
+    for start in (0..fields).step_by(GROUP) {
+        if fields <= GROUP || input.read_bool()? {
+            mask |= input.read((fields - start).min(GROUP) as u32)? << start;
+        }
+    }
+    Ok(mask)
+}
+
+/// `since` lets a list or map send only its edits.
+pub(super) fn write_whole(state: &StateView, field: &Field, since: Option<u64>, out: &mut BitWriter) {
+    match &field.storage {
+        Storage::Inline(range) => value::write_inline(&field.kind, &state.words[range.clone()], out),
+        Storage::Heap(index) => match &state.heap[*index] {
+            Stored::Whole(words) => value::write(&field.kind, &mut &**words, out),
+            Stored::Collection(collection) => collection::write(collection, &field.kind, since, out),
+        },
+    }
+}
+
+/// Writes the fields of `mask`, which changed after the tick `since`. `base` is the words at that tick, for differences.
+#[inline(always)]
+pub(crate) fn write_update(state: &StateView, mask: u64, since: u64, base: Option<&[u32]>, out: &mut BitWriter) {
+    write_mask(mask, state.class.fields.len(), out);
+    for (_, field) in state.class.fields_in(mask) {
+        match (&field.storage, base) {
+            (Storage::Inline(range), Some(base)) => {
+                difference::write(&field.kind, &base[range.clone()], &state.words[range.clone()], out);
+            }
+            _ => write_whole(state, field, Some(since), out),
+        }
+    }
+}
+
+/// Reads an update onto `state`, and returns the fields that it held.
+#[inline]
+pub(crate) fn read_update(
+    class: &Class,
+    base: Option<&[u32]>,
+    input: &mut BitReader,
+    state: &mut State,
+    scratch: &mut Vec<u32>,
+) -> Decoded<u64> {
+    let mask = read_mask(class.fields.len(), input)?;
+    read_fields(class, mask, base, input, state, scratch).map(|()| mask)
+}
+
+#[inline]
+pub(crate) fn read_fields(
+    class: &Class,
+    mask: u64,
+    base: Option<&[u32]>,
+    input: &mut BitReader,
+    state: &mut State,
+    scratch: &mut Vec<u32>,
+) -> Decoded<()> {
+    for (_, field) in class.fields_in(mask) {
+        scratch.clear();
+        match &field.storage {
+            Storage::Inline(range) => {
+                match base {
+                    Some(base) => difference::read(&field.kind, &base[range.clone()], input, scratch)?,
+                    None => value::read(&field.kind, input, scratch)?,
+                }
+                state.words[range.clone()].iter_mut().zip(&*scratch).for_each(|(old, new)| *old = *new);
+            }
+            Storage::Heap(index) => match &mut state.heap[*index] {
+                Stored::Whole(whole) => {
+                    value::read(&field.kind, input, scratch)?;
+                    *whole = scratch.as_slice().into();
+                }
+                Stored::Collection(collection) => {
+                    *collection = Arc::new(collection::read(collection, &field.kind, input)?)
+                }
+            },
+        }
+    }
+    Ok(())
+}
+
+/// Reads past one value, and keeps nothing.
+pub(crate) fn skip_field(
+    class: &Class,
+    field: &Field,
+    base: Option<&[u32]>,
+    input: &mut BitReader,
+    scratch: &mut Vec<u32>,
+) -> Decoded<()> {
+    scratch.clear();
+    match (&field.storage, base) {
+        (Storage::Inline(range), Some(base)) => difference::read(&field.kind, &base[range.clone()], input, scratch),
+        (Storage::Inline(_), None) => value::read(&field.kind, input, scratch),
+        (Storage::Heap(index), _) => match &class.defaults.heap[*index] {
+            Stored::Whole(_) => value::read(&field.kind, input, scratch),
+            Stored::Collection(empty) => collection::read(empty, &field.kind, input).map(drop),
+        },
+    }
+}
+
+/// Refuses a state that no bunch could carry. `replaced` stands in for one of its fields.
+pub(crate) fn check_size(state: &StateView, replaced: Option<(usize, &[u32])>) -> Result<()> {
+    let stored: usize = state.heap.iter().map(Stored::word_count).sum();
+    // No word takes more than five bytes, so most states need no encoding to pass.
+    if (stored + replaced.map_or(0, |(_, words)| words.len())) * 5 <= MAX_BUNCH_BYTES {
+        return Ok(());
+    }
+    let mut out = BitWriter::default();
+    for (index, field) in state.class.fields_in(state.class.on_heap) {
+        let words = match replaced {
+            Some((replaced, words)) if replaced == index => words.into(),
+            _ => state.words_of(index),
+        };
+        value::write(&field.kind, &mut &*words, &mut out);
+    }
+    if out.bytes().len() > MAX_BUNCH_BYTES + BUNCH_SLACK {
+        return Err(Error::Limit { name: "the size of an actor's state, in bytes,", limit: MAX_BUNCH_BYTES });
+    }
+    Ok(())
+}
