@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
-use repgraph::SimdLevel;
+use repgraph::{ServerConfig, SimdLevel};
 use repgraph_sim::LinkConfig;
 use serde::Serialize;
 
@@ -45,7 +45,7 @@ pub(crate) struct Args {
     /// The round trip of every link
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u64).range(..=5000))]
     rtt_ms: u64,
-    /// The most that each connection is sent [default: no limit]
+    /// The most that each connection is sent [default: no limit, or the server's default with --game]
     #[arg(long, value_name = "BYTES_PER_SECOND", value_parser = clap::value_parser!(u32).range(1..))]
     budget: Option<u32>,
     /// Print a line of JSON for each driver, in place of the table
@@ -97,12 +97,13 @@ pub(super) struct Plan {
     pub(super) seed: u64,
     pub(super) link: LinkConfig,
     pub(super) budget: Option<u32>,
+    pub(super) is_game: bool,
 }
 
 impl Plan {
     /// Whether nothing can hold an update back, so that clients must be exact after every tick.
     pub(super) fn is_ideal(&self) -> bool {
-        self.link == LinkConfig::perfect() && self.budget.is_none()
+        self.link == LinkConfig::perfect() && self.budget.is_none() && !self.is_game
     }
 }
 
@@ -132,7 +133,8 @@ impl Args {
             ticks: self.ticks.unwrap_or((affordable * 4).clamp(3, TICKS)),
             seed: self.seed,
             link: LinkConfig::lossy(self.loss).with_delay(Duration::from_millis(self.rtt_ms) / 2),
-            budget: self.budget,
+            budget: self.budget.or(ServerConfig::default().budget.filter(|_| self.scene.game)),
+            is_game: self.scene.game,
         }
     }
 }

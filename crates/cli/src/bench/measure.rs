@@ -32,6 +32,7 @@ pub(super) struct Measurement {
     pub(super) over_budget: usize,
     pub(super) intervals: Vec<Band>,
     pub(super) digest: u64,
+    pub(super) digest_up: u64,
     pub(super) server_heap_bytes: u64,
 }
 
@@ -40,7 +41,8 @@ impl Measurement {
         progress.set_message("joining");
         let mut session = Session::start(game, plan)?;
         let stride = session.peers.len().div_ceil(CHECKED_CLIENTS);
-        let mut found = Self { checked_clients: session.peers.len().div_ceil(stride), ..Self::default() };
+        let last_stride = if plan.is_game { 1 } else { stride };
+        let mut found = Self { checked_clients: session.peers.len().div_ceil(last_stride), ..Self::default() };
         found.check(&session, stride);
         session.game.count_updates();
         if plan.budget.is_some() {
@@ -67,9 +69,10 @@ impl Measurement {
 
         progress.set_message("checking");
         session.settle()?;
-        found.check(&session, stride);
+        found.check(&session, last_stride);
         found.over_budget = session.peers.iter().filter(|peer| peer.passed_budget).count();
-        found.digest = session.peers.iter().fold(0, |all, peer| xxh3_64_with_seed(&peer.digest.to_le_bytes(), all));
+        found.digest = combine(session.peers.iter().map(|peer| peer.digest));
+        found.digest_up = combine(session.peers.iter().map(|peer| peer.digest_up));
         found.server_heap_bytes = session.weigh_server();
         Ok(found)
     }
@@ -95,6 +98,10 @@ impl Measurement {
             self.wrong_clients.entry(player).or_insert(fault);
         }
     }
+}
+
+fn combine(digests: impl Iterator<Item = u64>) -> u64 {
+    digests.fold(0, |all, digest| xxh3_64_with_seed(&digest.to_le_bytes(), all))
 }
 
 /// The tick that was last served.

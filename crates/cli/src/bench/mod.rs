@@ -6,6 +6,7 @@ mod measure;
 mod peer;
 mod plot;
 mod report;
+mod route;
 mod scene;
 mod session;
 mod table;

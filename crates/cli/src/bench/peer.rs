@@ -4,21 +4,23 @@ use std::time::Duration;
 
 use anyhow::Result;
 use repgraph::{Client, ClientConfig, ClientEvent, ConnectionId};
+use repgraph_sim::BudgetMeter;
 use repgraph_sim::scenes::Game;
-use repgraph_sim::{BudgetMeter, Link};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::args::Plan;
 use super::intervals::Intervals;
+use super::route::Route;
 
 pub(super) struct Peer {
     pub(super) player: usize,
     pub(super) connection: ConnectionId,
     pub(super) client: Client,
-    pub(super) up: Link,
-    down: Link,
+    pub(super) route: Route,
     /// A hash of every datagram that it was sent, lost or not.
     pub(super) digest: u64,
+    /// A hash of every datagram that it sent.
+    pub(super) digest_up: u64,
     /// The spawns and changes that it decoded in the last frame.
     pub(super) updates: usize,
     /// The actors that it was sent and still holds: all but those of its map.
@@ -39,8 +41,8 @@ impl Peer {
             player,
             connection,
             client: Client::new(game.schema(), config)?,
-            up: Link::new(plan.link, seed)?,
-            down: Link::new(plan.link, !seed)?,
+            route: Route::new(plan, player, seed)?,
+            digest_up: 0,
             digest: 0,
             updates: 0,
             held: 0,
@@ -54,7 +56,7 @@ impl Peer {
     pub(super) fn send_down(&mut self, datagram: &[u8], now: Duration) {
         self.digest = xxh3_64_with_seed(datagram, self.digest);
         self.unmetered_bytes += datagram.len();
-        self.down.send(datagram, now);
+        self.route.send_down(datagram, now);
     }
 
     pub(super) fn meter_tick(&mut self, tick_length: Duration, budget: Option<u32>, datagram_size: usize) {
@@ -64,20 +66,27 @@ impl Peer {
 
     /// Runs the client from one tick of the server to the next. It answers each datagram at the time that it arrives,
     /// so that the round trip is the links' own, and is not rounded up to ticks.
-    pub(super) fn run(&mut self, game: &dyn Game, from: Duration, until: Duration) {
+    pub(super) fn run(&mut self, game: &dyn Game, from: Duration, until: Duration, is_playing: bool) -> Result<()> {
         self.updates = 0;
+        // Input rides with the tick's first ack, as it does in a game that sends once a frame.
+        let input_time = is_playing.then(|| self.route.next_arrival_down(until).unwrap_or(from));
         let mut next = Some(from);
         while let Some(now) = next {
-            while let Some(datagram) = self.down.receive(now) {
+            while let Some(datagram) = self.route.receive_down(now) {
                 // One that is not used is no fault: it may repeat the handshake. A fault ends the connection.
                 self.client.handle_datagram(&datagram, now.into()).ok();
                 self.take_events(game);
             }
-            while let Some(datagram) = self.client.poll_datagram(now.into()) {
-                self.up.send(datagram, now);
+            if input_time == Some(now) && self.client.is_connected() {
+                game.act(self.player, &mut self.client)?;
             }
-            next = self.down.next_arrival().filter(|&arrival| arrival < until);
+            while let Some(datagram) = self.client.poll_datagram(now.into()) {
+                self.digest_up = xxh3_64_with_seed(datagram, self.digest_up);
+                self.route.send_up(datagram, now);
+            }
+            next = self.route.next_arrival_down(until);
         }
+        Ok(())
     }
 
     fn take_events(&mut self, game: &dyn Game) {

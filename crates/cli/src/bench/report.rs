@@ -17,6 +17,7 @@ pub(super) const MAX_NS_PER_PAIR: f64 = 2.5;
 pub(super) struct Report {
     subject: &'static str,
     pub(super) scene: String,
+    pub(super) game: bool,
     pub(super) driver: Driver,
     pub(super) simd: String,
     pub(super) threads: usize,
@@ -35,6 +36,7 @@ pub(super) struct Report {
     pub(super) replica_checks: usize,
     pub(super) replica_exact: usize,
     pub(super) digest: String,
+    digest_up: String,
     pub(super) server_heap_mb: f64,
     pub(super) allocations_per_tick: f64,
     /// The naive driver's whole time, on all of its threads, for each pair of a connection and an actor.
@@ -85,6 +87,7 @@ impl Report {
         Self {
             subject: "repgraph",
             scene: workload.name.clone(),
+            game: plan.is_game,
             driver: plan.driver,
             simd: plan.simd.instruction_set(),
             threads: plan.threads,
@@ -103,6 +106,7 @@ impl Report {
             replica_checks: found.checked_clients,
             replica_exact: found.checked_clients - found.wrong_clients.len(),
             digest: format!("{:016x}", found.digest),
+            digest_up: format!("{:016x}", found.digest_up),
             server_heap_mb: round(found.server_heap_bytes as f64 / 1e6, 2),
             allocations_per_tick: round(costs.iter().map(|cost| cost.allocations).sum::<u64>() as f64 / ticks, 2),
             ns_per_pair: (plan.driver == Driver::Naive)

@@ -6,6 +6,7 @@ use clap::error::ErrorKind;
 use repgraph_sim::scenes::Game;
 use repgraph_sim::scenes::drift::{self, Drift};
 use repgraph_sim::scenes::forest::{self, Forest};
+use repgraph_sim::scenes::play::{Character, Play, Walk};
 use repgraph_sim::scenes::royale::{self, Royale};
 
 use super::args::{Plan, count};
@@ -30,6 +31,9 @@ pub(super) struct SceneArgs {
     /// The side of the square world
     #[arg(long, value_name = "METRES", value_parser = side)]
     side: Option<f32>,
+    /// Play it as a game does: possessed characters, input, the default budget, late acks and 1% loss
+    #[arg(long)]
+    pub(super) game: bool,
     /// In forest, spawn the trees, so that clients must be sent them
     #[arg(long)]
     spawned: bool,
@@ -63,6 +67,7 @@ enum Name {
 pub(super) struct Workload {
     pub(super) name: String,
     sizes: Sizes,
+    is_game: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,12 +83,15 @@ impl SceneArgs {
         if self.scene != Name::Forest {
             refuse(&name, [("--spawned", self.spawned), ("--far-actors", self.far_actors.is_some())])?;
         }
+        if matches!(self.scene, Name::Forest | Name::Royale) {
+            refuse(&name, [("--game", self.game)])?;
+        }
         let sizes = match drift::Scene::named(&name) {
             Some(usual) => Sizes::Drift(self.resize(usual)?),
             None if self.scene == Name::Forest => Sizes::Forest(self.forest()?),
             None => self.royale()?,
         };
-        Ok(Workload { name, sizes })
+        Ok(Workload { name, sizes, is_game: self.game })
     }
 
     fn resize(&self, usual: drift::Scene) -> Result<drift::Scene, clap::Error> {
@@ -96,6 +104,9 @@ impl SceneArgs {
                     "{flag} is {value}, more than --actors ({actors}); lower it or add actors"
                 )));
             }
+        }
+        if self.game && connections > movers {
+            return Err(misuse(format!("--connections is {connections}, and each needs one of the {movers} --movers")));
         }
         Ok(drift::Scene { connections, actors, movers, side: self.side.unwrap_or(usual.side) })
     }
@@ -158,6 +169,7 @@ impl Workload {
 
     pub(super) fn game(&self, seed: u64) -> Result<Box<dyn Game>> {
         Ok(match self.sizes {
+            Sizes::Drift(scene) if self.is_game => Box::new(Play::<Character>::new(scene, seed, Walk)?),
             Sizes::Drift(scene) => Box::new(Drift::new(scene, seed)?),
             Sizes::Royale { connections } => Box::new(Royale::new(connections, seed)?),
             Sizes::Forest(scene) => Box::new(Forest::new(scene, seed)?),

@@ -128,7 +128,7 @@ impl Session {
         self.prepare(pace, now);
         let (phases, allocations) = heap::count_allocations(|| self.serve(pace, now));
         let phases = phases?;
-        self.run_clients(before, now, next)?;
+        self.run_clients(pace, before, now, next)?;
         Ok(Cost { phases, allocations, bytes: self.outbox.bytes.len(), datagrams: self.outbox.spans.len() })
     }
 
@@ -137,12 +137,14 @@ impl Session {
         self.outbox.clear();
         self.viewpoints.clear();
         for peer in &mut self.peers {
-            while let Some(datagram) = peer.up.receive(now) {
+            while let Some(datagram) = peer.route.receive_up(self.frames, now) {
                 self.inbox.push(peer.connection, &datagram);
             }
         }
         if pace != Pace::Still {
             self.game.step();
+        }
+        if pace != Pace::Still && !self.game.viewers_follow_pawns() {
             self.viewpoints.extend(self.peers.iter().map(|peer| (peer.connection, self.game.viewpoint(peer.player))));
         }
         if pace == Pace::Timed {
@@ -168,7 +170,7 @@ impl Session {
                 ServerEvent::Disconnected { connection, reason, .. } => {
                     bail!("the server dropped client {}: {reason}", connection.index())
                 }
-                _ => {}
+                event => self.game.answer(server, event)?,
             }
         }
         let receive = lap();
@@ -192,19 +194,19 @@ impl Session {
         Ok([receive, write, viewers, tick, lap()])
     }
 
-    fn run_clients(&mut self, before: Duration, now: Duration, next: Duration) -> Result<()> {
+    fn run_clients(&mut self, pace: Pace, before: Duration, now: Duration, next: Duration) -> Result<()> {
         let Datagrams { bytes, spans } = &mut self.outbox;
         spans.sort_unstable_by_key(|(connection, span)| (connection.index(), span.start));
         let (game, config) = (&*self.game, self.server.config());
-        self.peers.par_iter_mut().for_each(|peer| {
+        self.peers.par_iter_mut().try_for_each(|peer| {
             let first = spans.partition_point(|(connection, _)| connection.index() < peer.connection.index());
             let own = peer.connection;
             for (_, span) in spans[first..].iter().take_while(|(connection, _)| *connection == own) {
                 peer.send_down(&bytes[span.clone()], now);
             }
             peer.meter_tick(now - before, config.budget, config.datagram_size);
-            peer.run(game, now, next);
-        });
+            peer.run(game, now, next, pace != Pace::Still)
+        })?;
         for peer in &self.peers {
             if let ClientState::Disconnected(reason) = peer.client.state() {
                 bail!("client {} lost its connection: {reason}", peer.player);

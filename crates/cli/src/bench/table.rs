@@ -32,7 +32,8 @@ pub(super) fn print(out: &mut impl Write, reports: &[Report]) -> Result<()> {
     let Some(first @ Report { scene, threads, simd, .. }) = reports.first() else { return Ok(()) };
     let [connections, actors] = [first.connections, first.actors].map(|count| HumanCount(count as u64));
     let plural = if *threads == 1 { "" } else { "s" };
-    writeln!(out, "{scene}: {connections} connections, {actors} actors, {threads} thread{plural}, {simd}\n")?;
+    let game = if first.game { " as a game" } else { "" };
+    writeln!(out, "{scene}{game}: {connections} connections, {actors} actors, {threads} thread{plural}, {simd}\n")?;
     for (label, cell) in ROWS {
         let cells: String = reports.iter().map(|report| format!("{:>18}", cell(report))).collect();
         writeln!(out, "{label:<30}{cells}")?;

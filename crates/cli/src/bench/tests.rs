@@ -32,7 +32,7 @@ impl Game for Forgetful {
         self.game.populate(server)
     }
 
-    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> repgraph::Result<()> {
+    fn seat(&mut self, server: &mut Server, player: usize, connection: ConnectionId) -> repgraph::Result<()> {
         self.game.seat(server, player, connection)
     }
 

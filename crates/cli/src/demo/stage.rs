@@ -59,7 +59,7 @@ pub(super) trait Stage: Sync {
 
     fn populate(&mut self, server: &mut Server) -> Result<()>;
 
-    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()>;
+    fn seat(&mut self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()>;
 
     /// Plays a thirtieth of a second. `seats` has the connection of each player who has joined.
     fn play(&mut self, server: &mut Server, seats: &[(usize, ConnectionId)]) -> Result<()>;
@@ -95,7 +95,7 @@ impl<G: Game> Stage for Benchmark<G> {
         self.0.populate(server)
     }
 
-    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
+    fn seat(&mut self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
         self.0.seat(server, player, connection)
     }
 

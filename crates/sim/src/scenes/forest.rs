@@ -161,7 +161,7 @@ impl Game for Forest {
         Ok(())
     }
 
-    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
+    fn seat(&mut self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
         self.walkers.seat(server, player, connection)
     }
 

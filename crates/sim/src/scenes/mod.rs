@@ -3,11 +3,12 @@
 mod check;
 pub mod drift;
 pub mod forest;
+pub mod play;
 pub mod royale;
 #[cfg(test)]
 mod tests;
 
-use repgraph::{ActorId, Client, ConnectionId, Map, Result, Schema, Server};
+use repgraph::{ActorId, Client, ConnectionId, Map, Result, Schema, Server, ServerEvent};
 
 pub use self::check::Mismatch;
 
@@ -61,13 +62,28 @@ pub trait Game: Send + Sync {
     fn populate(&mut self, server: &mut Server) -> Result<()>;
 
     /// Gives a connection a player's viewer, and whatever that player owns.
-    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()>;
+    fn seat(&mut self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()>;
+
+    /// Whether each viewer follows its player's pawn, so that the host must not move it.
+    fn viewers_follow_pawns(&self) -> bool {
+        false
+    }
 
     /// Plays a thirtieth of a second. It is the game's own work, and touches no server.
     fn step(&mut self);
 
     /// Tells the server what the last step changed. Call it once after each step.
     fn write(&mut self, server: &mut Server) -> Result<()>;
+
+    /// Makes the calls that a player makes in a step, on a client that is connected.
+    fn act(&self, _player: usize, _client: &mut Client) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes an event of the server, other than a login.
+    fn answer(&mut self, _server: &mut Server, _event: ServerEvent) -> Result<()> {
+        Ok(())
+    }
 
     /// Where a player looks from now.
     fn viewpoint(&self, player: usize) -> Viewpoint;

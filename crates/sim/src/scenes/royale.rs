@@ -106,7 +106,7 @@ impl Game for Royale {
         (0..PROJECTILES).try_for_each(|projectile| self.name_shooter(server, projectile))
     }
 
-    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
+    fn seat(&mut self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
         let controller = self.world.controllers.handle(player);
         server.set_viewers(connection, &[self.viewpoint(player).viewer().with_controller(controller)])?;
         server.set_owner(controller, connection)?;

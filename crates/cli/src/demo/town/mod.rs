@@ -180,7 +180,7 @@ impl Stage for Town {
         Ok(())
     }
 
-    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
+    fn seat(&mut self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
         server.set_budget(connection, Some(BUDGETS[player % BUDGETS.len()]))?;
         server.set_viewers(connection, &[Viewer::at(self.players[player].at.extend(0.0))])?;
         server.possess(connection, self.players[player].actor)

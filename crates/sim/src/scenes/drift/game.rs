@@ -36,6 +36,13 @@ pub struct Prop {
     pub health: u8,
 }
 
+impl Prop {
+    /// Whether the two are the same, but for quantization.
+    pub(in crate::scenes) fn is_same(&self, other: &Self) -> bool {
+        is_same_place(self.position, other.position) && is_same_yaw(self.yaw, other.yaw) && self.health == other.health
+    }
+}
+
 /// A drift [`World`] as a [`Game`]. Its actors' ids count up from 1.
 pub struct Drift {
     world: World,
@@ -78,7 +85,7 @@ impl Drift {
                 audit
                     .expect(id, &Walker { position, yaw, health }, |it, _| is_right(it.position, it.yaw, it.health))?;
             } else {
-                audit.expect(id, &Prop { position, yaw, health }, |it, _| is_right(it.position, it.yaw, it.health))?;
+                audit.expect(id, &Prop { position, yaw, health }, Prop::is_same)?;
             }
         }
         Ok(())
@@ -103,7 +110,7 @@ impl Game for Drift {
         Ok(())
     }
 
-    fn seat(&self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
+    fn seat(&mut self, server: &mut Server, player: usize, connection: ConnectionId) -> Result<()> {
         server.set_viewers(connection, &[self.viewpoint(player).viewer()])
     }
 
