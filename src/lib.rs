@@ -111,7 +111,7 @@ pub use self::wire::PROTOCOL_VERSION;
 pub use self::wire::bunch::RemoveReason;
 pub use self::world::World;
 pub use self::world::links::Owner;
-pub use self::world::sight::Viewer;
+pub use self::world::viewer::Viewer;
 
 /// What the derives' code names. No promise covers it.
 #[doc(hidden)]

@@ -11,7 +11,7 @@ use crate::bits::ones;
 use crate::error::{Error, Result};
 use crate::schema::descriptor::check_positive;
 use crate::spatial::kernel::SimdLevel;
-use crate::world::sight::Viewer;
+use crate::world::viewer::Viewer;
 
 /// How fast a changed actor's score grows, as a factor on its priority. Distances are from the viewer.
 ///

@@ -98,7 +98,8 @@ impl ReadyMade {
         self.clear_tables();
         self.cover(changed);
         changed.clone_into(&mut self.rows);
-        self.encoders.extend(world.classes[self.encoders.len()..].iter().map(|class| ShortUpdates::new(class)));
+        self.encoders
+            .extend(world.schema().class_table()[self.encoders.len()..].iter().map(|class| ShortUpdates::new(class)));
         let wanted = demand.iter().take_while(|(count, _)| (1..=count * WORTHWHILE).contains(&changed.len()));
         for &(_, age) in wanted.take(MIN_TABLES.max(MAX_ENTRIES / self.window.len().max(1))) {
             let mut table = self.spare.pop().unwrap_or_else(|| vec![0; self.window.len()]);

@@ -14,7 +14,7 @@ use crate::ids::{Actor, Row, SpaceId};
 use crate::schema::Schema;
 use crate::schema::descriptor::Replicate;
 use crate::world::links::Relation;
-use crate::world::{Flags, World};
+use crate::world::{DriverEvent, Flags, World};
 
 /// The default driver: a [`Grid`], an always-relevant [`ListNode`], [`Groups`] and [`ForConnection`].
 ///
@@ -115,7 +115,7 @@ impl Node for Graph {
         self.grid.remove(actor, world);
         self.always.remove(actor, world);
         if let Some(node) = self.routed.remove(&actor) {
-            self.nodes.0[node].remove_any(actor, world);
+            self.nodes.0[node].tell(DriverEvent::Remove, actor, world);
         }
     }
 
@@ -137,10 +137,10 @@ impl Node for Graph {
             None => self.routed.remove(&actor),
         };
         match (former, route) {
-            (Some(former), Some(node)) if former == node => self.nodes.0[node].change_any(actor, world),
+            (Some(former), Some(node)) if former == node => self.nodes.0[node].tell(DriverEvent::Change, actor, world),
             (former, route) => {
-                former.inspect(|&former| self.nodes.0[former].remove_any(actor, world));
-                route.inspect(|&node| self.nodes.0[node].add_any(actor, world));
+                former.inspect(|&former| self.nodes.0[former].tell(DriverEvent::Remove, actor, world));
+                route.inspect(|&node| self.nodes.0[node].tell(DriverEvent::Add, actor, world));
             }
         }
     }

@@ -166,8 +166,8 @@ impl Interest {
         gathering.due.clear();
         gathering.rows.clear();
         gathering.spans.clear();
-        if gathering.marks.len() < world.rows.len() {
-            gathering.marks = vec![0; world.rows.len() + world.rows.len() / 8];
+        if gathering.marks.len() < world.poses().len() {
+            gathering.marks = vec![0; world.poses().len() + world.poses().len() / 8];
         }
         let mut state = self.driver_state.take();
         driver.gather_any(view, &mut state, &mut Offers { world, interest: self, gathering, node: "", paced: false });
@@ -236,8 +236,8 @@ impl Interest {
 
     pub(super) fn see_list(&mut self, list: &ActorList, source: Source, world: &World, gathering: &mut Gathering) {
         let hold = source.hold();
-        let matches = |seen: &SeenList| seen.id == list.id && seen.source.hold() == hold;
-        let make = || SeenList { id: list.id, version: 0, source, actors: Vec::new() };
+        let matches = |seen: &SeenList| seen.id == list.id() && seen.source.hold() == hold;
+        let make = || SeenList { id: list.id(), version: 0, source, actors: Vec::new() };
         let Some(seen) = self.lists.offer(matches, make) else { return };
         match list.edits_since(seen.version) {
             Some(edits) => gathering.replay(edits, &mut seen.actors, world, hold),
@@ -246,7 +246,7 @@ impl Interest {
                 list.as_slice().clone_into(&mut seen.actors);
             }
         }
-        (seen.version, seen.source) = (list.version, source);
+        (seen.version, seen.source) = (list.version(), source);
     }
 
     /// Who offered an actor in the last tick.

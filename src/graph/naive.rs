@@ -1,7 +1,7 @@
 //! The driver that tests every pair.
 
 use super::{Driver, Node, Offers, View};
-use crate::{Actor, World};
+use crate::{Actor, Viewer, World};
 
 /// Tests every actor against every connection, as Unreal does with no graph.
 ///
@@ -72,7 +72,7 @@ impl Node for NaiveDriver {
                 }
             }
         }
-        let named = view.viewers().iter().flat_map(|viewer| [viewer.controller(), viewer.target()]).flatten();
+        let named = view.viewers().iter().flat_map(Viewer::actors);
         self.special.iter().chain(view.listed()).copied().chain(named).for_each(decide);
     }
 

@@ -10,7 +10,7 @@ use super::offers::Offers;
 use super::view::View;
 use crate::ids::{Actor, SpaceId};
 use crate::spatial::kernel::distance_squared;
-use crate::world::World;
+use crate::world::{DriverEvent, World};
 
 /// A part of the graph. It is told of its actors, and asked which of them each connection should hold.
 ///
@@ -186,9 +186,7 @@ pub(crate) type AnyState = Option<Box<dyn Any + Send + Sync>>;
 
 /// A [`Node`] with its state's type hidden.
 pub(crate) trait AnyNode: Any + Send + Sync {
-    fn add_any(&mut self, actor: Actor, world: &World);
-    fn remove_any(&mut self, actor: Actor, world: &World);
-    fn change_any(&mut self, actor: Actor, world: &World);
+    fn tell(&mut self, event: DriverEvent, actor: Actor, world: &World);
     fn prepare_any(&mut self, world: &World, context: &dyn Any);
     fn gather_any(&self, view: &View<'_>, state: &mut AnyState, offers: &mut Offers<'_>);
     fn name_any(&self) -> &'static str;
@@ -196,16 +194,12 @@ pub(crate) trait AnyNode: Any + Send + Sync {
 }
 
 impl<N: Node> AnyNode for N {
-    fn add_any(&mut self, actor: Actor, world: &World) {
-        self.add(actor, world);
-    }
-
-    fn remove_any(&mut self, actor: Actor, world: &World) {
-        self.remove(actor, world);
-    }
-
-    fn change_any(&mut self, actor: Actor, world: &World) {
-        self.change(actor, world);
+    fn tell(&mut self, event: DriverEvent, actor: Actor, world: &World) {
+        match event {
+            DriverEvent::Add => self.add(actor, world),
+            DriverEvent::Change => self.change(actor, world),
+            DriverEvent::Remove => self.remove(actor, world),
+        }
     }
 
     fn prepare_any(&mut self, world: &World, context: &dyn Any) {

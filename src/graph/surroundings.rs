@@ -137,12 +137,9 @@ impl Surroundings {
         if self.shell.capacity() < all.rows().len() {
             self.shell.reserve_exact(all.rows().len() * 3 / 2 + 8);
         }
+        all.rows().iter().for_each(|&row| world.prefetch_range(row));
         for &row in all.rows() {
-            prefetch(&world.poses()[row.index()], 4);
-            prefetch(&world.sites[row.index()], 4);
-        }
-        for &row in all.rows() {
-            let (position, cull) = (world.poses()[row.index()].position, world.cull_distance_of(row));
+            let (position, cull) = (world.position_of(row), world.cull_distance_of(row));
             let squared = distance_squared(position, eye);
             let slack = ((squared.sqrt() - cull).abs() - cull * 1e-5).max(0.0) * SAFETY;
             self.shell.push(Borderline {

@@ -9,7 +9,8 @@ use crate::schema::class::Standing;
 use crate::schema::descriptor::Dormancy;
 use crate::spatial::kernel::distance_squared;
 use crate::world::links::Relation;
-use crate::world::sight::{Sight, Viewer};
+use crate::world::observers::Observer;
+use crate::world::viewer::Viewer;
 use crate::world::{Flags, World};
 
 /// Says whether a connection may see an actor.
@@ -104,7 +105,7 @@ impl fmt::Display for Rule {
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub(crate) world: &'a World,
-    pub(super) sight: &'a Sight,
+    pub(super) observer: &'a Observer,
     pub(crate) connection: ConnectionId,
     /// By class. Empty while there are none.
     filters: &'a [Option<Filter>],
@@ -119,7 +120,7 @@ impl<'a> View<'a> {
         filters: &'a [Option<Filter>],
         context: &'a (dyn Any + Sync),
     ) -> Self {
-        Self { world, sight: &world.sights[connection.index()], connection, filters, context }
+        Self { world, observer: world.observers().at(connection.index()), connection, filters, context }
     }
 
     /// The actors.
@@ -134,22 +135,22 @@ impl<'a> View<'a> {
 
     /// Its viewers. There is at least one.
     pub fn viewers(&self) -> &'a [Viewer] {
-        &self.sight.viewers
+        self.observer.viewers()
     }
 
     /// The groups that it subscribes to.
     pub fn groups(&self) -> &'a [GroupId] {
-        self.sight.details.as_ref().map_or(&[], |details| &details.groups)
+        self.observer.details().map_or(&[], |details| &details.groups)
     }
 
     /// The actors that the game made relevant to it with [`Server::set_listed`](crate::Server::set_listed).
     pub fn listed(&self) -> &'a [Actor] {
-        self.sight.details().listed.as_slice()
+        self.observer.details().map_or(&[], |details| details.listed.as_slice())
     }
 
     /// Whether its client has reported this streaming level as loaded.
     pub fn has_level(&self, level: LevelId) -> bool {
-        self.sight.details().levels.contains(&level)
+        self.observer.details().is_some_and(|details| details.levels.contains(&level))
     }
 
     /// What the game lent to [`Server::tick_with`](crate::Server::tick_with), if it is a `T`.
@@ -167,17 +168,17 @@ impl<'a> View<'a> {
     /// Whether everything that the connection holds must be looked at again in this tick.
     #[inline]
     pub(crate) fn needs_rescan(&self) -> bool {
-        self.sight.rescan
+        self.observer.needs_rescan()
     }
 
     /// The actors whose settings for this connection changed in this tick.
     #[inline]
     pub(crate) fn reviews(&self) -> &'a [Actor] {
-        self.sight.details.as_ref().map_or(&[], |details| &details.reviews)
+        self.observer.details().map_or(&[], |details| &details.reviews)
     }
 
     pub(crate) fn priority_scales(&self) -> impl Iterator<Item = (Actor, f32)> {
-        self.sight.details().scales.iter().map(|(&actor, &scale)| (actor, scale))
+        self.observer.details().into_iter().flat_map(|details| &details.scales).map(|(&actor, &scale)| (actor, scale))
     }
 
     #[inline]
@@ -187,12 +188,12 @@ impl<'a> View<'a> {
 
     #[inline]
     pub(crate) fn filter_of(&self, row: Row) -> Option<&'a Filter> {
-        if self.filters.is_empty() { None } else { self.filters[self.world.rows[row.index()].class.index()].as_ref() }
+        if self.filters.is_empty() { None } else { self.filters[self.world.class_of(row).id().index()].as_ref() }
     }
 
     #[inline]
     pub(crate) fn lacks_level(&self, row: Row) -> bool {
-        self.world.sites[row.index()].level().is_some_and(|level| !self.has_level(level))
+        self.world.level_of(row).is_some_and(|level| !self.has_level(level))
     }
 
     /// The rules that beat any offer.
@@ -236,7 +237,7 @@ impl<'a> View<'a> {
             Rule::Always
         } else if extra.groups.iter().any(|group| self.groups().contains(group)) {
             Rule::Group
-        } else if self.sight.details.as_ref().is_some_and(|details| details.listed.contains(actor)) {
+        } else if self.observer.details().is_some_and(|details| details.listed.contains(actor)) {
             Rule::Listed
         } else if self.viewers().iter().any(|viewer| [viewer.controller, viewer.target].contains(&Some(actor))) {
             Rule::Viewer
@@ -262,7 +263,7 @@ impl<'a> View<'a> {
         let (space, cull) = (self.world.space_of(row), self.world.cull_distance_of(row));
         if !self.viewers().iter().any(|viewer| viewer.space == space) {
             Rule::OtherSpace
-        } else if self.world.poses()[row.index()].position[0].is_nan() {
+        } else if self.world.position_of(row)[0].is_nan() {
             Rule::Everywhere
         } else if self.distance_squared(row).is_some_and(|squared| squared <= cull * cull) {
             Rule::InRange
@@ -273,7 +274,7 @@ impl<'a> View<'a> {
 
     /// To the nearest viewer in the actor's space.
     pub(crate) fn distance_squared(&self, row: Row) -> Option<f32> {
-        let (space, position) = (self.world.space_of(row), self.world.poses()[row.index()].position);
+        let (space, position) = (self.world.space_of(row), self.world.position_of(row));
         let viewers = self.viewers().iter().filter(|viewer| viewer.space == space);
         viewers
             .map(|viewer| distance_squared(position, viewer.eye))
@@ -290,7 +291,7 @@ impl<'a> View<'a> {
         }
         let extra = world.extra(row);
         let owned = extra.connection == Some(self.connection);
-        let in_group = extra.property_group.is_some_and(|group| self.groups().contains(&group));
+        let in_group = extra.overrides.property_group.is_some_and(|group| self.groups().contains(&group));
         let standing = Standing { owner: owned, possessor: owned && extra.possessed, in_group };
         let id_of = |relation| extra.link(relation).map_or(0, |other| world.id_of(other).0);
         ActorHeader {
@@ -298,7 +299,7 @@ impl<'a> View<'a> {
             owned,
             possessed: standing.possessor,
             attached: extra.attached,
-            teleports: extra.teleports,
+            teleports: extra.overrides.teleports,
             owner: id_of(Relation::Owner),
             parent: id_of(Relation::Parent),
         }
@@ -308,8 +309,8 @@ impl<'a> View<'a> {
     #[inline]
     pub(crate) fn wants_asleep(&self, row: Row) -> bool {
         self.world.is(row, Flags::SLEEPY)
-            && (self.world.sites[row.index()].dormancy != Dormancy::Partial
-                || self.sight.details().asleep.contains(&self.world.handle(row)))
+            && (self.world.dormancy_of(row) != Dormancy::Partial
+                || self.observer.details().is_some_and(|details| details.asleep.contains(&self.world.handle(row))))
     }
 }
 

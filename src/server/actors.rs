@@ -22,12 +22,12 @@ impl Server {
 
     /// Destroys an actor. Calls that were made on it still run first. Whatever it owned or carried lives on, unlinked.
     pub fn despawn(&mut self, actor: Actor) -> Result<()> {
-        self.world.living_row(actor).map(|row| self.world.despawn(row, false))
+        self.world.edit(actor).map(|actor| actor.despawn(false))
     }
 
     /// Ends an actor on the server, and leaves it with its last state to each client that holds it: a ragdoll, say.
     pub fn tear_off(&mut self, actor: Actor) -> Result<()> {
-        self.world.living_row(actor).map(|row| self.world.despawn(row, true))
+        self.world.edit(actor).map(|actor| actor.despawn(true))
     }
 
     /// Whether the actor is alive. The same as in [`world`](Self::world).
@@ -99,39 +99,32 @@ impl Server {
     /// As [`set_position`](Self::set_position), and tells clients not to interpolate from where it was.
     pub fn teleport(&mut self, actor: Actor, position: impl Into<[f32; 3]>) -> Result<()> {
         self.set_position(actor, position)?;
-        let extra = self.world.extra_mut(actor.row);
-        extra.teleports = extra.teleports.wrapping_add(1);
-        self.world.restate(actor.row);
-        Ok(())
+        self.world.edit(actor).map(|actor| actor.count_teleport())
     }
 
     /// Writes every property of the actor's class, or of one of its components. An optional component that was
     /// absent is inserted.
     pub fn write<C: Replicate>(&mut self, actor: Actor, value: C) -> Result<()> {
-        self.world.write(self.world.living_row(actor)?, &value)
+        self.world.edit(actor)?.write(&value)
     }
 
     /// Removes an optional component, and returns whether it was there.
     pub fn remove_component<C: Replicate>(&mut self, actor: Actor) -> Result<bool> {
-        self.world.remove_component::<C>(self.world.living_row(actor)?)
+        self.world.edit(actor)?.remove_component::<C>()
     }
 
     /// Turns a property whose condition is `switch` on or off for one actor.
     pub fn set_switch<C: Replicate, T>(&mut self, actor: Actor, property: Property<C, T>, on: bool) -> Result<()> {
-        self.world.switch(self.world.living_row(actor)?, property, on)
+        self.world.edit(actor)?.set_switch(property, on)
     }
 
     /// Sets whose subscribers see the actor's properties whose condition is `group`. It does not make it relevant.
     pub fn set_property_group(&mut self, actor: Actor, group: Option<GroupId>) -> Result<()> {
-        let row = self.world.living_row(actor)?;
-        if std::mem::replace(&mut self.world.extra_mut(row).property_group, group) != group {
-            self.world.restate(row);
-        }
-        Ok(())
+        self.world.edit(actor).map(|actor| actor.set_property_group(group))
     }
 
     /// Keeps a number of the game's own on an actor, such as its entity. It is not sent.
     pub fn set_user_data(&mut self, actor: Actor, data: u64) -> Result<()> {
-        self.world.living_row(actor).map(|row| self.world.set_user_data(row, data))
+        self.world.edit(actor).map(|actor| actor.set_user_data(data))
     }
 }

@@ -8,6 +8,7 @@ use crate::ids::{Actor, ConnectionId};
 use crate::schema::CALL_STREAM;
 use crate::schema::call::{Call, CallKind, CallType};
 use crate::wire::message::{Message, encode_call};
+use crate::world::Mark;
 
 /// # Calls and messages
 impl Server {
@@ -21,7 +22,7 @@ impl Server {
         let id = self.world.id_of(row);
         let queued = QueuedCall {
             row: Some(row),
-            settled: !self.world.changes.refiled.contains(row),
+            settled: !self.world.changes().marked(Mark::Reconfigured).contains(row),
             ..self.queued(&of, encode_call(&of, Some(id), 0, self.world.tick().0, &call)?)
         };
         if queued.is_multicast {
@@ -29,9 +30,7 @@ impl Server {
         } else {
             self.post(self.world.owning_connection(actor).ok_or(Error::NotOwned(id))?, queued)?;
         }
-        self.world.changes.called.insert(row);
-        self.world.flush(row);
-        Ok(())
+        self.world.edit(actor).map(|actor| actor.flush_for(Mark::Called))
     }
 
     /// Sends a message to a client that was accepted. Fails if its stream's queue is full.

@@ -37,7 +37,7 @@ impl Server {
         link.set_budget(config.budget, config.congestion_control);
         let salt = mix(connections.opened, nanos(now.into()));
         let id = connections.add(now, |id| Connection::new(id, shard as u16, salt, link, now));
-        self.world.open_sight(id);
+        self.world.observers_mut().open(id);
         self.pending_logins += 1;
         self.unreleased += 1;
         self.now = self.now.max(now);
@@ -89,7 +89,7 @@ impl Server {
         self.pending_logins -= usize::from(ending.phase != Phase::Joined);
         ending.close(last_word, self.now);
         self.connections.port(connection).into_iter().for_each(|port| port.session = None);
-        let owned = self.world.close_sight(connection);
+        let owned = self.world.close_observer(connection);
         self.events.push_back(ServerEvent::Disconnected { connection, reason, owned });
     }
 
@@ -133,8 +133,7 @@ impl Server {
         self.world.check_map(map.as_ref())?;
         self.reset_connections(map.as_ref().map_or(0, Map::hash));
         self.multicasts.clear();
-        self.world.clear();
-        self.world.load_map(map.clone());
+        self.world.reset(map.clone());
         (self.config.map, self.is_playing) = (map, false);
         Ok(())
     }

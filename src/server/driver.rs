@@ -10,7 +10,7 @@ use crate::ids::{Actor, SpaceId};
 impl Server {
     /// Replaces the graph, at any time. Clients are sent only the difference that it makes.
     pub fn set_driver(&mut self, mut driver: impl Driver) {
-        self.world.refile_all(|actor, world| driver.add(actor, world));
+        self.world.fill_driver(|actor, world| driver.add(actor, world));
         self.driver = Box::new(driver);
         self.connections.iter_mut().for_each(|connection| connection.interest.forget_driver());
     }

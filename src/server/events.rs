@@ -115,7 +115,7 @@ impl Server {
         loop {
             let mut event = self.events.pop_front()?;
             let (sender, weight) = (event.connection(), event.weight());
-            let is_open = self.world.sight(sender).is_ok();
+            let is_open = self.world.observers().get(sender).is_ok();
             let inbound = self.connections.get_mut(sender).map(|connection| &mut connection.inbound);
             let mut dropped = false;
             match &mut event {

@@ -126,7 +126,7 @@ impl Server {
             config.simd,
         );
         world.check_map(config.map.as_ref())?;
-        world.load_map(config.map.clone());
+        world.reset(config.map.clone());
         let mut multicasts = Multicasts::default();
         multicasts.first_order = 1;
         Ok(Self {

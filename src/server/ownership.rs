@@ -9,12 +9,12 @@ use crate::world::links::Owner;
 impl Server {
     /// Gives an actor to a connection or to another actor. Handing it to another connection ends its possession.
     pub fn set_owner(&mut self, actor: Actor, owner: impl Into<Owner>) -> Result<()> {
-        self.world.set_owner(self.world.living_row(actor)?, Some(owner.into()))
+        self.world.edit(actor)?.set_owner(Some(owner.into()))
     }
 
     /// Leaves an actor with no owner, and ends its possession.
     pub fn clear_owner(&mut self, actor: Actor) -> Result<()> {
-        self.world.set_owner(self.world.living_row(actor)?, None)
+        self.world.edit(actor)?.set_owner(None)
     }
 
     /// Gives a connection control of a pawn. It owns it, the pawn is autonomous there, and it is the view target of
@@ -23,12 +23,11 @@ impl Server {
     /// A pawn that the connection owns through a controller keeps that owner. One that it possessed before stays
     /// possessed, for split screen: [`unpossess`](Self::unpossess) it.
     pub fn possess(&mut self, connection: ConnectionId, pawn: Actor) -> Result<()> {
-        let row = self.world.living_row(pawn)?;
         if self.world.owning_connection(pawn) != Some(connection) {
             self.set_owner(pawn, connection)?;
         }
-        self.world.set_possessed(row, true);
-        self.world.aim_viewer(connection, pawn)
+        self.world.edit(pawn)?.set_possessed(true);
+        self.world.observers_mut().get_mut(connection).map(|observer| observer.aim_at(pawn))
     }
 
     /// Ends a pawn's possession. It then has no owner, is simulated everywhere, and is not that connection's target.

@@ -94,7 +94,7 @@ impl Server {
 
     fn handle_handshake(&mut self, connection: ConnectionId, handshake: Handshake, now: Time) -> Result<()> {
         let Handshake { nonce, token, step } = handshake;
-        let map = self.world.map.as_ref().map_or(0, Map::hash);
+        let map = self.world.map().map_or(0, Map::hash);
         let build = Build { version: PROTOCOL_VERSION, features: FEATURES, schema: self.world.schema().hash(), map };
         let peer = self.connections.get_mut(connection).ok_or(Error::StaleConnection(connection))?;
         let (state, is_greeting) = (&mut *peer.handshaking, peer.phase == Phase::Greeting);
@@ -264,13 +264,11 @@ impl Server {
         loaded: bool,
     ) -> Result<Option<ServerEvent>, Fault> {
         self.narrow(connection);
-        let sight = &mut self.world.sights[connection.index()];
-        let levels = &mut sight.details_mut().levels;
-        let changed = if loaded { levels.insert(level) } else { levels.remove(&level) };
-        if levels.len() > self.config.max_levels {
+        let Ok(observer) = self.world.observers_mut().get_mut(connection) else { return Ok(None) };
+        let changed = observer.set_level_loaded(level, loaded);
+        if observer.details().is_some_and(|details| details.levels.len() > self.config.max_levels) {
             return Err(Fault::Limit("max_levels", self.config.max_levels));
         }
-        sight.rescan |= changed;
         Ok(changed.then_some(ServerEvent::Level { connection, level, loaded }))
     }
 

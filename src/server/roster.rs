@@ -118,9 +118,9 @@ impl Roster {
         if !world.tick().0.is_multiple_of(CHECK_PERIOD) {
             return;
         }
-        let cells = Cells::new(0, world.up);
+        let cells = Cells::new(0, world.up());
         let keys = arena.alloc_slice_fill_iter(self.indices.iter().map(|&index| {
-            let viewer = &world.sights[index as usize].viewers[0];
+            let viewer = &world.observers().at(index as usize).viewers()[0];
             let [x, y] = cells.of(viewer.eye).map(spread);
             (u64::from(viewer.space.0) << 32 | u64::from(x | y << 1), index)
         }));

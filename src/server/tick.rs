@@ -21,7 +21,7 @@ use crate::ids::{ConnectionId, Time};
 use crate::outbound::{Outbound, Outbox};
 use crate::prefetch::{Upcoming, prefetch};
 use crate::wire::handshake::Step;
-use crate::world::{Filing, World};
+use crate::world::World;
 
 /// How many neighbouring connections a worker takes at a time.
 const CHUNK: usize = 32;
@@ -129,11 +129,7 @@ impl Server {
                 port.drained = port.drained.wrapping_add(1);
             }
         });
-        self.world.commit(|filing, actor, world| match filing {
-            Filing::Add => self.driver.add_any(actor, world),
-            Filing::Change => self.driver.change_any(actor, world),
-            Filing::Remove => self.driver.remove_any(actor, world),
-        });
+        self.world.commit(|event, actor, world| self.driver.tell(event, actor, world));
         self.multicasts.index();
         let arena = unlocked(&mut self.arena);
         arena.reset();
@@ -243,7 +239,7 @@ impl Worker {
             self.workspace.upcoming = Upcoming::of(connections.get(next + LOOKAHEAD + 1).unwrap_or(&connections[next]));
             if let Some(connection) = connections.get(next + LOOKAHEAD) {
                 prefetch::<Port>(ports[next + LOOKAHEAD], usize::MAX);
-                prefetch(&frame.world.sights[connection.id.index()], usize::MAX);
+                prefetch(frame.world.observers().at(connection.id.index()), usize::MAX);
             }
             connections.get(next + 1).inspect(|connection| connection.prefetch(frame.world));
             let (connection, port) = (&mut connections[next], &mut *ports[next]);

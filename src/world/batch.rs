@@ -1,21 +1,28 @@
 //! Writes of one property to many actors. All are checked and quantized first, so that a bad one changes nothing.
 
-use super::{Flags, World};
+use super::{ActorMut, Flags, Mark, World};
 use crate::codec::update::check_size;
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ClassId, Row};
 use crate::schema::class::{Class, Storage};
 use crate::schema::descriptor::{Property, Replicate};
 use crate::schema::kind::Shape;
-use crate::schema::state::quantize;
+use crate::schema::state::{Draft, quantize};
 use crate::schema::value::Value;
 
-/// Checked writes of one field of one class. Each is its row, its value's words, and the bits of its point if the
-/// field is the position.
-pub(super) struct Run {
+/// Checked writes that are not yet stored. The world keeps one for its memory.
+#[derive(Default)]
+pub(super) struct Batch {
+    /// For each write its row, its value's words, and the bits of its point if the field is the position.
+    words: Vec<u32>,
+    runs: Vec<Run>,
+}
+
+/// Writes of one field of one class.
+struct Run {
     class: ClassId,
     field: usize,
-    /// The words of each write, and where the last ends in the world's scratch.
+    /// The words of each write, and where the last ends in the batch.
     stride: usize,
     end: usize,
 }
@@ -27,134 +34,126 @@ impl World {
         property: Property<C, T>,
         writes: impl Iterator<Item = (Actor, T)>,
     ) -> Result<()> {
-        self.write_batch(writes, |class| class.lacks::<C>(), |class, absent| class.locate(property, absent), push_write)
+        write(self, writes, |class| class.lacks::<C>(), |class, absent| class.locate(property, absent), push_write)
     }
 
     /// Writes the position property of many actors, whatever its type.
     pub(crate) fn set_positions(&mut self, writes: impl Iterator<Item = (Actor, [f32; 3])>) -> Result<()> {
         let missing = |class: &Class| Error::Missing { class: class.name().into(), part: "#[net(position)] property" };
-        self.write_batch(writes, missing, |class, _| class.position, push_position)
+        write(self, writes, missing, |class, _| class.position, push_position)
     }
+}
 
-    #[inline(always)]
-    fn write_batch<T>(
-        &mut self,
-        mut writes: impl Iterator<Item = (Actor, T)>,
-        missing: impl Fn(&Class) -> Error,
-        locate: impl Fn(&Class, u64) -> Option<usize>,
-        push: impl Fn(&Class, usize, Row, &T, &mut Vec<u32>) -> Result<()>,
-    ) -> Result<()> {
-        let (mut words, mut runs) = (std::mem::take(&mut self.words), std::mem::take(&mut self.runs));
-        words.clear();
-        runs.clear();
-        let mut check = || {
-            let mut next = writes.next();
-            while let Some((actor, value)) = &next {
-                let (state, start) = (self.latest_state(self.living_row(*actor)?), words.len());
-                let (class, id) = (state.class, state.class.id());
-                let field = locate(class, state.absent).ok_or_else(|| missing(class))?;
-                let on_heap = matches!(class.fields[field].storage, Storage::Heap(_));
-                // One in an optional component is not in every actor of the class.
-                let is_alone = on_heap || locate(class, u64::MAX).is_none();
-                let (mut count, mut write) = (0, (actor.row, value));
-                loop {
-                    push(class, field, write.0, write.1, &mut words)?;
-                    (count, next) = (count + 1, writes.next());
-                    let goes_on = |actor: Actor| {
-                        self.row_with(actor, self.readable).is_some_and(|row| self.rows[row.index()].class == id)
-                    };
-                    match &next {
-                        Some((actor, value)) if !is_alone && goes_on(*actor) => write = (actor.row, value),
-                        _ => break,
-                    }
-                }
-                if on_heap {
-                    check_size(&state, Some((field, &words[start + 1..])))?;
-                }
-                runs.push(Run { class: id, field, stride: (words.len() - start) / count, end: words.len() });
-            }
-            Ok(())
-        };
-        let checked = check();
-        if checked.is_ok() {
-            self.store_runs(&runs, &words);
-        }
-        (self.words, self.runs) = (words, runs);
-        checked
-    }
-
-    fn store_runs(&mut self, runs: &[Run], words: &[u32]) {
-        let mut start = 0;
-        for run in runs {
-            let mut rest = &words[std::mem::replace(&mut start, run.end)..run.end];
-            let lanes = match &self.classes[run.class.index()].fields[run.field].storage {
-                Storage::Inline(lanes) => lanes.clone(),
-                Storage::Heap(_) => 0..0,
-            };
-            let has_point = !lanes.is_empty() && run.stride > 1 + lanes.len();
+#[inline(always)]
+fn write<T>(
+    world: &mut World,
+    mut writes: impl Iterator<Item = (Actor, T)>,
+    missing: impl Fn(&Class) -> Error,
+    locate: impl Fn(&Class, u64) -> Option<usize>,
+    push: impl Fn(&Class, usize, Row, &T, &mut Vec<u32>) -> Result<()>,
+) -> Result<()> {
+    let Batch { mut words, mut runs } = std::mem::take(&mut world.batch);
+    words.clear();
+    runs.clear();
+    let mut check = || {
+        let mut next = writes.next();
+        while let Some((actor, value)) = &next {
+            let (state, start) = (world.latest_state(world.living_row(*actor)?), words.len());
+            let (class, id) = (state.class, state.class.id());
+            let field = locate(class, state.absent).ok_or_else(|| missing(class))?;
+            let on_heap = matches!(class.fields[field].storage, Storage::Heap(_));
+            // A field of an optional component is not in every actor of the class.
+            let is_alone = on_heap || locate(class, u64::MAX).is_none();
+            let goes_on = |actor| world.registry.readable_row(actor).is_some_and(|row| world.registry[row].class == id);
+            let (mut count, mut write) = (0, (actor.row, value));
             loop {
-                rest = match (lanes.len(), has_point) {
-                    (1, false) => self.store_plain::<1, 2>(run, lanes.start, rest),
-                    (2, false) => self.store_plain::<2, 3>(run, lanes.start, rest),
-                    (3, false) => self.store_plain::<3, 4>(run, lanes.start, rest),
-                    (4, false) => self.store_plain::<4, 5>(run, lanes.start, rest),
-                    (2, true) => self.store_plain::<2, 6>(run, lanes.start, rest),
-                    (3, true) => self.store_plain::<3, 7>(run, lanes.start, rest),
-                    _ => rest,
-                };
-                let Some((write, later)) = rest.split_at_checked(run.stride) else { break };
-                self.store_any(run.field, write, has_point);
-                rest = later;
+                push(class, field, write.0, write.1, &mut words)?;
+                count += 1;
+                next = writes.next();
+                match &next {
+                    Some((actor, value)) if !is_alone && goes_on(*actor) => write = (actor.row, value),
+                    _ => break,
+                }
             }
+            if on_heap {
+                check_size(&state, Some((field, &words[start + 1..])))?;
+            }
+            runs.push(Run { class: id, field, stride: (words.len() - start) / count, end: words.len() });
+        }
+        Ok(())
+    };
+    let checked = check();
+    if checked.is_ok() {
+        let mut start = 0;
+        for run in &runs {
+            run.store(world, &words[start..run.end]);
+            start = run.end;
+        }
+    }
+    world.batch = Batch { words, runs };
+    checked
+}
+
+impl Batch {
+    /// Checks and quantizes a whole class or component, whose fields start at `first_field`.
+    pub(super) fn draft<C: Replicate>(&mut self, class: &Class, first_field: usize, value: &C) -> Result<Draft> {
+        Draft::new(class, first_field, value, &mut self.words)
+    }
+}
+
+impl Run {
+    fn store(&self, world: &mut World, mut writes: &[u32]) {
+        let inline = match &world.tables.class(self.class).fields[self.field].storage {
+            Storage::Inline(words) => words.clone(),
+            Storage::Heap(_) => 0..0,
+        };
+        let has_point = !inline.is_empty() && self.stride > 1 + inline.len();
+        loop {
+            writes = match (inline.len(), has_point) {
+                (1, false) => self.store_hot::<1, 2>(world, inline.start, writes),
+                (2, false) => self.store_hot::<2, 3>(world, inline.start, writes),
+                (3, false) => self.store_hot::<3, 4>(world, inline.start, writes),
+                (4, false) => self.store_hot::<4, 5>(world, inline.start, writes),
+                (2, true) => self.store_hot::<2, 6>(world, inline.start, writes),
+                (3, true) => self.store_hot::<3, 7>(world, inline.start, writes),
+                _ => writes,
+            };
+            let Some((write, later)) = writes.split_at_checked(self.stride) else { break };
+            let (words, point) = match write[1..].split_last_chunk() {
+                Some((words, bits)) if has_point => (words, Some(bits.map(f32::from_bits))),
+                _ => (&write[1..], None),
+            };
+            ActorMut::new(world, Row::new(write[0])).write_field(self.field, words, point);
+            writes = later;
         }
     }
 
     /// Stores writes for as long as their actors are hot and need no special care, which is most of a bulk write.
     /// Returns the others.
-    fn store_plain<'a, const LANES: usize, const STRIDE: usize>(
-        &mut self,
-        run: &Run,
-        first_lane: usize,
+    fn store_hot<'a, const WORDS: usize, const STRIDE: usize>(
+        &self,
+        world: &mut World,
+        first_word: usize,
         mut writes: &'a [u32],
     ) -> &'a [u32] {
-        let (table, changes) = (&mut self.tables[run.class.index()], &mut self.changes);
-        let (rows, poses, lane_count, tick) =
-            (self.rows.as_slice(), self.poses.as_mut_slice(), table.lane_count, self.tick);
+        let (table, changes) = (world.tables.of_mut(self.class), &mut world.changes);
+        let (records, poses, tick) = (world.registry.records(), world.locations.poses_mut(), world.tick);
         while let Some((write, later)) = writes.split_first_chunk::<STRIDE>() {
-            let (row, new, record) = (Row::new(write[0]), &write[1..=LANES], rows[write[0] as usize]);
-            if record.past.hot().is_none() || record.is(Flags::STAGED | Flags::ON_MAP | Flags::LINKED) {
+            let (row, record) = (Row::new(write[0]), records[write[0] as usize]);
+            if !record.values.is_hot() || record.flags.intersects(Flags::STAGED | Flags::ON_MAP | Flags::LINKED) {
                 break;
             }
-            let old = &mut table.lanes[record.index as usize * lane_count + first_lane..][..LANES];
-            if old.iter().zip(new).fold(0, |difference, (old, new)| difference | (old ^ new)) != 0 {
-                old.copy_from_slice(new);
-                table.stamp(record.stamps, run.field, tick);
-                changes.written.insert(row);
+            if table.store_hot(record.values, self.field, first_word, &write[1..=WORDS], tick) {
+                changes.mark(row, Mark::Written);
             }
-            if let Some(point) = write[1 + LANES..].first_chunk().map(|bits| bits.map(f32::from_bits))
+            if let Some(point) = write[1 + WORDS..].first_chunk().map(|bits| bits.map(f32::from_bits))
                 && std::mem::replace(&mut poses[row.index()].position, point) != point
             {
-                changes.moved.insert(row);
+                changes.mark(row, Mark::Moved);
             }
             writes = later;
         }
         writes
-    }
-
-    fn store_any(&mut self, field: usize, write: &[u32], has_point: bool) {
-        let (row, words) = (Row::new(write[0]), &write[1..]);
-        let (words, point) = match words.split_last_chunk() {
-            Some((words, bits)) if has_point => (words, Some(bits.map(f32::from_bits))),
-            _ => (words, None),
-        };
-        if self.rows[row.index()].is(Flags::STAGED) {
-            self.stage(row, |class, draft| {
-                draft.state.put(class, field, words);
-                draft.position = point.or(draft.position);
-            });
-        } else {
-            self.store(row, field, words, point);
-        }
     }
 }
 
@@ -179,7 +178,7 @@ fn push_position(class: &Class, field: usize, row: Row, point: &[f32; 3], words:
     push_other_position(class, field, row, (point[0], point[1]), point[2], words)
 }
 
-/// It takes the point in registers. A reference would put every point of the loop through memory.
+/// Takes the point in registers. A reference would put every point of the loop through memory.
 #[inline(never)]
 fn push_other_position(
     class: &Class,

@@ -1,7 +1,7 @@
 //! What one class's actors were over the last ticks, for differences to be taken from.
 //!
 //! An actor that changed in one recent tick is warm: only what it was before that tick is kept. One that changed again
-//! is hot, and has a place in every frame. So the history's size follows what moves, not the size of the world.
+//! is hot, and is in every frame. So the history's size follows what moves, not the size of the world.
 
 use super::NONE;
 use crate::growth::reserve_for;
@@ -10,7 +10,7 @@ use crate::wire::bunch::MAX_AGE;
 
 const FRAMES: usize = MAX_AGE as usize + 1;
 
-/// Where an actor's past is kept. Its meaning depends on the tick at which the actor last warmed up.
+/// Where an actor's past is kept. The meaning depends on the tick at which the actor last warmed up.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Past(u32);
 
@@ -18,13 +18,13 @@ impl Past {
     pub(super) const NONE: Self = Self(NONE);
     const WARM: u32 = 1 << 31;
 
-    /// Its place in each frame.
+    /// The actor's index in each frame.
     #[inline(always)]
     pub(super) fn hot(self) -> Option<usize> {
         (self.0 < Self::WARM).then_some(self.0 as usize)
     }
 
-    /// Its place among those that warmed up in the same tick.
+    /// The actor's index among those that warmed up in the same tick.
     #[inline]
     fn warm(self) -> usize {
         (self.0 & !Self::WARM) as usize
@@ -32,13 +32,13 @@ impl Past {
 }
 
 pub(super) struct History {
-    lane_count: usize,
-    /// For each of the last ticks, the lanes of the hot actors.
+    word_count: usize,
+    /// For each of the last ticks, the words of the hot actors.
     frames: [Vec<u32>; FRAMES],
-    /// For each of the last ticks, the lanes that the actors which warmed up in it had before.
+    /// For each of the last ticks, the words that the actors which warmed up in it had before.
     formers: [Vec<u32>; FRAMES],
-    /// The world's row of each hot place.
-    pub(super) hot_rows: Vec<Row>,
+    /// The row at each index of a frame. A slab would take four times the memory.
+    hot_rows: Vec<Row>,
     free_hot: Vec<u32>,
 }
 
@@ -48,27 +48,27 @@ fn frame_of(tick: u64) -> usize {
 }
 
 impl History {
-    pub(super) fn new(lane_count: usize) -> Self {
+    pub(super) fn new(word_count: usize) -> Self {
         let (frames, formers, hot_rows, free_hot) = Default::default();
-        Self { lane_count, frames, formers, hot_rows, free_hot }
+        Self { word_count, frames, formers, hot_rows, free_hot }
     }
 
-    /// Keeps an actor's lanes from before its first write in `tick`.
-    pub(super) fn warm(&mut self, lanes: &[u32], tick: u64) -> Past {
+    /// Keeps an actor's words from before its first write in `tick`.
+    pub(super) fn warm(&mut self, words: &[u32], tick: u64) -> Past {
         let formers = &mut self.formers[frame_of(tick)];
-        let place = formers.len().checked_div(self.lane_count).unwrap_or(0);
-        formers.extend_from_slice(lanes);
-        Past(place as u32 | Past::WARM)
+        let index = formers.len().checked_div(self.word_count).unwrap_or(0);
+        formers.extend_from_slice(words);
+        Past(index as u32 | Past::WARM)
     }
 
-    /// Makes an actor hot before its first write in `tick`. It has had these lanes since it warmed up.
-    pub(super) fn heat(&mut self, row: Row, past: Past, lanes: &[u32], warmed: u64, tick: u64) -> Past {
+    /// Makes an actor hot before its first write in `tick`. `words` are what it has had since it warmed up.
+    pub(super) fn heat(&mut self, row: Row, past: Past, words: &[u32], warmed: u64, tick: u64) -> Past {
         let hot = self.free_hot.pop().unwrap_or_else(|| {
             self.hot_rows.push(Row::new(NONE));
             self.hot_rows.len() as u32 - 1
         });
         self.hot_rows[hot as usize] = row;
-        let (count, len) = (self.lane_count, self.hot_rows.len() * self.lane_count);
+        let (count, len) = (self.word_count, self.hot_rows.len() * self.word_count);
         let former = &self.formers[frame_of(warmed)][past.warm() * count..][..count];
         for at in warmed - 1..tick {
             let frame = &mut self.frames[frame_of(at)];
@@ -76,7 +76,7 @@ impl History {
                 reserve_for(frame, len);
                 frame.resize(len, 0);
             }
-            frame[hot as usize * count..][..count].copy_from_slice(if at < warmed { former } else { lanes });
+            frame[hot as usize * count..][..count].copy_from_slice(if at < warmed { former } else { words });
         }
         Past(hot)
     }
@@ -88,6 +88,20 @@ impl History {
         }
     }
 
+    pub(super) fn hot_count(&self) -> usize {
+        self.hot_rows.len() - self.free_hot.len()
+    }
+
+    pub(super) fn hot_row(&self, hot: usize) -> Option<Row> {
+        Some(self.hot_rows[hot]).filter(|row| row.get() != NONE)
+    }
+
+    /// A range of hot indices. Those of [`MAX_AGE`] ticks in a row cover all.
+    pub(super) fn share_of(&self, tick: u64) -> std::ops::Range<usize> {
+        let start = |share: u64| self.hot_rows.len() * share as usize / MAX_AGE as usize;
+        start(tick % MAX_AGE)..start(tick % MAX_AGE + 1)
+    }
+
     /// Starts the tick's frame as a copy of the last one, and drops what no baseline can ask for.
     pub(super) fn begin_frame(&mut self, tick: u64) {
         let usual = self.formers[frame_of(tick)].len();
@@ -96,7 +110,7 @@ impl History {
             *formers = Vec::new();
         }
         formers.clear();
-        if self.hot_rows.len() == self.free_hot.len() {
+        if self.hot_count() == 0 {
             return;
         }
         let Ok([last, frame]) = self.frames.get_disjoint_mut([frame_of(tick - 1), frame_of(tick)]) else { return };
@@ -118,14 +132,14 @@ impl History {
         &mut self.frames[frame_of(tick)]
     }
 
-    /// An actor's lanes at a tick that is at most [`MAX_AGE`] old, or `None` if they are the present ones.
+    /// An actor's words at a tick that is at most [`MAX_AGE`] old, or `None` if they are the present ones.
     #[inline]
-    pub(super) fn lanes_at(&self, past: Past, warmed: u64, tick: u64) -> Option<&[u32]> {
-        let (lanes, place) = match past.hot() {
+    pub(super) fn words_at(&self, past: Past, warmed: u64, tick: u64) -> Option<&[u32]> {
+        let (words, index) = match past.hot() {
             Some(hot) => (self.frame(tick.max(warmed - 1)), hot),
             None if tick < warmed => (self.formers[frame_of(warmed)].as_slice(), past.warm()),
             None => return None,
         };
-        Some(&lanes[place * self.lane_count..][..self.lane_count])
+        Some(&words[index * self.word_count..][..self.word_count])
     }
 }

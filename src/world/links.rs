@@ -1,11 +1,14 @@
-//! What ties an actor to others and to connections, and its settings at run time.
+//! What ties actors to each other, to groups and to connections.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+use slab::Slab;
 use smallvec::SmallVec;
 
-use super::{Flags, World};
+use super::Flags;
+use super::list::ActorList;
+use super::registry::Registry;
 use crate::error::{Error, Result};
-use crate::ids::{Actor, ConnectionId, GroupId, LevelId, Row, SpaceId};
-use crate::schema::descriptor::Dormancy;
+use crate::ids::{Actor, ConnectionId, GroupId, Row};
 use crate::schema::state::Draft;
 
 /// Who owns an actor.
@@ -29,42 +32,59 @@ impl From<Actor> for Owner {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Relation {
     Owner,
-    /// What it is attached to, or depends on.
+    /// What the actor is attached to, or depends on.
     Parent,
-    /// Its owner again, if it uses its owner's relevancy. So the followers of a pawn are found without its walls.
+    /// The owner again, if the actor uses its relevancy. So the followers of a pawn are found without its walls.
     Leader,
     Base,
     Instigator,
 }
 
-const RELATIONS: [Relation; 5] =
-    [Relation::Owner, Relation::Parent, Relation::Leader, Relation::Base, Relation::Instigator];
+impl Relation {
+    pub(super) const ALL: [Self; 5] = [Self::Owner, Self::Parent, Self::Leader, Self::Base, Self::Instigator];
+    /// Those along which relevancy spreads.
+    const FAMILY: [Self; 2] = [Self::Parent, Self::Leader];
+}
 
-/// What few actors have.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct ExtraKey(u32);
+
+impl ExtraKey {
+    /// The empty extra that most actors share, which is never written.
+    pub(super) const NONE: Self = Self(0);
+}
+
+/// What few actors have. An actor without one is *plain*. [`Links`] lends extras only to be read.
 #[derive(Default)]
 pub(crate) struct Extra {
-    /// For each relation, the other actor's row, and this one's place among its sources.
-    links: [Option<(Row, u32)>; RELATIONS.len()],
-    sources: [Vec<Row>; RELATIONS.len()],
-    /// The top of its chain of owners.
+    /// For each relation, the other actor's row, and this one's index among its sources.
+    links: [Option<(Row, u32)>; Relation::ALL.len()],
+    sources: [Vec<Row>; Relation::ALL.len()],
+    /// The top of the chain of owners.
     pub(crate) connection: Option<ConnectionId>,
-    /// The tick in which it came to that connection.
+    /// The tick in which the actor came to that connection.
     pub(crate) owned_since: u64,
-    /// Whether that connection possesses it.
     pub(crate) possessed: bool,
     pub(crate) attached: bool,
-    /// While it is attached.
-    pub(super) own_position: [f32; 3],
-    pub(crate) teleports: u8,
+    /// Where the actor goes back to when it is detached.
+    own_position: [f32; 3],
     pub(crate) groups: SmallVec<[GroupId; 1]>,
+    pub(crate) overrides: Overrides,
+}
+
+/// The ways in which one actor differs from its class. They share the links' entry, so one test finds a plain actor.
+#[derive(Default)]
+pub(crate) struct Overrides {
+    pub(crate) teleports: u8,
     pub(crate) property_group: Option<GroupId>,
-    /// In place of its class's.
-    pub(crate) frequency: Option<Option<f32>>,
-    pub(crate) absent: u64,
+    pub(super) frequency: Option<Option<f32>>,
+    /// The fields of the optional components that are not there.
+    pub(super) absent: u64,
     pub(super) switched_off: u64,
+    /// The writes that wait for a flush.
     pub(super) staged: Option<Box<Draft>>,
 }
 
@@ -83,249 +103,189 @@ impl Extra {
     /// The fields that nobody sees.
     #[inline]
     pub(crate) fn withheld(&self) -> u64 {
-        self.absent | self.switched_off
+        self.overrides.absent | self.overrides.switched_off
+    }
+
+    fn has_family(&self) -> bool {
+        Relation::FAMILY.into_iter().any(|by| self.link(by).is_some() || !self.sources(by).is_empty())
     }
 }
 
-impl World {
-    /// Who may see the actor, or how it is sent, may have changed.
-    pub(crate) fn refile(&mut self, row: Row) {
-        self.disturb(row);
-        self.changes.refiled.insert(row);
-        self.changes.links_changed |= self.rows[row.index()].is(Flags::LINKED);
+pub(super) struct Links {
+    extras: Slab<Extra>,
+    groups: FxHashMap<GroupId, ActorList>,
+}
+
+impl Links {
+    pub(super) fn new() -> Self {
+        Self { extras: Slab::from_iter([(0, Extra::default())]), groups: FxHashMap::default() }
     }
 
-    /// What connections are told of the actor may have changed.
-    pub(crate) fn restate(&mut self, row: Row) {
-        self.rows[row.index()].flags |= Flags::HEADER_CHANGED;
-        self.refile(row);
+    #[inline]
+    pub(super) fn of(&self, registry: &Registry, row: Row) -> &Extra {
+        &self.extras[registry[row].extra.0 as usize]
+    }
+
+    /// The actor is never plain again.
+    fn of_mut(&mut self, registry: &mut Registry, row: Row) -> &mut Extra {
+        let key = registry.extra_key_mut(row);
+        if *key == ExtraKey::NONE {
+            *key = ExtraKey(self.extras.insert(Extra::default()) as u32);
+        }
+        &mut self.extras[key.0 as usize]
+    }
+
+    pub(super) fn overrides_mut(&mut self, registry: &mut Registry, row: Row) -> &mut Overrides {
+        &mut self.of_mut(registry, row).overrides
+    }
+
+    pub(super) fn free(&mut self, key: ExtraKey) {
+        if key != ExtraKey::NONE {
+            self.extras.remove(key.0 as usize);
+        }
+    }
+
+    pub(super) fn members(&self, group: GroupId) -> Option<&ActorList> {
+        self.groups.get(&group)
     }
 
     /// The top of the actor's chain of attachments.
     #[inline]
-    pub(crate) fn anchor(&self, mut row: Row) -> Row {
-        while let Some(parent) = self.extra(row).link(Relation::Parent).filter(|_| self.extra(row).attached) {
-            row = parent;
+    pub(super) fn anchor(&self, registry: &Registry, mut row: Row) -> Row {
+        loop {
+            let extra = self.of(registry, row);
+            match extra.link(Relation::Parent) {
+                Some(parent) if extra.attached => row = parent,
+                _ => return row,
+            }
         }
-        row
-    }
-
-    pub(crate) fn frequency_of(&self, row: Row) -> Option<f32> {
-        self.extra(row).frequency.unwrap_or(self.class_of(row).settings.frequency)
     }
 
     /// The actor and all that lead to it through a relation, each after the one it is linked to.
-    pub(crate) fn tree(&self, row: Row, relation: Relation) -> SmallVec<[Row; 8]> {
-        let (mut rows, mut next) = (smallvec::smallvec![row], 0);
-        while let Some(&row) = SmallVec::<[Row; 8]>::as_slice(&rows).get(next) {
-            rows.extend_from_slice(self.extra(row).sources(relation));
+    pub(super) fn tree(&self, registry: &Registry, row: Row, relation: Relation) -> SmallVec<[Row; 8]> {
+        let (mut rows, mut next) = (SmallVec::from_slice(&[row]), 0);
+        while next < rows.len() {
+            rows.extend_from_slice(self.of(registry, rows[next]).sources(relation));
             next += 1;
         }
         rows
     }
 
-    fn check_no_cycle(&self, row: Row, target: Row) -> Result<()> {
-        let (mut open, mut seen) = (vec![target], rustc_hash::FxHashSet::default());
+    pub(super) fn check_no_cycle(&self, registry: &Registry, row: Row, target: Row) -> Result<()> {
+        let (mut open, mut seen) = (vec![target], FxHashSet::default());
         while let Some(above) = open.pop() {
             if above == row {
                 return Err(Error::Cycle);
             } else if seen.insert(above) {
-                open.extend(
-                    [Relation::Owner, Relation::Parent].into_iter().filter_map(|up| self.extra(above).link(up)),
-                );
+                let extra = self.of(registry, above);
+                open.extend(extra.link(Relation::Owner).into_iter().chain(extra.link(Relation::Parent)));
             }
         }
         Ok(())
     }
 
-    pub(crate) fn relink(&mut self, row: Row, relation: Relation, target: Option<Row>) {
-        let (kind, former) = (relation as usize, self.extra(row).links[relation as usize]);
-        if former.map(|(former, _)| former) == target {
-            return;
+    /// Changes one link. Returns the actors that thereby gained or lost [`Flags::LINKED`], or `None` if no family
+    /// changed.
+    pub(super) fn relink(
+        &mut self,
+        registry: &mut Registry,
+        row: Row,
+        relation: Relation,
+        target: Option<Row>,
+    ) -> Option<SmallVec<[Row; 3]>> {
+        let (kind, former) = (relation as usize, self.of(registry, row).link(relation));
+        if former == target {
+            return None;
         }
-        if let Some((former, place)) = former {
-            let sources = &mut self.extra_mut(former).sources[kind];
-            sources.swap_remove(place as usize);
-            if let Some(&moved) = sources.get(place as usize) {
-                self.extra_mut(moved).links[kind] = Some((former, place));
+        if let Some((former, index)) = self.of(registry, row).links[kind] {
+            let sources = &mut self.of_mut(registry, former).sources[kind];
+            sources.swap_remove(index as usize);
+            if let Some(&moved) = sources.get(index as usize) {
+                self.of_mut(registry, moved).links[kind] = Some((former, index));
             }
         }
-        self.extra_mut(row).links[kind] = target.map(|target| {
-            let sources = &mut self.extra_mut(target).sources[kind];
+        self.of_mut(registry, row).links[kind] = target.map(|target| {
+            let sources = &mut self.of_mut(registry, target).sources[kind];
             sources.push(row);
             (target, sources.len() as u32 - 1)
         });
-        if matches!(relation, Relation::Parent | Relation::Leader) {
-            self.changes.links_changed = true;
-            [Some(row), former.map(|(former, _)| former), target]
-                .into_iter()
-                .flatten()
-                .for_each(|row| self.note_links(row));
+        if relation == Relation::Parent && target.is_none() {
+            self.of_mut(registry, row).attached = false;
         }
+        if !Relation::FAMILY.contains(&relation) {
+            return None;
+        }
+        let mut flipped: SmallVec<_> = [Some(row), former, target].into_iter().flatten().collect();
+        flipped.retain(|&mut row| self.of(registry, row).has_family() != registry.is(row, Flags::LINKED));
+        for &row in &flipped {
+            registry.set(row, Flags::LINKED, !registry.is(row, Flags::LINKED));
+        }
+        Some(flipped)
     }
 
-    fn note_links(&mut self, row: Row) {
-        let extra = self.extra(row);
-        let linked = [Relation::Parent, Relation::Leader]
-            .into_iter()
-            .any(|by| extra.link(by).is_some() || !extra.sources(by).is_empty());
-        if linked != self.rows[row.index()].is(Flags::LINKED) {
-            self.rows[row.index()].set(Flags::LINKED, linked);
-            self.refile(row);
-        }
+    pub(super) fn set_connection(&mut self, registry: &mut Registry, row: Row, to: Option<ConnectionId>, tick: u64) {
+        let extra = self.of_mut(registry, row);
+        extra.connection = to;
+        extra.owned_since = tick;
     }
 
-    /// A change of owner ends a possession.
-    pub(crate) fn set_owner(&mut self, row: Row, owner: Option<Owner>) -> Result<()> {
-        let (by_actor, connection) = match owner {
-            Some(Owner::Actor(actor)) => {
-                self.check_no_cycle(row, self.living_row(actor)?)?;
-                (Some(actor.row), self.extra(actor.row).connection)
-            }
-            Some(Owner::Connection(connection)) => (None, Some(self.sight(connection).map(|_| connection)?)),
-            None => (None, None),
-        };
-        self.assign_owner(row, by_actor, connection);
-        Ok(())
+    pub(super) fn set_possessed(&mut self, registry: &mut Registry, row: Row, possessed: bool) {
+        self.of_mut(registry, row).possessed = possessed;
     }
 
-    pub(super) fn assign_owner(&mut self, row: Row, by_actor: Option<Row>, connection: Option<ConnectionId>) {
-        let former = self.extra(row).connection;
-        if (self.extra(row).link(Relation::Owner), former) == (by_actor, connection) {
-            return;
-        }
-        self.relink(row, Relation::Owner, by_actor);
-        if self.class_of(row).settings.use_owner_relevancy {
-            self.relink(row, Relation::Leader, by_actor);
-        }
-        self.restate(row);
-        if former == connection {
-            return;
-        }
-        for row in self.tree(row, Relation::Owner) {
-            self.set_possessed(row, false);
-            former.inspect(|&former| self.note_owned(former, row, false));
-            connection.inspect(|&connection| self.note_owned(connection, row, true));
-            self.extra_mut(row).connection = connection;
-            self.extra_mut(row).owned_since = self.tick;
-            self.restate(row);
-        }
-    }
-
-    /// `attached` also puts the child where its parent is.
-    pub(crate) fn set_parent(&mut self, row: Row, parent: Option<Row>, attached: bool) -> Result<()> {
-        parent.map_or(Ok(()), |parent| self.check_no_cycle(row, parent))?;
-        self.assign_parent(row, parent, attached);
-        Ok(())
-    }
-
-    fn assign_parent(&mut self, row: Row, parent: Option<Row>, attached: bool) {
-        let attached = attached && parent.is_some();
-        if (self.extra(row).link(Relation::Parent), self.extra(row).attached) == (parent, attached) {
-            return;
-        }
-        self.uproot(row);
-        match (std::mem::replace(&mut self.extra_mut(row).attached, attached), attached) {
-            (false, true) => self.extra_mut(row).own_position = self.poses[row.index()].position,
-            (true, false) => self.poses[row.index()].position = self.extra(row).own_position,
+    /// Puts the actor's `position` aside when it is attached, and back when it is detached.
+    pub(super) fn set_attached(&mut self, registry: &mut Registry, row: Row, attached: bool, position: &mut [f32; 3]) {
+        let extra = self.of_mut(registry, row);
+        match (extra.attached, attached) {
+            (false, true) => extra.own_position = *position,
+            (true, false) => *position = extra.own_position,
             _ => {}
         }
-        self.relink(row, Relation::Parent, parent);
-        self.restate(row);
-        self.refile_tree(row);
+        extra.attached = attached;
     }
 
-    /// What is attached to the actor is where it is.
-    fn refile_tree(&mut self, row: Row) {
-        self.tree(row, Relation::Parent).into_iter().for_each(|row| self.refile(row));
-        self.changes.moved.insert(row);
-        self.changes.carriers_moved = true;
+    pub(super) fn set_own_position(&mut self, registry: &mut Registry, row: Row, position: [f32; 3]) {
+        self.of_mut(registry, row).own_position = position;
     }
 
-    /// Nothing stays linked to an actor that has died.
-    pub(super) fn release_dependents(&mut self, row: Row) {
-        for relation in RELATIONS {
-            while let Some(&source) = self.extra(row).sources(relation).last() {
-                match relation {
-                    Relation::Owner => self.assign_owner(source, None, None),
-                    Relation::Parent => self.assign_parent(source, None, false),
-                    _ => self.relink(source, relation, None),
-                }
-            }
-        }
-    }
-
-    /// Takes a dead actor out of every list that the world keeps.
-    pub(super) fn unlink(&mut self, row: Row) {
-        if self.rows[row.index()].is_plain() {
-            return;
-        }
-        self.extra(row).connection.inspect(|&connection| self.note_owned(connection, row, false));
-        self.extra_mut(row).attached = false;
-        RELATIONS.into_iter().for_each(|relation| self.relink(row, relation, None));
-        self.extra(row).groups.clone().into_iter().for_each(|group| self.set_member(row, group, false));
-    }
-
-    pub(crate) fn set_member(&mut self, row: Row, group: GroupId, member: bool) {
-        let actor = self.handle(row);
+    /// Returns whether that was a change.
+    pub(super) fn set_member(&mut self, registry: &mut Registry, row: Row, group: GroupId, member: bool) -> bool {
         let members = self.groups.entry(group).or_default();
-        let changed = members.set(actor, member);
+        let changed = members.set(registry.handle(row), member);
         if members.is_empty() {
             self.groups.remove(&group);
         }
-        if changed {
-            let groups = &mut self.extra_mut(row).groups;
-            if member {
-                groups.push(group)
-            } else {
-                groups.retain(|other| *other != group)
-            }
-            self.refile(row);
+        if changed && member {
+            self.of_mut(registry, row).groups.push(group);
+        } else if changed {
+            self.of_mut(registry, row).groups.retain(|other| *other != group);
         }
+        changed
     }
 
-    pub(crate) fn set_flag(&mut self, row: Row, flag: Flags, on: bool) {
-        if self.rows[row.index()].is(flag) != on {
-            if flag == Flags::HIDDEN {
-                self.uproot(row);
+    #[cfg(feature = "internals")]
+    pub(super) fn validate(&self, registry: &Registry) {
+        let keys = registry.records().iter().filter(|record| record.extra != ExtraKey::NONE);
+        assert_eq!(self.extras.len(), 1 + keys.count(), "the count of extras");
+        let memberships: usize = self.extras.iter().map(|(_, extra)| extra.groups.len()).sum();
+        assert_eq!(memberships, self.groups.values().map(ActorList::len).sum(), "the count of group members");
+        for row in registry.rows_with(Flags::PRESENT, 0) {
+            let (extra, actor) = (self.of(registry, row), registry.handle(row));
+            for by in Relation::ALL {
+                if let Some((target, index)) = extra.links[by as usize] {
+                    assert!(!registry.is_dead(target), "row {row:?}'s {by:?} is dead");
+                    assert_eq!(self.of(registry, target).sources(by).get(index as usize), Some(&row), "a {by:?} link");
+                }
+                let links_back = |&source: &Row| self.of(registry, source).link(by) == Some(row);
+                assert!(extra.sources(by).iter().all(links_back), "row {row:?} has a stale {by:?} source");
             }
-            self.rows[row.index()].set(flag, on);
-            self.refile(row);
-        }
-    }
-
-    pub(crate) fn set_space(&mut self, row: Row, space: SpaceId) {
-        self.move_site(row, space, self.sites[row.index()].level());
-    }
-
-    pub(crate) fn set_level(&mut self, row: Row, level: Option<LevelId>) {
-        self.move_site(row, self.sites[row.index()].space, level);
-    }
-
-    fn move_site(&mut self, row: Row, space: SpaceId, level: Option<LevelId>) {
-        if (self.sites[row.index()].space, self.sites[row.index()].level()) != (space, level) {
-            self.uproot(row);
-            self.put_site(row, space, level);
-            self.refile_tree(row);
-        }
-    }
-
-    pub(crate) fn set_dormancy(&mut self, row: Row, mode: Dormancy) -> Result<()> {
-        let (former, class) = (self.sites[row.index()].dormancy, self.class_of(row).name());
-        match (former, mode) {
-            _ if former == mode => return Ok(()),
-            (Dormancy::Never, Dormancy::Awake) => return Ok(()),
-            (Dormancy::Never, _) => {
-                return Err(Error::invalid(format!("this {class} cannot sleep: its dormancy is Never")));
+            if let Some(owner) = extra.link(Relation::Owner) {
+                assert_eq!(extra.connection, self.of(registry, owner).connection, "row {row:?}'s connection");
             }
-            (_, Dormancy::Initial) => {
-                return Err(Error::invalid("only a map actor that was never flushed is Initial; use All"));
-            }
-            (_, Dormancy::Never | Dormancy::Awake) => self.flush(row),
-            _ => {}
+            assert_eq!(registry.is(row, Flags::LINKED), extra.has_family(), "whether row {row:?} is linked");
+            assert!(!extra.attached || extra.link(Relation::Parent).is_some(), "row {row:?} is attached to nothing");
+            assert!(!extra.possessed || extra.connection.is_some(), "row {row:?} is possessed by nobody");
+            assert!(extra.groups.iter().all(|group| self.groups[group].contains(actor)), "row {row:?}'s groups");
         }
-        self.refile(row);
-        self.enter_mode(row, mode);
-        Ok(())
     }
 }

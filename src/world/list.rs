@@ -14,14 +14,14 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 /// A set of actors for a node to offer with [`Offers::offer_list`](crate::graph::Offers::offer_list).
 ///
-/// It keeps track of who came and went, so offering it costs a connection only its changes, however long it is.
+/// The list keeps track of who came and went, so offering it costs a connection only its changes, however long it is.
 #[derive(Debug)]
 pub struct ActorList {
-    pub(crate) id: u64,
+    id: u64,
     actors: Vec<Actor>,
-    poses: FxHashMap<Actor, u32>,
-    /// How many edits it has had.
-    pub(crate) version: u64,
+    indices: FxHashMap<Actor, u32>,
+    /// How many edits the list has had.
+    version: u64,
     edits: VecDeque<Edit>,
 }
 
@@ -34,7 +34,7 @@ pub(crate) enum Edit {
 impl Default for ActorList {
     fn default() -> Self {
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self { id, actors: Vec::new(), poses: FxHashMap::default(), version: 0, edits: VecDeque::new() }
+        Self { id, actors: Vec::new(), indices: FxHashMap::default(), version: 0, edits: VecDeque::new() }
     }
 }
 
@@ -48,7 +48,7 @@ impl ActorList {
     pub fn insert(&mut self, actor: Actor) -> bool {
         let is_new = !self.contains(actor);
         if is_new {
-            self.poses.insert(actor, self.actors.len() as u32);
+            self.indices.insert(actor, self.actors.len() as u32);
             self.actors.push(actor);
             self.log(Edit::Push(actor));
         }
@@ -57,18 +57,18 @@ impl ActorList {
 
     /// Removes an actor, and returns whether it was there. The last one takes its place.
     pub fn remove(&mut self, actor: Actor) -> bool {
-        let Some(place) = self.poses.remove(&actor) else { return false };
-        self.actors.swap_remove(place as usize);
-        if let Some(&moved) = self.actors.get(place as usize) {
-            self.poses.insert(moved, place);
+        let Some(index) = self.indices.remove(&actor) else { return false };
+        self.actors.swap_remove(index as usize);
+        if let Some(&moved) = self.actors.get(index as usize) {
+            self.indices.insert(moved, index);
         }
-        self.log(Edit::SwapRemove(place));
+        self.log(Edit::SwapRemove(index));
         true
     }
 
     /// Whether it holds the actor.
     pub fn contains(&self, actor: Actor) -> bool {
-        self.poses.contains_key(&actor)
+        self.indices.contains_key(&actor)
     }
 
     /// Its actors.
@@ -84,6 +84,15 @@ impl ActorList {
     /// Whether it holds none.
     pub fn is_empty(&self) -> bool {
         self.actors.is_empty()
+    }
+
+    /// A number that no other list has had.
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub(crate) fn version(&self) -> u64 {
+        self.version
     }
 
     pub(crate) fn set(&mut self, actor: Actor, member: bool) -> bool {

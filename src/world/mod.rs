@@ -1,40 +1,50 @@
-//! The server's actors, in tables of columns, and what each connection looks from.
+//! The server's actors, and what each connection looks from.
+//!
+//! [`World`] is made of parts, each of which keeps its fields to itself and states its invariants in `validate`.
+//! A change that spans several parts goes through [`ActorMut`] if it is to one actor, and otherwise through `lifecycle`.
 
 mod batch;
-mod by_id;
-mod commit;
+mod changes;
+mod edit;
 mod history;
 mod lifecycle;
 pub(crate) mod links;
 pub(crate) mod list;
+mod locations;
+mod map_actors;
+pub(crate) mod observers;
 mod public_changes;
 mod read;
 mod record;
-pub(crate) mod sight;
-mod states;
-mod table;
-mod write;
+mod registry;
+mod tables;
+pub(crate) mod viewer;
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use self::by_id::ById;
-use self::commit::ChangeSet;
-pub(crate) use self::commit::{Filing, RowSet};
-use self::links::Extra;
-use self::links::Relation;
+use self::batch::Batch;
+pub(crate) use self::changes::{ChangeSet, Mark, RowSet};
+use self::edit::ActorMut;
+pub(crate) use self::lifecycle::DriverEvent;
+use self::links::{Extra, ExtraKey, Links, Relation};
 use self::list::ActorList;
-pub(crate) use self::record::{Flags, Pose, Record, Site};
-use self::sight::Sight;
-use self::table::Table;
-use crate::error::{Error, Result};
-use crate::ids::{Actor, ActorId, GroupId, Row, SpaceId};
+use self::locations::Locations;
+pub(crate) use self::locations::Pose;
+use self::map_actors::MapActors;
+use self::observers::{Observers, Preference};
+pub(crate) use self::record::Flags;
+use self::registry::Registry;
+use self::tables::Tables;
+use self::viewer::Viewer;
+use crate::codec::short_update::Change;
+use crate::error::Result;
+use crate::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, Row, SpaceId};
 use crate::map::Map;
 use crate::prefetch::prefetch_element;
 use crate::schema::Schema;
 use crate::schema::class::Class;
+use crate::schema::descriptor::Dormancy;
+use crate::schema::state::StateView;
 use crate::spatial::UpAxis;
 use crate::spatial::kernel::SimdLevel;
 use crate::spatial::patches::Patch;
@@ -47,45 +57,28 @@ pub(crate) const NONE: u32 = u32::MAX;
 /// A despawned actor reads as an error at once. During a tick it can still be read, until nodes are told to remove it.
 pub struct World {
     schema: Schema,
-    pub(crate) classes: Vec<Arc<Class>>,
     /// The tick that writes are stamped with: the one being served, or else the next.
     tick: u64,
-    pub(crate) up: UpAxis,
     simd: SimdLevel,
-    /// Whether any actor was ever outside the default space.
-    has_spaces: bool,
-    /// The flag of the rows whose handles work now.
-    readable: Flags,
-    pub(crate) rows: Vec<Record>,
-    ids: Vec<ActorId>,
-    pub(crate) poses: Vec<Pose>,
-    pub(crate) sites: Vec<Site>,
-    /// For those that are static, or were ever asleep.
-    patches: Vec<Option<Patch>>,
-    /// Only as long as the last row that has any.
-    user_data: Vec<u64>,
-    tables: Vec<Table>,
-    extras: Vec<Extra>,
-    free_extras: Vec<u32>,
-    free_rows: Vec<Row>,
-    /// The newest row of each id that is not the map's, until it is freed.
-    by_id: ById,
-    next_id: u64,
-    /// For each row that took the id of one that was not yet freed, its place among all such rows.
-    incarnations: FxHashMap<Row, u64>,
-    last_incarnation: u64,
-    /// The rows that share an id, or once did, oldest first.
-    namesakes: FxHashMap<ActorId, SmallVec<[Row; 2]>>,
-    living: usize,
     max_actors: usize,
-    pub(crate) map: Option<Map>,
-    /// The row that each of the map's entries was given.
-    map_rows: Vec<Row>,
-    pub(crate) groups: FxHashMap<GroupId, ActorList>,
-    pub(crate) sights: Vec<Sight>,
-    pub(crate) changes: ChangeSet,
-    words: Vec<u32>,
-    runs: Vec<batch::Run>,
+    registry: Registry,
+    tables: Tables,
+    links: Links,
+    locations: Locations,
+    map_actors: MapActors,
+    observers: Observers,
+    changes: ChangeSet,
+    batch: Batch,
+}
+
+/// Gives the crate the reads that one part answers alone.
+macro_rules! forward {
+    ($($part:ident.$name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        #[inline]
+        pub(crate) fn $name(&self, $($argument: $type),*) -> $result {
+            self.$part.$name($($argument),*)
+        }
+    )*};
 }
 
 impl World {
@@ -97,78 +90,46 @@ impl World {
         up: UpAxis,
         simd: SimdLevel,
     ) -> Self {
+        let (registry, tables) = (Registry::new(first_id), Tables::new(&schema));
+        let (links, locations) = (Links::new(), Locations::new(up));
+        let (map_actors, observers, changes, batch) = Default::default();
         Self {
-            classes: schema.class_table().to_vec(),
-            tables: schema.classes().map(Table::new).collect(),
             schema,
             tick,
-            up,
             simd,
-            has_spaces: false,
-            readable: Flags::ALIVE,
-            rows: Vec::new(),
-            ids: Vec::new(),
-            poses: Vec::new(),
-            sites: Vec::new(),
-            patches: Vec::new(),
-            user_data: Vec::new(),
-            extras: vec![Extra::default()],
-            free_extras: Vec::new(),
-            free_rows: Vec::new(),
-            by_id: ById::default(),
-            next_id: first_id,
-            incarnations: FxHashMap::default(),
-            last_incarnation: 0,
-            namesakes: FxHashMap::default(),
-            living: 0,
             max_actors,
-            map: None,
-            map_rows: Vec::new(),
-            groups: FxHashMap::default(),
-            sights: Vec::new(),
-            changes: ChangeSet::default(),
-            words: Vec::new(),
-            runs: Vec::new(),
+            registry,
+            tables,
+            links,
+            locations,
+            map_actors,
+            observers,
+            changes,
+            batch,
         }
     }
 
-    #[inline]
-    pub(crate) fn handle(&self, row: Row) -> Actor {
-        Actor { row, generation: self.rows[row.index()].generation }
-    }
-
-    #[inline]
-    pub(crate) fn row_with(&self, actor: Actor, flags: Flags) -> Option<Row> {
-        let row = self.rows.get(actor.row.index())?;
-        (row.generation == actor.generation && row.is(flags)).then_some(actor.row)
-    }
-
-    #[inline]
-    pub(crate) fn living_row(&self, actor: Actor) -> Result<Row> {
-        match self.row_with(actor, self.readable) {
-            Some(row) => Ok(row),
-            None => Err(Error::StaleActor(actor)),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn known_row(&self, actor: Actor) -> Option<Row> {
-        self.row_with(actor, Flags::PRESENT)
-    }
-
-    #[inline]
-    pub(crate) fn is(&self, row: Row, any_of: Flags) -> bool {
-        self.rows[row.index()].is(any_of)
-    }
-
-    #[inline]
-    pub(crate) fn is_plain(&self, row: Row) -> bool {
-        self.rows[row.index()].is_plain()
-    }
-
-    #[inline]
-    pub(crate) fn id_of(&self, row: Row) -> ActorId {
-        self.ids[row.index()]
+    forward! {
+        registry.is(row: Row, any_of: Flags) -> bool;
+        registry.is_dead(row: Row) -> bool;
+        registry.handle(row: Row) -> Actor;
+        registry.row_with(actor: Actor, any_of: Flags) -> Option<Row>;
+        registry.living_row(actor: Actor) -> Result<Row>;
+        registry.row_capacity() -> usize;
+        registry.id_of(row: Row) -> ActorId;
+        registry.incarnation(row: Row) -> u64;
+        registry.same_id(row: Row) -> impl Iterator<Item = Row>;
+        locations.up() -> UpAxis;
+        locations.has_spaces() -> bool;
+        locations.poses() -> &[Pose];
+        locations.position_of(row: Row) -> [f32; 3];
+        locations.cull_distance_of(row: Row) -> f32;
+        locations.level_of(row: Row) -> Option<LevelId>;
+        locations.dormancy_of(row: Row) -> Dormancy;
+        locations.patch_of(row: Row) -> Option<Patch>;
+        locations.prefetch_range(row: Row) -> ();
+        links.members(group: GroupId) -> Option<&ActorList>;
+        map_actors.map() -> Option<&Map>;
     }
 
     #[inline]
@@ -177,23 +138,40 @@ impl World {
     }
 
     #[inline]
-    pub(crate) fn has_spaces(&self) -> bool {
-        self.has_spaces
+    pub(crate) fn changes(&self) -> &ChangeSet {
+        &self.changes
     }
 
     #[inline]
-    pub(crate) fn cull_distance_of(&self, row: Row) -> f32 {
-        self.sites[row.index()].cull_distance
+    pub(crate) fn observers(&self) -> &Observers {
+        &self.observers
+    }
+
+    /// The row of an actor that may be offered, as one that was just despawned still may.
+    #[inline]
+    pub(crate) fn known_row(&self, actor: Actor) -> Option<Row> {
+        self.row_with(actor, Flags::PRESENT)
+    }
+
+    /// The row of the map actor that a ghost stands for, unless it was freed.
+    pub(crate) fn origin_of(&self, ghost: Row) -> Option<Row> {
+        self.map_actors.row_of(self.id_of(ghost), &self.registry)
     }
 
     #[inline]
-    pub(crate) fn patch_of(&self, row: Row) -> Option<Patch> {
-        self.patches[row.index()]
+    pub(crate) fn class_of(&self, row: Row) -> &Class {
+        self.tables.class(self.registry[row].class)
+    }
+
+    /// Whether the actor has no [`Extra`] of its own.
+    #[inline]
+    pub(crate) fn is_plain(&self, row: Row) -> bool {
+        self.registry[row].extra == ExtraKey::NONE
     }
 
     #[inline]
-    pub(crate) fn poses(&self) -> &[Pose] {
-        &self.poses
+    pub(crate) fn extra(&self, row: Row) -> &Extra {
+        self.links.of(&self.registry, row)
     }
 
     #[inline]
@@ -206,71 +184,133 @@ impl World {
         self.extra(row).sources(relation)
     }
 
+    /// The actor's parent, that one's parent, and so on.
     #[inline]
     pub(crate) fn ancestors(&self, row: Row) -> impl Iterator<Item = Row> {
         std::iter::successors(self.link(row, Relation::Parent), |&row| self.link(row, Relation::Parent))
     }
 
-    #[inline]
-    pub(crate) fn changes(&self) -> &ChangeSet {
-        &self.changes
-    }
-
-    #[inline]
-    pub(crate) fn keep_dead_row(&mut self, row: Row) {
-        self.changes.needed.insert(row);
-    }
-
-    #[inline]
-    pub(crate) fn is_dead(&self, row: Row) -> bool {
-        !self.rows[row.index()].is(Flags::ALIVE | Flags::GHOST)
-    }
-
-    #[inline]
-    pub(crate) fn class_of(&self, row: Row) -> &Class {
-        &self.classes[self.rows[row.index()].class.index()]
-    }
-
-    #[inline]
-    pub(crate) fn extra(&self, row: Row) -> &Extra {
-        &self.extras[self.rows[row.index()].extra as usize]
-    }
-
-    pub(crate) fn extra_mut(&mut self, row: Row) -> &mut Extra {
-        let index = &mut self.rows[row.index()].extra;
-        if *index == 0 {
-            *index = self.free_extras.pop().unwrap_or_else(|| {
-                self.extras.push(Extra::default());
-                self.extras.len() as u32 - 1
-            });
-        }
-        &mut self.extras[*index as usize]
-    }
-
-    pub(crate) fn user_data_of(&self, row: Row) -> u64 {
-        self.user_data.get(row.index()).copied().unwrap_or(0)
-    }
-
-    pub(crate) fn set_user_data(&mut self, row: Row, data: u64) {
-        self.user_data.resize(self.user_data.len().max(row.index() + 1), 0);
-        self.user_data[row.index()] = data;
+    pub(crate) fn tree(&self, row: Row, relation: Relation) -> SmallVec<[Row; 8]> {
+        self.links.tree(&self.registry, row, relation)
     }
 
     pub(crate) fn space_of(&self, row: Row) -> SpaceId {
-        self.sites[self.anchor(row).index()].space
+        self.locations.space_of(self.links.anchor(&self.registry, row))
+    }
+
+    pub(crate) fn frequency_of(&self, row: Row) -> Option<f32> {
+        self.extra(row).overrides.frequency.unwrap_or(self.class_of(row).settings.frequency)
+    }
+
+    /// The replicated state.
+    #[inline]
+    pub(crate) fn state(&self, row: Row) -> StateView<'_> {
+        self.tables.state(&self.registry[row], self.extra(row).overrides.absent)
+    }
+
+    /// The state as the game last wrote it.
+    fn latest_state(&self, row: Row) -> StateView<'_> {
+        match &self.extra(row).overrides.staged {
+            Some(draft) => draft.state.view(self.class_of(row), draft.absent),
+            None => self.state(row),
+        }
+    }
+
+    /// The fields that changed after `tick`.
+    #[inline]
+    pub(crate) fn changed_since(&self, row: Row, tick: u64) -> u64 {
+        self.tables.of(self.registry[row].class).changed_since(self.registry[row].values, tick)
+    }
+
+    /// The actor's words at a tick that is recent enough for differences.
+    #[inline]
+    pub(crate) fn words_at(&self, row: Row, tick: u64) -> &[u32] {
+        self.tables.of(self.registry[row].class).words_at(self.registry[row].values, tick)
+    }
+
+    /// The fields whose changes a stranger is sent.
+    #[inline]
+    pub(crate) fn public_fields(&self, row: Row) -> u64 {
+        self.class_of(row).public.live & !self.extra(row).withheld()
+    }
+
+    /// Gives the leading rows that are of one class, each with what a stranger lacks of it since a recent tick.
+    /// They must have been written in this tick. Returns the others.
+    #[inline(always)]
+    pub(crate) fn visit_public_changes<'a>(
+        &self,
+        id: ClassId,
+        mut rows: &'a [Row],
+        tick: u64,
+        mut visit: impl FnMut(Row, Change),
+    ) -> &'a [Row] {
+        let (live, change_of) = (self.tables.class(id).public.live, self.tables.of(id).changes_since(tick));
+        while let Some((&row, rest)) = rows.split_first()
+            && self.registry[row].class == id
+        {
+            let live = if self.is_plain(row) { live } else { live & !self.extra(row).withheld() };
+            visit(row, change_of(self.registry[row].values, live));
+            rows = rest;
+        }
+        rows
     }
 
     /// Fetches what deciding on an actor reads. One that comes or goes is seldom in the cache.
     #[inline]
     pub(crate) fn prefetch_row(&self, row: Row) {
-        prefetch_element(&self.rows, row.index());
-        prefetch_element(&self.sites, row.index());
-        prefetch_element(&self.patches, row.index());
+        prefetch_element(self.registry.records(), row.index());
+        self.locations.prefetch_settings(row);
+    }
+
+    /// Fetches what a spawn reads.
+    #[inline]
+    pub(crate) fn prefetch_state(&self, row: Row) {
+        self.registry.prefetch_id(row);
+        self.tables.of(self.registry[row].class).prefetch(self.registry[row].values);
+    }
+
+    #[inline]
+    pub(crate) fn edit(&mut self, actor: Actor) -> Result<ActorMut<'_>> {
+        self.living_row(actor).map(|row| ActorMut::new(self, row))
+    }
+
+    #[inline]
+    pub(crate) fn observers_mut(&mut self) -> &mut Observers {
+        &mut self.observers
+    }
+
+    #[inline]
+    pub(crate) fn set_viewers(&mut self, connection: ConnectionId, viewers: &[Viewer]) -> Result<()> {
+        self.observers.set_viewers(&self.registry, connection, viewers)
+    }
+
+    /// Returns whether the actor was taken off the connection's list.
+    pub(crate) fn set_preference(&mut self, connection: ConnectionId, actor: Actor, to: Preference) -> Result<bool> {
+        self.living_row(actor)?;
+        Ok(self.observers.get_mut(connection)?.set_preference(&self.registry, actor, to))
+    }
+
+    /// Keeps a dead row from being freed in the next commit.
+    pub(crate) fn keep_dead_row(&mut self, row: Row) {
+        self.changes.keep_dead_row(row);
+    }
+
+    /// Panics if a part's invariants do not hold. They hold at any time between two ticks.
+    #[cfg(feature = "internals")]
+    #[allow(dead_code, reason = "for the simulator")]
+    pub(crate) fn validate(&self) {
+        self.registry.validate();
+        self.tables.validate(&self.registry, self.tick);
+        self.links.validate(&self.registry);
+        self.locations.validate(&self.registry);
+        self.map_actors.validate(&self.registry);
+        self.observers.validate(&self.registry, &self.links);
+        self.changes.validate(&self.registry);
     }
 }
 
 impl std::fmt::Debug for World {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "World({} actors, tick {})", self.living, self.tick)
+        write!(f, "World({} actors, tick {})", self.len(), self.tick)
     }
 }

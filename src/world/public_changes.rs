@@ -7,7 +7,7 @@ use crate::spatial::patches::{Patch, PatchSet};
 #[derive(Default)]
 pub(crate) struct PublicChanges {
     rows: Vec<Row>,
-    /// One or zero for each row, which takes half the instructions of a bit to test. Its length is a power of two.
+    /// One or zero for each row, which takes half the instructions of a bit to test. The length is a power of two.
     marks: Vec<u8>,
     /// Where those that have a patch are.
     patches: PatchSet,

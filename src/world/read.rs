@@ -3,9 +3,9 @@
 use glam::Vec3;
 
 use super::links::{Owner, Relation};
-use super::{Flags, World};
+use super::{Flags, Mark, World};
 use crate::error::Result;
-use crate::ids::{Actor, ActorId, ConnectionId, LevelId, Row, SpaceId, Tick};
+use crate::ids::{Actor, ActorId, ConnectionId, LevelId, SpaceId, Tick};
 use crate::schema::Schema;
 use crate::schema::class::Class;
 use crate::schema::descriptor::{Dormancy, Property, Replicate};
@@ -24,12 +24,12 @@ impl World {
 
     /// How many actors are alive.
     pub fn len(&self) -> usize {
-        self.living
+        self.registry.living()
     }
 
     /// Whether no actor is alive.
     pub fn is_empty(&self) -> bool {
-        self.living == 0
+        self.registry.living() == 0
     }
 
     /// Whether the actor is alive.
@@ -39,8 +39,8 @@ impl World {
 
     /// The living actor with this id, which may be one of the map's.
     pub fn find(&self, id: ActorId) -> Option<Actor> {
-        let spawned = self.by_id.get(id, &self.ids).map(|row| self.handle(row));
-        spawned.or_else(|| Some(self.handle(self.map_row(id)?))).filter(|&actor| self.contains(actor))
+        let row = self.registry.newest_with(id).or_else(|| self.map_actors.row_of(id, &self.registry))?;
+        Some(self.handle(row)).filter(|&actor| self.contains(actor))
     }
 
     /// Every living actor.
@@ -51,17 +51,13 @@ impl World {
     /// The living actors whose [`index`](Actor::index) is at least `first`, in its order. It lets a pass over a large
     /// world stop, and go on in a later tick.
     pub fn actors_from(&self, first: usize) -> impl Iterator<Item = Actor> {
-        self.living_among((first.min(self.rows.len()) as u32..self.rows.len() as u32).map(Row::new))
+        self.registry.rows_with(Flags::ALIVE, first).map(|row| self.handle(row))
     }
 
     /// Every living actor of the class `C`.
     pub fn actors_of<C: Replicate>(&self) -> impl Iterator<Item = Actor> {
-        let rows = self.schema.class_id::<C>().map_or(&[][..], |class| &self.tables[class.index()].rows);
-        self.living_among(rows.iter().copied())
-    }
-
-    fn living_among(&self, rows: impl Iterator<Item = Row>) -> impl Iterator<Item = Actor> {
-        rows.filter(|&row| self.rows[row.index()].is(Flags::ALIVE)).map(|row| self.handle(row))
+        let rows = self.schema.class_id::<C>().map_or(&[][..], |class| self.tables.of(class).rows());
+        rows.iter().filter(|&&row| self.is(row, Flags::ALIVE)).map(|&row| self.handle(row))
     }
 
     /// One property, as clients get it: quantized. A write that awaits a manual flush is seen here already.
@@ -83,72 +79,70 @@ impl World {
 
     /// The actor's id.
     pub fn id(&self, actor: Actor) -> Result<ActorId> {
-        Ok(self.ids[self.living_row(actor)?.index()])
+        Ok(self.id_of(self.living_row(actor)?))
     }
 
     /// The number that the game keeps on the actor. Zero until it is set.
     pub fn user_data(&self, actor: Actor) -> Result<u64> {
-        Ok(self.user_data_of(self.living_row(actor)?))
+        Ok(self.registry.user_data(self.living_row(actor)?))
     }
 
     /// The actor's class.
     pub fn class(&self, actor: Actor) -> Option<&Class> {
-        Some(self.class_of(self.row_with(actor, self.readable)?))
+        Some(self.class_of(self.registry.readable_row(actor)?))
     }
 
     /// Where relevancy takes the actor to be: its position as the game gave it, or that of what it is attached to.
     pub fn position(&self, actor: Actor) -> Option<Vec3> {
-        let position = self.poses[self.anchor(self.row_with(actor, self.readable)?).index()].position;
+        let position = self.position_of(self.links.anchor(&self.registry, self.registry.readable_row(actor)?));
         (!position[0].is_nan()).then_some(position.into())
     }
 
     /// The actor's cull distance.
     pub fn cull_distance(&self, actor: Actor) -> Option<f32> {
-        Some(self.sites[self.row_with(actor, self.readable)?.index()].cull_distance)
+        Some(self.cull_distance_of(self.registry.readable_row(actor)?))
     }
 
     /// The space that the actor is in, or that what it is attached to is in.
     pub fn space(&self, actor: Actor) -> Option<SpaceId> {
-        Some(self.space_of(self.row_with(actor, self.readable)?))
+        Some(self.space_of(self.registry.readable_row(actor)?))
     }
 
     /// The actor's streaming level, if it has one.
     pub fn level(&self, actor: Actor) -> Option<LevelId> {
-        self.sites[self.row_with(actor, self.readable)?.index()].level()
+        self.level_of(self.registry.readable_row(actor)?)
     }
 
     /// The actor's dormancy mode.
     pub fn dormancy(&self, actor: Actor) -> Option<Dormancy> {
-        Some(self.sites[self.row_with(actor, self.readable)?.index()].dormancy)
+        Some(self.dormancy_of(self.registry.readable_row(actor)?))
     }
 
     /// The actor's owner, if it has one.
     pub fn owner(&self, actor: Actor) -> Option<Owner> {
-        let extra = self.extra(self.row_with(actor, self.readable)?);
+        let extra = self.extra(self.registry.readable_row(actor)?);
         let by_actor = extra.link(Relation::Owner).map(|row| Owner::Actor(self.handle(row)));
         by_actor.or(extra.connection.map(Owner::Connection))
     }
 
     /// The connection at the top of the actor's chain of owners.
     pub fn owning_connection(&self, actor: Actor) -> Option<ConnectionId> {
-        self.extra(self.row_with(actor, self.readable)?).connection
+        self.extra(self.registry.readable_row(actor)?).connection
     }
 
     /// The actor that this one is attached to or depends on.
     pub fn parent(&self, actor: Actor) -> Option<Actor> {
-        Some(self.handle(self.extra(self.row_with(actor, self.readable)?).link(Relation::Parent)?))
+        Some(self.handle(self.link(self.registry.readable_row(actor)?, Relation::Parent)?))
     }
 
     /// True only if the actor has no owner, link or group, and is not always relevant. It can then be relevant only
     /// by distance, as a viewer's controller or target, or by being listed. For a driver's quick first test.
     pub fn goes_by_distance_alone(&self, actor: Actor) -> bool {
-        self.known_row(actor)
-            .map(|row| &self.rows[row.index()])
-            .is_some_and(|row| row.is_plain() && !row.is(Flags::ALWAYS))
+        self.known_row(actor).is_some_and(|row| self.is_plain(row) && !self.is(row, Flags::ALWAYS))
     }
 
     /// The actors whose position changed since the last tick. For a node's `prepare`.
     pub fn moved(&self) -> impl Iterator<Item = Actor> {
-        self.changes.moved.rows().iter().map(|&row| self.handle(row))
+        self.changes.marked(Mark::Moved).rows().iter().map(|&row| self.handle(row))
     }
 }

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use crate::graph::node::{AnyNode, AnyState};
 use crate::graph::{Node, NodeId, NodeInfo, Offers, View};
+use crate::world::DriverEvent;
 use crate::{Actor, World};
 
 /// A node made of others. Each child hears of every actor, and all are asked.
@@ -48,15 +49,15 @@ impl Node for Children {
     }
 
     fn add(&mut self, actor: Actor, world: &World) {
-        self.0.iter_mut().for_each(|child| child.add_any(actor, world));
+        self.0.iter_mut().for_each(|child| child.tell(DriverEvent::Add, actor, world));
     }
 
     fn remove(&mut self, actor: Actor, world: &World) {
-        self.0.iter_mut().for_each(|child| child.remove_any(actor, world));
+        self.0.iter_mut().for_each(|child| child.tell(DriverEvent::Remove, actor, world));
     }
 
     fn change(&mut self, actor: Actor, world: &World) {
-        self.0.iter_mut().for_each(|child| child.change_any(actor, world));
+        self.0.iter_mut().for_each(|child| child.tell(DriverEvent::Change, actor, world));
     }
 
     fn prepare(&mut self, world: &World, context: &dyn Any) {

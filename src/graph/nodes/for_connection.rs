@@ -33,15 +33,12 @@ impl Node for ForConnection {
 
     #[inline]
     fn gather(&self, view: &View<'_>, _: &mut (), offers: &mut Offers<'_>) {
-        if let Some(details) = &view.sight.details {
+        if let Some(details) = view.observer.details() {
             offers.offer_list(&details.listed, Rule::Listed);
             offers.offer_list(&details.owned, Rule::Owned);
         }
         for viewer in view.viewers() {
-            [viewer.controller, viewer.target]
-                .into_iter()
-                .flatten()
-                .for_each(|actor| offers.offer(actor, Rule::Viewer));
+            viewer.actors().for_each(|actor| offers.offer(actor, Rule::Viewer));
         }
         for target in view.targets() {
             offer_around(target, view, offers);

@@ -13,7 +13,7 @@ use crate::spatial::kernel::{Entry, Hits, Probe, SimdLevel};
 use crate::spatial::moving::MovingLayer;
 use crate::spatial::paged::PagedLayer;
 use crate::spatial::{Cells, radius_of, tier_of};
-use crate::world::{Flags, World};
+use crate::world::{Flags, Mark, World};
 
 /// The tier of the actors that range queries find, but that are not offered by distance.
 const UNOFFERED: i8 = i8::MIN;
@@ -76,13 +76,13 @@ enum Layer {
 }
 
 fn entry_of(world: &World, row: Row) -> Entry {
-    Entry { position: world.poses()[row.index()].position, cull_distance: world.cull_distance_of(row), row }
+    Entry { position: world.position_of(row), cull_distance: world.cull_distance_of(row), row }
 }
 
 fn layer_of(world: &World, row: Row) -> Layer {
-    let asleep = matches!(world.sites[row.index()].dormancy, Dormancy::All | Dormancy::Initial);
+    let asleep = matches!(world.dormancy_of(row), Dormancy::All | Dormancy::Initial);
     match world.class_of(row).settings.routing {
-        _ if world.poses()[row.index()].position[0].is_nan() => Layer::Everywhere,
+        _ if world.position_of(row)[0].is_nan() => Layer::Everywhere,
         _ if world.extra(row).attached => Layer::Moving,
         _ if world.is(row, Flags::PRISTINE | Flags::GHOST) => Layer::Paged,
         Routing::Static => Layer::Paged,
@@ -121,7 +121,7 @@ impl Grid {
             return;
         }
         let (space, cells) =
-            (self.spaces.entry(filing.space).or_default(), Cells::new(if offered { tier } else { 0 }, world.up));
+            (self.spaces.entry(filing.space).or_default(), Cells::new(if offered { tier } else { 0 }, world.up()));
         match layer {
             Layer::Moving => {
                 let members =
@@ -142,8 +142,8 @@ impl Grid {
             }
         }
         if self.filings.len() <= row.index() {
-            self.filings.reserve_exact(world.rows.capacity() - self.filings.len());
-            self.filings.resize(world.rows.len(), Filing::default());
+            self.filings.reserve_exact(world.row_capacity() - self.filings.len());
+            self.filings.resize(world.poses().len(), Filing::default());
         }
         self.filings[row.index()] = filing;
         self.len += 1;
@@ -223,7 +223,7 @@ impl Node for Grid {
         self.begin_changes();
         self.simd = world.simd();
         let mut last_moving = None;
-        for &row in world.changes.moved.rows() {
+        for &row in world.changes().marked(Mark::Moved).rows() {
             match self.filings.get(row.index()).copied().unwrap_or_default() {
                 Filing { layer: Layer::Paged, tier, .. } => self.file(world.handle(row), world, tier != UNOFFERED),
                 Filing { layer: Layer::Moving, space, .. } if last_moving.replace(space) != Some(space) => {

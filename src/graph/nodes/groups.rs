@@ -30,7 +30,7 @@ impl Node for Groups {
 
     #[inline]
     fn gather(&self, view: &View<'_>, _: &mut (), offers: &mut Offers<'_>) {
-        for members in view.groups().iter().filter_map(|group| view.world.groups.get(group)) {
+        for members in view.groups().iter().filter_map(|group| view.world.members(*group)) {
             offers.offer_list(members, Rule::Group);
         }
     }

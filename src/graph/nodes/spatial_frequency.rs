@@ -85,7 +85,7 @@ impl Node for SpatialFrequency {
                 self.grid.in_range(viewer.space, viewer.eye, &mut gathering.rows);
                 gathering.end_span(source);
                 gathering.due.extend(gathering.rows.rows()[first..].iter().filter(|&&row| {
-                    let offset = Vec3::from(world.poses()[row.index()].position) - eye;
+                    let offset = Vec3::from(world.position_of(row)) - eye;
                     let period = self.period(offset, viewer.direction(), world.cull_distance_of(row));
                     // Scattered, since the rows of one class are often evenly spaced.
                     let phase = u64::from(row.get().wrapping_mul(0x9e37_79b9).reverse_bits());

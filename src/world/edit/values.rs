@@ -1,0 +1,138 @@
+//! Writes: checked and quantized on the way in, and stamped with the tick if they change anything.
+
+use super::ActorMut;
+use crate::bits::ones;
+use crate::codec::update::check_size;
+use crate::error::{Error, Result};
+use crate::schema::class::Class;
+use crate::schema::descriptor::{Condition, Property, Replicate};
+use crate::schema::state::Draft;
+use crate::world::{Flags, Mark};
+
+impl ActorMut<'_> {
+    /// Writes one field's checked words. `point` is the exact position, if the field is that.
+    pub(in crate::world) fn write_field(mut self, field: usize, words: &[u32], point: Option<[f32; 3]>) {
+        if self.is(Flags::STAGED) {
+            self.stage(|class, draft| {
+                draft.state.put(class, field, words);
+                draft.position = point.or(draft.position);
+            });
+        } else {
+            self.store(field, words, point);
+        }
+    }
+
+    #[cold]
+    fn stage(&mut self, edit: impl FnOnce(&Class, &mut Draft)) {
+        let mut draft = self.overrides_mut().staged.take().unwrap_or_else(|| {
+            let state = self.world.state(self.row);
+            Box::new(Draft { state: state.to_state(), absent: state.absent, position: None })
+        });
+        edit(self.world.class_of(self.row), &mut draft);
+        self.overrides_mut().staged = Some(draft);
+    }
+
+    fn store(&mut self, field: usize, words: &[u32], point: Option<[f32; 3]>) {
+        if self.world.tables.store(&mut self.world.registry, self.row, field, words, self.world.tick) {
+            self.world.changes.mark(self.row, Mark::Written);
+            if self.is(Flags::ON_MAP) {
+                self.end_pristine();
+                if point.is_some() {
+                    self.leave_map();
+                }
+            }
+        }
+        let Some(point) = point else { return };
+        let (world, row) = (&mut *self.world, self.row);
+        let linked = world.is(row, Flags::LINKED);
+        if linked && world.extra(row).attached {
+            world.links.set_own_position(&mut world.registry, row, point);
+        } else if world.position_of(row) != point {
+            world.locations.poses_mut()[row.index()].position = point;
+            if linked { world.changes.mark_carrier_moved(row) } else { world.changes.mark(row, Mark::Moved) }
+        }
+    }
+
+    /// Writes every property of the class or component `C`. An optional component that was absent is inserted.
+    pub(crate) fn write<C: Replicate>(self, value: &C) -> Result<()> {
+        let class = self.world.tables.class(self.world.registry[self.row].class).clone();
+        let part = class.part::<C>().ok_or_else(|| class.lacks::<C>())?;
+        if part.needs & self.world.latest_state(self.row).absent & !part.mask() != 0 {
+            return Err(class.lacks::<C>());
+        }
+        let mut draft = self.world.batch.draft(&class, part.fields.start, value)?;
+        let latest = self.world.latest_state(self.row);
+        for field in ones(class.all & !part.mask()) {
+            draft.state.put(&class, field, &latest.words_of(field));
+        }
+        check_size(&draft.state.view(&class, 0), None)?;
+        draft.absent |= latest.absent & !part.mask();
+        self.submit(draft);
+        Ok(())
+    }
+
+    /// Removes an optional component, and returns whether it was there.
+    pub(crate) fn remove_component<C: Replicate>(self) -> Result<bool> {
+        let latest = self.world.latest_state(self.row);
+        let Some(part) = latest.class.part::<C>().filter(|part| part.optional) else {
+            let (class, name) = (latest.class.name(), std::any::type_name::<C>());
+            return Err(Error::invalid(format!("{class} has no optional component {name} (declare it as an Option)")));
+        };
+        let was_there = latest.has::<C>();
+        let mut draft = Draft { state: latest.to_state(), absent: latest.absent | part.mask(), position: None };
+        draft.state.reset(latest.class, part.mask());
+        self.submit(draft);
+        Ok(was_there)
+    }
+
+    fn submit(mut self, draft: Draft) {
+        if self.is(Flags::STAGED) {
+            self.stage(|_, staged| *staged = Draft { position: draft.position.or(staged.position), ..draft });
+        } else {
+            self.apply(&draft);
+        }
+    }
+
+    fn apply(&mut self, draft: &Draft) {
+        let class = self.world.tables.class(self.world.registry[self.row].class).clone();
+        let state = draft.state.view(&class, 0);
+        for field in 0..class.fields.len() {
+            self.store(field, &state.words_of(field), draft.position.filter(|_| class.position == Some(field)));
+        }
+        if self.extra().overrides.absent != draft.absent {
+            self.overrides_mut().absent = draft.absent;
+            self.mark_header_changed();
+        }
+    }
+
+    /// Makes the staged writes the replicated state.
+    pub(crate) fn flush(&mut self) {
+        self.end_pristine();
+        // Tested first, so that a plain actor stays plain.
+        if self.extra().overrides.staged.is_some()
+            && let Some(draft) = self.overrides_mut().staged.take()
+        {
+            self.apply(&draft);
+        }
+    }
+
+    /// For a forced update or a call.
+    pub(crate) fn flush_for(mut self, mark: Mark) {
+        self.flush();
+        self.world.changes.mark(self.row, mark);
+    }
+
+    pub(crate) fn set_switch<C: Replicate, T>(mut self, property: Property<C, T>, on: bool) -> Result<()> {
+        let class = self.world.class_of(self.row);
+        let field = class.locate(property, 0).ok_or_else(|| class.lacks::<C>())?;
+        if class.fields[field].condition != Condition::Switch {
+            let name = &class.fields[field].name;
+            return Err(Error::invalid(format!("{name} has no switch (give it `condition = switch`)")));
+        }
+        if (self.extra().overrides.switched_off >> field & 1 == 0) != on {
+            self.overrides_mut().switched_off ^= 1 << field;
+            self.mark_header_changed();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,264 @@
+//! What each connection looks from, subscribes to and owns.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
+
+use super::Flags;
+use super::list::ActorList;
+use super::registry::Registry;
+use super::viewer::Viewer;
+use crate::error::{Error, Result};
+use crate::ids::{Actor, ConnectionId, GroupId, LevelId, SpaceId};
+
+/// The most viewers of one connection.
+pub(crate) const MAX_VIEWERS: usize = 16;
+
+/// One connection, as the world knows it.
+pub(crate) struct Observer {
+    /// `None` while the index is not in use.
+    connection: Option<ConnectionId>,
+    viewers: SmallVec<[Viewer; 1]>,
+    rescan: bool,
+    details: Option<Box<Details>>,
+}
+
+/// What not every connection has. An [`Observer`] lends them only to be read.
+#[derive(Default)]
+pub(crate) struct Details {
+    pub(crate) groups: Vec<GroupId>,
+    pub(crate) levels: FxHashSet<LevelId>,
+    /// Owned through any chain, and relevant for that.
+    pub(crate) owned: ActorList,
+    /// Owned through any chain, but of a class that ignores ownership.
+    owned_apart: FxHashSet<Actor>,
+    pub(crate) listed: ActorList,
+    pub(crate) asleep: FxHashSet<Actor>,
+    pub(crate) scales: FxHashMap<Actor, f32>,
+    /// The actors whose [`Preference`] was set in this tick.
+    pub(crate) reviews: Vec<Actor>,
+    /// How many preferences there may be before those for dead actors are swept out.
+    sweep_at: usize,
+}
+
+/// What the game can set for one actor on one connection.
+#[derive(Clone, Copy)]
+pub(crate) enum Preference {
+    Listed(bool),
+    Asleep(bool),
+    PriorityScale(f32),
+}
+
+impl Details {
+    fn sweep(&mut self, registry: &Registry) {
+        let count = |details: &Self| details.listed.len() + details.asleep.len() + details.scales.len();
+        if count(self) > self.sweep_at {
+            for actor in self.listed.as_slice().to_vec() {
+                self.listed.set(actor, registry.row_with(actor, Flags::PRESENT).is_some());
+            }
+            self.asleep.retain(|&actor| registry.readable_row(actor).is_some());
+            self.scales.retain(|&actor, _| registry.readable_row(actor).is_some());
+            self.sweep_at = 2 * count(self) + 16;
+        }
+    }
+}
+
+impl Observer {
+    fn new(connection: Option<ConnectionId>) -> Self {
+        Self { connection, viewers: smallvec![Viewer::default()], rescan: false, details: None }
+    }
+
+    #[inline]
+    pub(crate) fn viewers(&self) -> &[Viewer] {
+        &self.viewers
+    }
+
+    /// Whether everything that the connection holds must be looked at again in this tick.
+    #[inline]
+    pub(crate) fn needs_rescan(&self) -> bool {
+        self.rescan
+    }
+
+    #[inline]
+    pub(crate) fn details(&self) -> Option<&Details> {
+        self.details.as_deref()
+    }
+
+    /// Makes an actor the first viewer's target, unless a viewer has it already.
+    pub(crate) fn aim_at(&mut self, target: Actor) {
+        if !self.viewers.iter().any(|viewer| viewer.target == Some(target)) {
+            self.viewers[0].target = Some(target);
+            self.viewers[0].follows |= self.viewers[0].position().is_none();
+        }
+    }
+
+    pub(super) fn drop_target(&mut self, target: Actor) {
+        for viewer in self.viewers.iter_mut().filter(|viewer| viewer.target == Some(target)) {
+            viewer.target = None;
+        }
+    }
+
+    /// Returns whether that was a change.
+    pub(crate) fn set_subscribed(&mut self, group: GroupId, subscribed: bool) -> bool {
+        let changed = self.details().is_some_and(|details| details.groups.contains(&group)) != subscribed;
+        if changed {
+            let groups = &mut self.details.get_or_insert_default().groups;
+            groups.retain(|other| *other != group);
+            groups.extend(subscribed.then_some(group));
+            self.rescan = true;
+        }
+        changed
+    }
+
+    /// Returns whether that was a change.
+    pub(crate) fn set_level_loaded(&mut self, level: LevelId, loaded: bool) -> bool {
+        let levels = &mut self.details.get_or_insert_default().levels;
+        let changed = if loaded { levels.insert(level) } else { levels.remove(&level) };
+        self.rescan |= changed;
+        changed
+    }
+
+    pub(super) fn set_owned(&mut self, actor: Actor, owned: bool, ignores_ownership: bool) {
+        let details = self.details.get_or_insert_default();
+        match (ignores_ownership, owned) {
+            (false, _) => details.owned.set(actor, owned),
+            (true, true) => details.owned_apart.insert(actor),
+            (true, false) => details.owned_apart.remove(&actor),
+        };
+    }
+
+    fn owned(&self) -> impl Iterator<Item = Actor> {
+        self.details.iter().flat_map(|details| details.owned.as_slice().iter().chain(&details.owned_apart)).copied()
+    }
+
+    /// Returns whether the actor was taken off the list.
+    pub(super) fn set_preference(&mut self, registry: &Registry, actor: Actor, preference: Preference) -> bool {
+        let details = self.details.get_or_insert_default();
+        details.sweep(registry);
+        details.reviews.push(actor);
+        match preference {
+            Preference::Listed(listed) => return details.listed.set(actor, listed) && !listed,
+            Preference::Asleep(true) => _ = details.asleep.insert(actor),
+            Preference::Asleep(false) => _ = details.asleep.remove(&actor),
+            Preference::PriorityScale(1.0) => _ = details.scales.remove(&actor),
+            Preference::PriorityScale(scale) => _ = details.scales.insert(actor, scale),
+        }
+        false
+    }
+}
+
+/// By the connections' indices.
+#[derive(Default)]
+pub(crate) struct Observers(Vec<Observer>);
+
+impl Observers {
+    /// Whoever has this index now. For the tick, which also serves connections that have ended.
+    #[inline]
+    pub(crate) fn at(&self, index: usize) -> &Observer {
+        &self.0[index]
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, connection: ConnectionId) -> Result<&Observer> {
+        match self.0.get(connection.index()) {
+            Some(observer) if observer.connection == Some(connection) => Ok(observer),
+            _ => Err(Error::StaleConnection(connection)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, connection: ConnectionId) -> Result<&mut Observer> {
+        self.get(connection)?;
+        Ok(&mut self.0[connection.index()])
+    }
+
+    pub(crate) fn open(&mut self, connection: ConnectionId) {
+        self.0.resize_with(self.0.len().max(connection.index() + 1), || Observer::new(None));
+        self.0[connection.index()] = Observer::new(Some(connection));
+    }
+
+    /// Returns what the connection owned through any chain, in order.
+    pub(super) fn close(&mut self, connection: ConnectionId) -> Vec<Actor> {
+        let closed = std::mem::replace(&mut self.0[connection.index()], Observer::new(None));
+        let mut owned: Vec<_> = closed.owned().collect();
+        owned.sort_unstable();
+        owned
+    }
+
+    #[inline]
+    pub(super) fn set_viewers(&mut self, registry: &Registry, connection: ConnectionId, new: &[Viewer]) -> Result<()> {
+        if !(1..=MAX_VIEWERS).contains(&new.len()) {
+            return Err(Error::invalid(format!("a connection has 1 to {MAX_VIEWERS} viewers, not {}", new.len())));
+        }
+        for viewer in new {
+            viewer.check()?;
+            viewer.actors().try_for_each(|actor| registry.living_row(actor).map(drop))?;
+        }
+        let observer = self.get_mut(connection)?;
+        // An actor that lingers or is kept must go when no viewer is in its space any more.
+        observer.rescan |= !observer.viewers.iter().map(Viewer::space).eq(new.iter().map(Viewer::space));
+        observer.viewers.clear();
+        observer.viewers.extend(new.iter().copied());
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn move_viewer(&mut self, connection: ConnectionId, to: Viewer) -> Result<()> {
+        to.check()?;
+        let viewer = &mut self.get_mut(connection)?.viewers[0];
+        viewer.eye = to.eye;
+        viewer.forward = to.forward;
+        viewer.follows = false;
+        Ok(())
+    }
+
+    /// `locate` gives the position and the space of a living actor.
+    pub(super) fn follow_targets(&mut self, locate: impl Fn(Actor) -> Option<([f32; 3], SpaceId)>) {
+        for Observer { viewers, rescan, .. } in &mut self.0 {
+            for viewer in viewers.iter_mut().filter(|viewer| viewer.follows) {
+                if let Some((position, space)) = viewer.target.and_then(&locate) {
+                    *rescan |= viewer.space != space;
+                    viewer.eye = position;
+                    viewer.space = space;
+                }
+            }
+        }
+    }
+
+    pub(crate) fn rescan_all(&mut self) {
+        self.0.iter_mut().for_each(|observer| observer.rescan = true);
+    }
+
+    /// Forgets all but the connections and the levels that their clients have loaded.
+    pub(super) fn reset(&mut self) {
+        for observer in &mut self.0 {
+            let levels = observer.details.take().map(|details| details.levels).filter(|levels| !levels.is_empty());
+            let details = levels.map(|levels| Box::new(Details { levels, ..Details::default() }));
+            *observer = Observer { details, ..Observer::new(observer.connection) };
+        }
+    }
+
+    pub(super) fn end_tick(&mut self) {
+        for observer in &mut self.0 {
+            observer.rescan = false;
+            if let Some(details) = &mut observer.details {
+                details.reviews.clear();
+            }
+        }
+    }
+
+    #[cfg(feature = "internals")]
+    pub(super) fn validate(&self, registry: &Registry, links: &super::links::Links) {
+        let mut living_owned = 0;
+        for (index, observer) in self.0.iter().enumerate() {
+            assert!(observer.connection.is_none_or(|id| id.index() == index), "observer {index} is another's");
+            assert!((1..=MAX_VIEWERS).contains(&observer.viewers.len()), "observer {index}'s count of viewers");
+            for actor in observer.owned() {
+                let row = registry.row_with(actor, Flags::PRESENT).expect("an observer owns an actor that has left");
+                assert_eq!(links.of(registry, row).connection, observer.connection, "the owner of row {row:?}");
+                living_owned += usize::from(registry.is(row, Flags::ALIVE));
+            }
+        }
+        let owned = registry.rows_with(Flags::ALIVE, 0).filter(|&row| links.of(registry, row).connection.is_some());
+        assert_eq!(living_owned, owned.count(), "the count of owned actors");
+    }
+}
