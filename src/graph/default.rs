@@ -52,7 +52,7 @@ pub struct Graph {
 }
 
 /// Whether no rule before the one of distance decides for the actor, whoever is looking.
-fn goes_by_place(world: &World, row: Row) -> bool {
+fn goes_by_position(world: &World, row: Row) -> bool {
     let (settings, extra) = (&world.class_of(row).settings, world.extra(row));
     let follows_owner =
         settings.use_owner_relevancy && (extra.link(Relation::Owner).is_some() || extra.connection.is_some());
@@ -78,7 +78,7 @@ impl Graph {
     }
 
     /// Sends the actors of the class `C` to a node. Do it before the graph is given to the server, or before any are
-    /// spawned: an actor that is filed already stays where it is until its settings change.
+    /// spawned: an actor that the graph has already stays where it is until its settings change.
     pub fn route<C: Replicate>(&mut self, node: NodeId<impl Node>) -> Result<()> {
         self.nodes.get(node).ok_or_else(|| Error::invalid("that node was not added to this graph"))?;
         self.routes[self.schema.class_id::<C>()?.index()] = Some(node.index);
@@ -122,11 +122,11 @@ impl Node for Graph {
     fn change(&mut self, actor: Actor, world: &World) {
         let Some(row) = world.known_row(actor) else { return };
         let always = world.is(row, Flags::ALWAYS);
-        let gathered = !world.is(row, Flags::PRISTINE) && (always || goes_by_place(world, actor.row));
+        let gathered = !world.is(row, Flags::PRISTINE) && (always || goes_by_position(world, actor.row));
         // A node that a class is routed to does not get to withhold one actor that the game made always relevant.
         let is_routed = gathered && (!always || world.class_of(actor.row).settings.always_relevant);
         let route = self.routes.get(world.class_of(row).id().index()).copied().flatten().filter(|_| is_routed);
-        self.grid.file(actor, world, gathered && !always && route.is_none());
+        self.grid.put(actor, world, gathered && !always && route.is_none());
         if gathered && always && route.is_none() {
             self.always.add(actor, world)
         } else {
@@ -139,8 +139,12 @@ impl Node for Graph {
         match (former, route) {
             (Some(former), Some(node)) if former == node => self.nodes.0[node].tell(DriverEvent::Change, actor, world),
             (former, route) => {
-                former.inspect(|&former| self.nodes.0[former].tell(DriverEvent::Remove, actor, world));
-                route.inspect(|&node| self.nodes.0[node].tell(DriverEvent::Add, actor, world));
+                if let Some(former) = former {
+                    self.nodes.0[former].tell(DriverEvent::Remove, actor, world);
+                }
+                if let Some(node) = route {
+                    self.nodes.0[node].tell(DriverEvent::Add, actor, world);
+                }
             }
         }
     }
@@ -158,7 +162,7 @@ impl Node for Graph {
                 offers.$gather(&self.grid, view, &mut ());
             }};
         }
-        // One test for all four.
+        // Tested once here, and not for each of the four nodes.
         if offers.is_timed() {
             built_in!(gather)
         } else {

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
+use super::nearby_movers::NearbyMovers;
+use super::nearby_statics::NearbyStatics;
 use super::node::{AnyDriver, AnyState};
 use super::offers::Offers;
-use super::passers_by::PassersBy;
 use super::seen::Seen;
-use super::surroundings::Surroundings;
 use super::timer::Timer;
 use super::view::{Rule, View};
 use crate::ids::{Actor, Row};
@@ -15,6 +15,7 @@ use crate::spatial::kernel::Hits;
 use crate::world::World;
 use crate::world::list::{ActorList, Edit};
 
+/// Which node made an offer, and how.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Source {
     pub(crate) node: &'static str,
@@ -22,7 +23,7 @@ pub(crate) struct Source {
     pub(crate) paced: bool,
 }
 
-/// All that the connection needs to know of an offer.
+/// All that the connection needs to know of an offer: one bit for by range, and one for paced.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Hold(u8);
 
@@ -56,9 +57,8 @@ impl Source {
 type Spans = SmallVec<[(Source, u32); 1]>;
 
 fn runs<'a>(spans: &'a [(Source, u32)], rows: &'a [Row]) -> impl Iterator<Item = (Source, &'a [Row])> {
-    spans
-        .iter()
-        .scan(0, |start, &(source, end)| Some((source, &rows[std::mem::replace(start, end as usize)..end as usize])))
+    let mut start = 0;
+    spans.iter().map(move |&(source, end)| (source, &rows[std::mem::replace(&mut start, end as usize)..end as usize]))
 }
 
 /// A worker's scratch for one connection at a time, and the result.
@@ -103,10 +103,12 @@ impl Gathering {
                         self.entered.push((row, hold));
                     }
                 }
-                Edit::SwapRemove(place) => {
-                    let row = world.known_row(copy.swap_remove(place as usize));
-                    let gone = row.filter(|&row| std::mem::take(&mut self.marks[row.index()]) == 0);
-                    self.left.extend(gone.map(|row| (row, hold)));
+                Edit::SwapRemove(index) => {
+                    if let Some(row) = world.known_row(copy.swap_remove(index as usize))
+                        && std::mem::take(&mut self.marks[row.index()]) == 0
+                    {
+                        self.left.push((row, hold));
+                    }
                 }
             }
         }
@@ -147,8 +149,8 @@ pub(crate) struct Interest {
     rows: SmallVec<[Row; 4]>,
     spans: Spans,
     lists: Seen<SeenList>,
-    pub(super) surroundings: Seen<Surroundings>,
-    pub(super) passers_by: Seen<PassersBy>,
+    pub(super) statics: Seen<NearbyStatics>,
+    pub(super) movers: Seen<NearbyMovers>,
 }
 
 /// The handles that still mean an actor. A row that has left the driver needs no report: its slots are ended anyway.
@@ -176,15 +178,17 @@ impl Interest {
             gathering.left.extend(rows.map(|row| (row, source.hold())));
         };
         self.lists.sweep(|list| leave(&mut present(&list.actors, world), list.source));
-        self.surroundings.sweep(|near| leave(&mut near.rows(), near.source));
-        self.passers_by.sweep(|near| leave(&mut near.rows.iter().copied(), near.source));
+        self.statics.sweep(|near| leave(&mut near.rows(), near.source));
+        self.movers.sweep(|near| leave(&mut near.rows.iter().copied(), near.source));
         self.compare_single_offers(gathering);
     }
 
     #[inline]
     pub(crate) fn prefetch(&self) {
-        self.surroundings.all().first().inspect(|near| near.prefetch());
-        if let Some(near) = self.passers_by.all().first().filter(|near| near.rows.spilled()) {
+        if let Some(near) = self.statics.all().first() {
+            near.prefetch();
+        }
+        if let Some(near) = self.movers.all().first().filter(|near| near.rows.spilled()) {
             prefetch(near.rows.as_slice(), 256);
         }
     }
@@ -246,7 +250,8 @@ impl Interest {
                 list.as_slice().clone_into(&mut seen.actors);
             }
         }
-        (seen.version, seen.source) = (list.version(), source);
+        seen.version = list.version();
+        seen.source = source;
     }
 
     /// Who offered an actor in the last tick.
@@ -254,8 +259,8 @@ impl Interest {
         let single =
             runs(&self.spans, &self.rows).filter(move |(_, rows)| rows.contains(&actor.row)).map(|(source, _)| source);
         let listed = self.lists.all().iter().filter(move |list| list.actors.contains(&actor)).map(|list| list.source);
-        let passing = self.passers_by.all().iter().filter(move |near| near.rows.contains(&actor.row));
-        let around = self.surroundings.all().iter().filter(move |near| near.rows().any(|row| row == actor.row));
+        let passing = self.movers.all().iter().filter(move |near| near.rows.contains(&actor.row));
+        let around = self.statics.all().iter().filter(move |near| near.rows().any(|row| row == actor.row));
         listed.chain(single).chain(passing.map(|near| near.source)).chain(around.map(|near| near.source))
     }
 }

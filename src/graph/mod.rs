@@ -9,12 +9,12 @@
 mod default;
 pub(crate) mod interest;
 mod naive;
+mod nearby_movers;
+mod nearby_statics;
 pub(crate) mod node;
 mod nodes;
 pub(crate) mod offers;
-mod passers_by;
 mod seen;
-mod surroundings;
 pub(crate) mod timer;
 pub(crate) mod view;
 

@@ -5,13 +5,13 @@ use crate::{Actor, Viewer, World};
 
 /// Tests every actor against every connection, as Unreal does with no graph.
 ///
-/// It gives the same actors as the default [`Graph`](super::Graph), and is the baseline of the benchmarks.
+/// This driver gives the same actors as the default [`Graph`](super::Graph), and is the baseline of the benchmarks.
 #[derive(Debug, Default)]
 pub struct NaiveDriver {
     actors: super::ActorList,
     /// A copy of what the plain test reads, made once a tick.
     plain: Vec<Plain>,
-    /// Those for which a rule other than distance may decide.
+    /// The actors for which a rule other than distance may decide.
     special: Vec<Actor>,
 }
 

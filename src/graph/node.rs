@@ -126,11 +126,11 @@ impl Region {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct NodeInfo {
-    /// Its name.
+    /// The node's name.
     pub name: &'static str,
     /// How many actors it holds itself.
     pub actors: usize,
-    /// Its children.
+    /// The nodes under it.
     pub children: Vec<NodeInfo>,
 }
 

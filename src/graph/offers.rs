@@ -73,9 +73,13 @@ impl Offers<'_> {
     #[cold]
     #[inline(never)]
     fn timed(&mut self, name: &'static str, work: &mut dyn FnMut(&mut Self)) {
-        self.gathering.timer.iter_mut().for_each(|timer| timer.enter(name));
+        if let Some(timer) = &mut self.gathering.timer {
+            timer.enter(name);
+        }
         work(self);
-        self.gathering.timer.iter_mut().for_each(|timer| _ = timer.leave());
+        if let Some(timer) = &mut self.gathering.timer {
+            timer.leave();
+        }
     }
 
     #[inline]

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-/// Those that were offered in this tick are moved to the front, in order. Most connections have one of a kind, so that
-/// one lies in the connection's own memory.
+/// The items that were offered in this tick are moved to the front, in order. Most connections have one of a kind,
+/// which lies in the connection's own memory.
 pub(super) struct Seen<T> {
     items: SmallVec<[T; 1]>,
     offered: usize,

@@ -75,14 +75,14 @@ impl Timer {
         let Span { parts, visits, .. } = &self.spans[parent];
         let (visit, may_repeat) = (*visits, parent == 0 || parts.len() >= MAX_PARTS);
         let was_visited = |part: &usize| self.spans[*part].parents_visit == visit;
-        let mut namesakes = parts.iter().copied().filter(|&part| self.spans[part].name == name);
+        let mut same_name = parts.iter().copied().filter(|&part| self.spans[part].name == name);
         let known =
-            namesakes.clone().find(|part| !was_visited(part)).or_else(|| namesakes.next_back().filter(|_| may_repeat));
+            same_name.clone().find(|part| !was_visited(part)).or_else(|| same_name.next_back().filter(|_| may_repeat));
         let span = match known {
             Some(span) => span,
             None => {
-                let (place, span) = (parts.iter().rposition(was_visited).map_or(0, |last| last + 1), self.spans.len());
-                self.spans[parent].parts.insert(place, span);
+                let (index, span) = (parts.iter().rposition(was_visited).map_or(0, |last| last + 1), self.spans.len());
+                self.spans[parent].parts.insert(index, span);
                 self.spans.push(Span { name, ..Span::default() });
                 span
             }

@@ -1,4 +1,4 @@
-//! The world as one connection stands to it: the rules of relevancy, and what it may be told.
+//! The world as one connection sees it: the rules of relevancy, and what it may be told.
 
 use std::any::Any;
 use std::fmt;
@@ -133,7 +133,7 @@ impl<'a> View<'a> {
         self.connection
     }
 
-    /// Its viewers. There is at least one.
+    /// The connection's viewers. There is at least one.
     pub fn viewers(&self) -> &'a [Viewer] {
         self.observer.viewers()
     }

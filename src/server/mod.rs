@@ -38,8 +38,8 @@ use crate::world::World;
 
 /// Holds the world, and keeps every client's replica of it right.
 ///
-/// It has no sockets and no clock. Each frame, give it the datagrams that came, poll its events, change the world,
-/// call [`tick`](Self::tick), and send the datagrams that it made.
+/// A server has no sockets and no clock. Each frame, give it the datagrams that came, poll its events, change the
+/// world, call [`tick`](Self::tick), and send the datagrams that it made.
 ///
 /// ```
 /// use repgraph::{Replicate, Schema, Server, ServerConfig, ServerEvent, Time, Vec3};

@@ -66,7 +66,7 @@ pub(crate) struct Columns {
     y: Vec<f32>,
     z: Vec<f32>,
     cull: Vec<f32>,
-    pub(crate) rows: Vec<Row>,
+    pub(super) rows: Vec<Row>,
 }
 
 impl Columns {
@@ -75,16 +75,16 @@ impl Columns {
             reserve_for(column, len);
             column.resize(len, T::default());
         }
-        [&mut self.x, &mut self.y, &mut self.z, &mut self.cull]
-            .into_iter()
-            .for_each(|column| resize(column, len + PADDING));
+        for column in [&mut self.x, &mut self.y, &mut self.z, &mut self.cull] {
+            resize(column, len + PADDING);
+        }
         resize(&mut self.rows, len + PADDING);
     }
 
     #[inline]
     pub(crate) fn set(&mut self, at: usize, entry: Entry) {
         [self.x[at], self.y[at], self.z[at]] = entry.position;
-        // A probe may multiply it by zero.
+        // A probe may multiply the distance by zero, which for infinity gives NaN.
         self.cull[at] = entry.cull_distance.min(f32::MAX);
         self.rows[at] = entry.row;
     }
@@ -93,18 +93,19 @@ impl Columns {
     #[inline]
     pub(crate) fn fill_in(&mut self, len: usize, entry_of: impl Fn(Row) -> Entry) -> f32 {
         let [x, y, z, cull] = [&mut self.x, &mut self.y, &mut self.z, &mut self.cull].map(|column| &mut column[..len]);
-        // They are not negative, so their bits are in the same order, and are faster to compare.
+        // Distances are not negative, so their bits are in the same order, and are faster to compare.
         let mut largest = 0;
         for (at, &row) in self.rows[..len].iter().enumerate() {
             let entry = entry_of(row);
             let bits = entry.cull_distance.abs().to_bits().min(f32::MAX.to_bits());
-            ([x[at], y[at], z[at]], cull[at]) = (entry.position, f32::from_bits(bits));
+            [x[at], y[at], z[at]] = entry.position;
+            cull[at] = f32::from_bits(bits);
             largest = largest.max(bits);
         }
         f32::from_bits(largest)
     }
 
-    /// The kernel's stores depend on its loads, so on its own it would wait for one row of cells at a time.
+    /// The kernel's stores depend on its loads, so on its own it would wait for one line of cells at a time.
     #[inline]
     pub(crate) fn prefetch(&self, span: Range<usize>) {
         [&self.x, &self.y, &self.z, &self.cull].into_iter().for_each(|column| prefetch(&column[span.clone()], 64));

@@ -24,7 +24,7 @@ pub(crate) struct PagedLayer {
     pages: FxHashMap<[u32; 2], Box<Page>>,
     /// For each page, a bit for each cell that changed in this tick.
     changed: FxHashMap<[u32; 2], u64>,
-    /// The largest that it ever held, which is at most twice the smallest.
+    /// The largest that the layer ever held, which is at most twice the smallest.
     max_cull_distance: f32,
 }
 
@@ -54,7 +54,9 @@ impl Area {
             return pages.iter().for_each(|(&key, page)| visit(page, self.mask(key)));
         }
         for key in (low[1]..=high[1]).flat_map(|y| (low[0]..=high[0]).map(move |x| [x, y])) {
-            pages.get(&key).inspect(|page| visit(page, self.mask(key)));
+            if let Some(page) = pages.get(&key) {
+                visit(page, self.mask(key));
+            }
         }
     }
 }
@@ -77,9 +79,10 @@ impl PagedLayer {
             page.or_insert_with(|| Box::new(Page { occupied: 0, starts: [0; CELLS + 1], columns: Columns::default() }));
         page.columns.resize(page.starts[CELLS] as usize + 1);
         let mut hole = page.starts[CELLS] as usize;
-        for later in ones((page.occupied & !low_bits(cell as u32 + 1)).reverse_bits()).map(|place| CELLS - 1 - place) {
+        for later in ones((page.occupied & !low_bits(cell as u32 + 1)).reverse_bits()).map(|bit| CELLS - 1 - bit) {
             let first = page.starts[later] as usize;
-            page.columns.set(std::mem::replace(&mut hole, first), page.columns.get(first));
+            page.columns.set(hole, page.columns.get(first));
+            hole = first;
         }
         page.columns.set(hole, entry);
         page.starts[cell + 1..].iter_mut().for_each(|start| *start += 1);
@@ -97,10 +100,13 @@ impl PagedLayer {
         let mut hole = span.start + found;
         for cell in ones(page.occupied & !low_bits(cell as u32)) {
             let last = page.starts[cell + 1] as usize - 1;
-            page.columns.set(std::mem::replace(&mut hole, last), page.columns.get(last));
+            page.columns.set(hole, page.columns.get(last));
+            hole = last;
         }
         page.starts[cell + 1..].iter_mut().for_each(|start| *start -= 1);
-        page.occupied &= !(u64::from(span.len() == 1) << cell);
+        if span.len() == 1 {
+            page.occupied &= !(1 << cell);
+        }
         if page.occupied == 0 {
             self.pages.remove(&key);
         }

@@ -25,7 +25,7 @@ fn insert(lines: &mut Lines, line: u8) {
     lines[usize::from(line) / 64] |= 1 << (line % 64);
 }
 
-/// Every patch whose column and row were both added.
+/// Every patch whose x and y were both added.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Footprint([Lines; 2]);
 
@@ -40,26 +40,26 @@ impl Footprint {
 #[derive(Default)]
 pub(crate) struct PatchSet {
     /// Empty while the set is.
-    rows: Vec<Lines>,
+    by_y: Vec<Lines>,
 }
 
 impl PatchSet {
     #[inline]
     pub(crate) fn insert(&mut self, Patch([x, y]): Patch) {
-        self.rows.resize(SIDE, Lines::default());
-        insert(&mut self.rows[usize::from(y)], x);
+        self.by_y.resize(SIDE, Lines::default());
+        insert(&mut self.by_y[usize::from(y)], x);
     }
 
     pub(crate) fn clear(&mut self) {
-        self.rows.clear();
+        self.by_y.clear();
     }
 
     #[inline]
-    pub(crate) fn meets(&self, Footprint([columns, rows]): &Footprint) -> bool {
+    pub(crate) fn meets(&self, Footprint([xs, ys]): &Footprint) -> bool {
         let mut found = Lines::default();
-        for (lines, &rows) in self.rows.as_chunks::<64>().0.iter().zip(rows) {
-            ones(rows).for_each(|row| found = std::array::from_fn(|word| found[word] | lines[row][word]));
+        for (lines, &ys) in self.by_y.as_chunks::<64>().0.iter().zip(ys) {
+            ones(ys).for_each(|y| found = std::array::from_fn(|word| found[word] | lines[y][word]));
         }
-        found.iter().zip(columns).fold(0, |any, (found, columns)| any | found & columns) != 0
+        found.iter().zip(xs).fold(0, |any, (found, xs)| any | found & xs) != 0
     }
 }

@@ -71,7 +71,7 @@ impl ActorList {
         self.indices.contains_key(&actor)
     }
 
-    /// Its actors.
+    /// The actors in the list.
     pub fn as_slice(&self) -> &[Actor] {
         &self.actors
     }

@@ -1,7 +1,7 @@
 //! The server's actors, and what each connection looks from.
 //!
 //! [`World`] is made of parts, each of which keeps its fields to itself and states its invariants in `validate`.
-//! A change that spans several parts goes through [`ActorMut`] if it is to one actor, and otherwise through `lifecycle`.
+//! A change that spans several parts goes through [`ActorMut`] if it is to one actor, or else `lifecycle`.
 
 mod batch;
 mod changes;
@@ -235,7 +235,7 @@ impl World {
     }
 
     /// Gives the leading rows that are of one class, each with what a stranger lacks of it since a recent tick.
-    /// They must have been written in this tick. Returns the others.
+    /// The rows must have been written in this tick. Returns the others.
     #[inline(always)]
     pub(crate) fn visit_public_changes<'a>(
         &self,

@@ -88,12 +88,12 @@ impl Viewer {
         self.space
     }
 
-    /// Its controller.
+    /// The viewer's controller.
     pub fn controller(&self) -> Option<Actor> {
         self.controller
     }
 
-    /// Its view target.
+    /// The viewer's view target.
     pub fn target(&self) -> Option<Actor> {
         self.target
     }

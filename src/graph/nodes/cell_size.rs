@@ -6,7 +6,7 @@ use crate::spatial::{radius_of, tier_of};
 impl Grid {
     /// The width of the cells that hold the actors with this cull distance. A cell has a corner at the origin.
     ///
-    /// It is infinite for a distance so long that there is only one cell. It may change between releases.
+    /// The width is infinite for a distance so long that there is only one cell. It may change between releases.
     pub fn cell_size(cull_distance: f32) -> f32 {
         let tier = tier_of(cull_distance);
         if tier == tier_of(f32::INFINITY) { f32::INFINITY } else { radius_of(tier) / 2.0 }

@@ -8,7 +8,7 @@ use crate::{Actor, World};
 /// Offers a connection its controllers and view targets, what it owns, what its view targets own, instigated, carry
 /// or stand on, and what the game listed for it.
 ///
-/// It follows the server's own links, so nothing needs to be routed here.
+/// The node follows the server's own links, so nothing needs to be routed here.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ForConnection;
@@ -55,16 +55,12 @@ fn offer_around(target: Row, view: &View<'_>, offers: &mut Offers<'_>) {
     };
     // What the connection's own pawn owns is in its list already.
     if extra.connection != Some(view.connection) {
-        let owned = world.tree(target, Relation::Owner).into_iter().skip(1);
-        owned
-            .filter(|&row| !world.class_of(row).settings.ignore_ownership)
-            .for_each(|row| offer(row, Rule::OfViewTarget));
+        for &row in &world.tree(target, Relation::Owner)[1..] {
+            if !world.class_of(row).settings.ignore_ownership {
+                offer(row, Rule::OfViewTarget);
+            }
+        }
     }
     extra.sources(Relation::Instigator).iter().for_each(|&row| offer(row, Rule::OfViewTarget));
-    extra
-        .sources(Relation::Base)
-        .iter()
-        .copied()
-        .chain(extra.link(Relation::Base))
-        .for_each(|row| offer(row, Rule::Based));
+    extra.sources(Relation::Base).iter().chain(&extra.link(Relation::Base)).for_each(|&row| offer(row, Rule::Based));
 }

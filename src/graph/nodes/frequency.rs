@@ -25,7 +25,13 @@ impl Rotation {
 
     fn turn(&mut self, count: usize) {
         if self.ring.len() > self.actors.len() {
-            self.ring.retain(|&actor| self.actors.contains(actor) || !self.in_ring.remove(&actor));
+            self.ring.retain(|&actor| {
+                let stays = self.actors.contains(actor);
+                if !stays {
+                    self.in_ring.remove(&actor);
+                }
+                stays
+            });
         }
         let count = count.min(self.ring.len());
         self.due.clear();

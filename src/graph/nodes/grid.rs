@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::surroundings::{Key, Scenery};
+use crate::graph::nearby_statics::{Key, StaticLayer};
 use crate::graph::{ActorList, Node, NodeInfo, Offers, Region, Rule, View};
 use crate::ids::{Actor, Row, SpaceId};
 use crate::schema::descriptor::{Dormancy, Routing};
@@ -30,15 +30,15 @@ impl Default for LayerId {
 
 /// Offers each actor to the viewers in its space that are within its cull distance.
 ///
-/// It has no bounds and no cell size to choose. Actors are filed as static or moving by their class's
+/// The grid has no bounds and no cell size to choose. Actors are kept as static or moving by their class's
 /// [`Routing`], and either kind may be moved at any time.
 #[derive(Default)]
 pub struct Grid {
-    /// Stands for all its moving layers.
+    /// Stands for all of the grid's moving layers.
     id: LayerId,
     spaces: FxHashMap<SpaceId, Space>,
     /// By row.
-    filings: Vec<Filing>,
+    addresses: Vec<Address>,
     len: usize,
     last_membership: u64,
     /// Whether the static layers' marks of change are those of a tick that is over.
@@ -48,21 +48,31 @@ pub struct Grid {
 
 #[derive(Default)]
 struct Space {
+    /// Each layer with its tier.
     moving: Vec<(i8, MovingLayer)>,
     paged: Vec<(i8, LayerId, PagedLayer)>,
-    /// Those with no position.
+    /// The actors with no position.
     everywhere: ActorList,
     needs_sort: bool,
     /// Stands for the set of its moving actors, and for no other set in this grid.
     membership: u64,
 }
 
+impl Space {
+    fn note_new_movers(&mut self, last_membership: &mut u64) {
+        *last_membership += 1;
+        self.membership = *last_membership;
+        self.needs_sort = true;
+    }
+}
+
+/// Where the grid keeps an actor.
 #[derive(Clone, Copy, Default)]
-struct Filing {
+struct Address {
     layer: Layer,
     tier: i8,
     space: SpaceId,
-    /// The cell in a static layer, or the place among a moving layer's members.
+    /// The cell in a static layer, or the index among a moving layer's members.
     at: [u32; 2],
 }
 
@@ -106,61 +116,54 @@ impl Grid {
         Self::default()
     }
 
-    /// How many of its actors are filed as moving. Those cost time in every tick in which any of them moves.
+    /// How many of its actors are kept as moving. Those cost time in every tick in which any of them moves.
     pub fn moving_len(&self) -> usize {
-        self.spaces.values().flat_map(|space| &space.moving).map(|(_, layer)| layer.members.len()).sum()
+        self.spaces.values().flat_map(|space| &space.moving).map(|(_, layer)| layer.len()).sum()
     }
 
-    /// Files an actor where it now belongs. One that is not `offered` is only found by range queries.
-    pub(in crate::graph) fn file(&mut self, actor: Actor, world: &World, offered: bool) {
+    /// Puts an actor where it now belongs. One that is not `offered` is only found by range queries.
+    pub(in crate::graph) fn put(&mut self, actor: Actor, world: &World, offered: bool) {
         let (row, entry) = (actor.row, entry_of(world, actor.row));
         let (layer, tier) = (layer_of(world, row), if offered { tier_of(entry.cull_distance) } else { UNOFFERED });
-        let mut filing = Filing { layer, tier, space: world.space_of(row), at: [0; 2] };
-        self.unfile(actor);
+        let mut address = Address { layer, tier, space: world.space_of(row), at: [0; 2] };
+        self.take_out(actor);
         if layer == Layer::Everywhere && !offered {
             return;
         }
-        let (space, cells) =
-            (self.spaces.entry(filing.space).or_default(), Cells::new(if offered { tier } else { 0 }, world.up()));
+        let space = self.spaces.entry(address.space).or_default();
+        let cells = Cells::new(if offered { tier } else { 0 }, world.up());
         match layer {
             Layer::Moving => {
-                let members =
-                    &mut layer_in(&mut space.moving, |layer| layer.0 == tier, || (tier, MovingLayer::new(cells)))
-                        .1
-                        .members;
-                filing.at[0] = members.len() as u32;
-                members.push(row);
-                self.last_membership += 1;
-                (space.needs_sort, space.membership) = (true, self.last_membership);
+                let make = || (tier, MovingLayer::new(cells));
+                address.at[0] = layer_in(&mut space.moving, |layer| layer.0 == tier, make).1.insert(row);
+                space.note_new_movers(&mut self.last_membership);
             }
             Layer::Paged => {
                 let make = || (tier, LayerId::default(), PagedLayer::new(cells));
-                filing.at = layer_in(&mut space.paged, |layer| layer.0 == tier, make).2.insert(entry);
+                address.at = layer_in(&mut space.paged, |layer| layer.0 == tier, make).2.insert(entry);
             }
-            _ => {
-                space.everywhere.insert(actor);
-            }
+            _ => _ = space.everywhere.insert(actor),
         }
-        if self.filings.len() <= row.index() {
-            self.filings.reserve_exact(world.row_capacity() - self.filings.len());
-            self.filings.resize(world.poses().len(), Filing::default());
+        if self.addresses.len() <= row.index() {
+            self.addresses.reserve_exact(world.row_capacity() - self.addresses.len());
+            self.addresses.resize(world.poses().len(), Address::default());
         }
-        self.filings[row.index()] = filing;
+        self.addresses[row.index()] = address;
         self.len += 1;
     }
 
-    fn unfile(&mut self, actor: Actor) {
+    fn take_out(&mut self, actor: Actor) {
         self.begin_changes();
-        let Filing { layer, tier, space, at } =
-            self.filings.get_mut(actor.index()).map(std::mem::take).unwrap_or_default();
+        let Address { layer, tier, space, at } =
+            self.addresses.get_mut(actor.index()).map(std::mem::take).unwrap_or_default();
         let Some(space) = self.spaces.get_mut(&space).filter(|_| layer != Layer::None) else { return };
         self.len -= 1;
         space.everywhere.remove(actor);
         if let Some((_, moving)) = space.moving.iter_mut().find(|moving| layer == Layer::Moving && moving.0 == tier) {
-            moving.members.swap_remove(at[0] as usize);
-            moving.members.get(at[0] as usize).inspect(|&&moved| self.filings[moved.index()].at = at);
-            self.last_membership += 1;
-            (space.needs_sort, space.membership) = (true, self.last_membership);
+            if let Some(moved) = moving.swap_remove(at[0]) {
+                self.addresses[moved.index()].at = at;
+            }
+            space.note_new_movers(&mut self.last_membership);
         }
         if let Some((.., paged)) = space.paged.iter_mut().find(|paged| layer == Layer::Paged && paged.0 == tier) {
             paged.remove(at, actor.row);
@@ -176,11 +179,9 @@ impl Grid {
     fn probe(&self, space: SpaceId, probe: Probe, wanted: impl Fn(i8) -> bool, hits: &mut Hits) {
         let Some(space) = self.spaces.get(&space) else { return };
         space.moving.iter().filter(|layer| wanted(layer.0)).for_each(|(_, layer)| layer.cull(self.simd, probe, hits));
-        space
-            .paged
-            .iter()
-            .filter(|layer| wanted(layer.0))
-            .for_each(|(.., layer)| layer.cull(self.simd, probe, &mut [(probe, hits)]));
+        for (.., layer) in space.paged.iter().filter(|layer| wanted(layer.0)) {
+            layer.cull(self.simd, probe, &mut [(probe, hits)]);
+        }
     }
 
     /// Finds its actors that were within a region's bounds at the last tick. Some may have been despawned since.
@@ -211,12 +212,12 @@ impl Node for Grid {
 
     fn add(&mut self, actor: Actor, world: &World) {
         if world.known_row(actor).is_some() {
-            self.file(actor, world, true);
+            self.put(actor, world, true);
         }
     }
 
     fn remove(&mut self, actor: Actor, _: &World) {
-        self.unfile(actor);
+        self.take_out(actor);
     }
 
     fn prepare(&mut self, world: &World, _: &dyn Any) {
@@ -224,9 +225,9 @@ impl Node for Grid {
         self.simd = world.simd();
         let mut last_moving = None;
         for &row in world.changes().marked(Mark::Moved).rows() {
-            match self.filings.get(row.index()).copied().unwrap_or_default() {
-                Filing { layer: Layer::Paged, tier, .. } => self.file(world.handle(row), world, tier != UNOFFERED),
-                Filing { layer: Layer::Moving, space, .. } if last_moving.replace(space) != Some(space) => {
+            match self.addresses.get(row.index()).copied().unwrap_or_default() {
+                Address { layer: Layer::Paged, tier, .. } => self.put(world.handle(row), world, tier != UNOFFERED),
+                Address { layer: Layer::Moving, space, .. } if last_moving.replace(space) != Some(space) => {
                     self.spaces.entry(space).or_default().needs_sort = true;
                 }
                 _ => {}
@@ -235,7 +236,7 @@ impl Node for Grid {
         self.spaces.retain(|_, space| {
             space.paged.retain(|(.., layer)| !layer.is_empty());
             if std::mem::take(&mut space.needs_sort) {
-                space.moving.retain(|(_, layer)| !layer.members.is_empty());
+                space.moving.retain(|(_, layer)| layer.len() > 0);
                 space.moving.iter_mut().for_each(|(_, layer)| layer.sort(|row| entry_of(world, row)));
             }
             !(space.moving.is_empty() && space.paged.is_empty() && space.everywhere.is_empty())
@@ -251,22 +252,17 @@ impl Node for Grid {
             if viewer.eye[0].is_nan() {
                 continue;
             }
+            let key = |layer: &LayerId| Key { layer: layer.0, viewer: index as u8 };
             if !space.moving.is_empty() {
                 let layers = space.moving.iter().filter(|layer| layer.0 != UNOFFERED).map(|(_, layer)| layer);
-                let everyone =
-                    layers.clone().all(|layer| layer.is_all_in_range(viewer.eye)).then_some(space.membership);
-                offers.offer_passers_by(Key { layer: self.id.0, viewer: index as u8 }, everyone, |found| {
+                let sees_all = layers.clone().all(|layer| layer.is_all_in_range(viewer.eye));
+                offers.offer_movers(key(&self.id), sees_all.then_some(space.membership), |found| {
                     layers.for_each(|layer| layer.cull(self.simd, Probe::exact(viewer.eye), found));
                 });
             }
             for (tier, id, layer) in space.paged.iter().filter(|layer| layer.0 != UNOFFERED) {
-                let scenery = Scenery { layer, radius: radius_of(*tier), level: self.simd };
-                offers.offer_scenery(
-                    Key { layer: id.0, viewer: index as u8 },
-                    &scenery,
-                    viewer.eye,
-                    view.connection.index(),
-                );
+                let statics = StaticLayer { layer, radius: radius_of(*tier), level: self.simd };
+                offers.offer_statics(key(id), &statics, viewer.eye, view.connection.index());
             }
         }
     }

@@ -43,7 +43,9 @@ impl Node for ListNode {
 
     fn remove(&mut self, actor: Actor, _: &World) {
         let Some(level) = self.levels.remove(&actor) else { return };
-        if self.by_level.get_mut(&level).is_some_and(|list| list.remove(actor) && list.is_empty()) {
+        let list = self.by_level.entry(level).or_default();
+        list.remove(actor);
+        if list.is_empty() {
             self.by_level.remove(&level);
         }
     }

@@ -77,7 +77,9 @@ impl Node for SpatialFrequency {
     fn gather(&self, view: &View<'_>, _: &mut (), offers: &mut Offers<'_>) {
         let world = view.world;
         for viewer in view.viewers() {
-            self.grid.everywhere(viewer.space).inspect(|list| offers.offer_list(list, Rule::Everywhere));
+            if let Some(list) = self.grid.everywhere(viewer.space) {
+                offers.offer_list(list, Rule::Everywhere);
+            }
             let Some(eye) = viewer.position() else { continue };
             offers.paced(|offers| {
                 let (source, gathering) = (offers.source(Rule::InRange), &mut *offers.gathering);

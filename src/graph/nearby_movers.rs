@@ -6,8 +6,8 @@
 use smallvec::SmallVec;
 
 use super::interest::{Gathering, Source};
+use super::nearby_statics::Key;
 use super::offers::Offers;
-use super::surroundings::Key;
 use super::view::Rule;
 use crate::ids::Row;
 use crate::spatial::kernel::Hits;
@@ -15,7 +15,7 @@ use crate::spatial::kernel::Hits;
 /// This many lie in the connection's own memory, which saves a page of memory to find on every tick.
 const INLINE_ROWS: usize = 44;
 
-pub(super) struct PassersBy {
+pub(super) struct NearbyMovers {
     key: Key,
     pub(super) source: Source,
     /// Which set of actors the rows are, if they are all of one.
@@ -27,23 +27,24 @@ impl Offers<'_> {
     /// Offers the rows that `find` gives, each once, as in range. `everyone` names them if they are a whole set, as in
     /// a room that is smaller than the cull distance. While that stays the same, nobody came or went.
     #[inline]
-    pub(super) fn offer_passers_by(&mut self, key: Key, everyone: Option<u64>, find: impl FnOnce(&mut Hits)) {
+    pub(super) fn offer_movers(&mut self, key: Key, everyone: Option<u64>, find: impl FnOnce(&mut Hits)) {
         let source = self.source(Rule::InRange);
-        let matches = |near: &PassersBy| near.key == key && near.source.paced == source.paced;
-        let make = || PassersBy { key, source, everyone: None, rows: SmallVec::new() };
-        if let Some(near) = self.interest.passers_by.offer(matches, make)
-            && (std::mem::replace(&mut near.everyone, everyone) != everyone || everyone.is_none())
-        {
-            self.gathering.found.clear();
-            find(&mut self.gathering.found);
-            if Row::numbers(&near.rows) != Row::numbers(self.gathering.found.rows()) {
-                near.update(self.gathering);
-            }
+        let matches = |near: &NearbyMovers| near.key == key && near.source.paced == source.paced;
+        let make = || NearbyMovers { key, source, everyone: None, rows: SmallVec::new() };
+        let Some(near) = self.interest.movers.offer(matches, make) else { return };
+        if everyone.is_some() && near.everyone == everyone {
+            return;
+        }
+        near.everyone = everyone;
+        self.gathering.found.clear();
+        find(&mut self.gathering.found);
+        if Row::numbers(&near.rows) != Row::numbers(self.gathering.found.rows()) {
+            near.update(self.gathering);
         }
     }
 }
 
-impl PassersBy {
+impl NearbyMovers {
     #[inline(never)]
     fn update(&mut self, gathering: &mut Gathering) {
         let [mut gone, mut came] = std::mem::take(&mut gathering.spare);
@@ -60,23 +61,25 @@ impl PassersBy {
     }
 }
 
-/// Copies two lists without the rows that it can pair up at a glance. It may leave some that are in both.
+/// Copies two lists without the rows that it can pair up at a glance. Some that are in both may remain.
 fn drop_common(mut old: &[Row], mut new: &[Row], gone: &mut Hits, came: &mut Hits) {
     gone.clear();
     came.clear();
     loop {
         let same = common_prefix(Row::numbers(old), Row::numbers(new));
-        (old, new) = (&old[same..], &new[same..]);
+        old = &old[same..];
+        new = &new[same..];
         let (Some(&was), Some(&is)) = (old.first(), new.first()) else { break };
-        let within_sight = |rows: &[Row], row| rows.iter().take(4).position(|&other| other == row);
-        let (skip_old, skip_new) = match (within_sight(old, is), within_sight(new, was)) {
+        let just_ahead = |rows: &[Row], row| rows.iter().take(4).position(|&other| other == row);
+        let (skip_old, skip_new) = match (just_ahead(old, is), just_ahead(new, was)) {
             (Some(missing), _) => (missing, 0),
             (_, Some(added)) => (0, added),
             _ => (1, 1),
         };
         old[..skip_old].iter().for_each(|&row| gone.push(row));
         new[..skip_new].iter().for_each(|&row| came.push(row));
-        (old, new) = (&old[skip_old..], &new[skip_new..]);
+        old = &old[skip_old..];
+        new = &new[skip_new..];
     }
     old.iter().for_each(|&row| gone.push(row));
     new.iter().for_each(|&row| came.push(row));
@@ -105,7 +108,7 @@ mod tests {
             kept in prop::collection::vec([prop::bool::weighted(0.9); 2], 0..80),
             moves in prop::collection::vec((0..80_usize, 0..80_usize), 0..4),
         ) {
-            let list = |side: usize| (0..).zip(&kept).filter(|(_, kept)| kept[side]).map(|(row, _)| Row::new(row)).collect();
+            let list = |side: usize| (0..kept.len() as u32).filter(|&row| kept[row as usize][side]).map(Row::new).collect();
             let (old, mut new): (Vec<Row>, Vec<Row>) = (list(0), list(1));
             for (from, to) in moves {
                 if from.max(to) < new.len() {

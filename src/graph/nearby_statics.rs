@@ -28,13 +28,13 @@ pub(super) struct Key {
     pub(super) viewer: u8,
 }
 
-pub(super) struct Surroundings {
+pub(super) struct NearbyStatics {
     key: Key,
     pub(super) source: Source,
-    /// Where they were gathered from. NaN before the first time.
-    anchor: [f32; 3],
+    /// Where the actors were gathered from. NaN before the first time.
+    origin: [f32; 3],
     margin: f32,
-    /// The square of the furthest that the viewer has been from the anchor.
+    /// The square of the furthest that the viewer has been from the origin.
     strayed: f32,
     /// In range from anywhere within the margin.
     core: Vec<Row>,
@@ -53,7 +53,7 @@ struct Borderline {
 }
 
 /// A static layer, as a viewer needs it.
-pub(super) struct Scenery<'a> {
+pub(super) struct StaticLayer<'a> {
     pub(super) layer: &'a PagedLayer,
     pub(super) radius: f32,
     pub(super) level: SimdLevel,
@@ -62,28 +62,21 @@ pub(super) struct Scenery<'a> {
 impl Offers<'_> {
     /// Offers the actors of a static layer that are in range of `eye`. `seed` spreads the gathers over ticks.
     #[inline]
-    pub(super) fn offer_scenery(&mut self, key: Key, scenery: &Scenery, eye: [f32; 3], seed: usize) {
+    pub(super) fn offer_statics(&mut self, key: Key, statics: &StaticLayer, eye: [f32; 3], seed: usize) {
         let source = self.source(Rule::InRange);
-        let matches = |near: &Surroundings| near.key == key && near.source.paced == source.paced;
+        let matches = |near: &NearbyStatics| near.key == key && near.source.paced == source.paced;
         let make = || {
-            let margin = scenery.radius * MARGIN_SHARE * (1.0 + (seed % 61) as f32 / 61.0);
-            Surroundings {
-                key,
-                source,
-                anchor: [f32::NAN; 3],
-                margin,
-                strayed: 0.0,
-                core: Vec::new(),
-                shell: SmallVec::new(),
-            }
+            let margin = statics.radius * MARGIN_SHARE * (1.0 + (seed % 61) as f32 / 61.0);
+            let (core, shell) = Default::default();
+            NearbyStatics { key, source, origin: [f32::NAN; 3], margin, strayed: 0.0, core, shell }
         };
-        if let Some(near) = self.interest.surroundings.offer(matches, make) {
-            near.update(scenery, eye, self.world, self.gathering);
+        if let Some(near) = self.interest.statics.offer(matches, make) {
+            near.update(statics, eye, self.world, self.gathering);
         }
     }
 }
 
-impl Surroundings {
+impl NearbyStatics {
     pub(super) fn rows(&self) -> impl Iterator<Item = Row> + Clone {
         self.core.iter().copied().chain(self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row))
     }
@@ -99,36 +92,38 @@ impl Surroundings {
     /// distance that is far larger than the margin.
     #[inline]
     fn probes(&self) -> [Probe; 2] {
-        [1.0, -1.0].map(|side| Probe { eye: self.anchor, scale: 1.0 + side * 1e-5, grow: side * self.margin })
+        [1.0, -1.0].map(|side| Probe { eye: self.origin, scale: 1.0 + side * 1e-5, grow: side * self.margin })
     }
 
     #[inline]
-    fn update(&mut self, scenery: &Scenery, eye: [f32; 3], world: &World, gathering: &mut Gathering) {
-        let (strayed, limit) = (distance_squared(eye, self.anchor), self.margin * SAFETY);
-        if strayed.is_nan() || strayed > limit * limit || scenery.layer.changed_near(self.probes()[0]) {
-            return self.gather(scenery, eye, world, gathering);
+    fn update(&mut self, statics: &StaticLayer, eye: [f32; 3], world: &World, gathering: &mut Gathering) {
+        let (strayed, limit) = (distance_squared(eye, self.origin), self.margin * SAFETY);
+        if strayed.is_nan() || strayed > limit * limit || statics.layer.changed_near(self.probes()[0]) {
+            return self.gather(statics, eye, world, gathering);
         }
         self.strayed = self.strayed.max(strayed);
         for actor in self.shell.iter_mut().take_while(|actor| actor.slack <= self.strayed) {
             if actor.inside != (distance_squared(actor.position, eye) <= actor.cull_squared) {
                 actor.inside = !actor.inside;
-                if actor.inside { &mut gathering.entered } else { &mut gathering.left }
-                    .push((actor.row, self.source.hold()));
+                let list = if actor.inside { &mut gathering.entered } else { &mut gathering.left };
+                list.push((actor.row, self.source.hold()));
             }
         }
     }
 
     #[inline(never)]
-    fn gather(&mut self, scenery: &Scenery, eye: [f32; 3], world: &World, gathering: &mut Gathering) {
+    fn gather(&mut self, statics: &StaticLayer, eye: [f32; 3], world: &World, gathering: &mut Gathering) {
         let [mut all, mut core] = std::mem::take(&mut gathering.spare);
         all.clear();
         core.clear();
-        (self.anchor, self.strayed) = (eye, 0.0);
+        self.origin = eye;
+        self.strayed = 0.0;
         let [outer, inner] = self.probes();
-        scenery.layer.cull(scenery.level, outer, &mut [(outer, &mut all), (inner, &mut core)]);
+        statics.layer.cull(statics.level, outer, &mut [(outer, &mut all), (inner, &mut core)]);
         prefetch(self.core.as_slice(), 1024);
         // The shell's insiders join the old core, so that the shell can be built anew in place.
         self.core.extend(self.shell.drain(..).filter(|actor| actor.inside).map(|actor| actor.row));
+        // Both probes find rows in the same order, so one walk leaves only the shell.
         let mut cores = core.rows().iter().peekable();
         all.retain(|row| cores.next_if_eq(&&row).is_none());
         if self.shell.spilled() && all.rows().len() <= INLINE_SHELL / 4 {
@@ -142,13 +137,8 @@ impl Surroundings {
             let (position, cull) = (world.position_of(row), world.cull_distance_of(row));
             let squared = distance_squared(position, eye);
             let slack = ((squared.sqrt() - cull).abs() - cull * 1e-5).max(0.0) * SAFETY;
-            self.shell.push(Borderline {
-                position,
-                cull_squared: cull * cull,
-                slack: slack * slack,
-                row,
-                inside: squared <= cull * cull,
-            });
+            let (cull_squared, inside) = (cull * cull, squared <= cull * cull);
+            self.shell.push(Borderline { position, cull_squared, slack: slack * slack, row, inside });
         }
         self.shell.sort_unstable_by_key(|actor| actor.slack.to_bits());
         let insiders = self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row);
