@@ -21,7 +21,7 @@ pub(super) struct Place {
 
 #[derive(Replicate, Clone, Debug, Default, PartialEq)]
 pub(super) struct Core {
-    /// The actor's place in the model. It tells apart two actors that had one id.
+    /// The actor's place in the model, which tells apart two actors that had one id.
     pub tag: u32,
     pub count: i32,
     #[net(range = 0..=100)]
@@ -82,7 +82,7 @@ pub(super) struct Cargo {
     pub marks: HashMap<u16, i8>,
 }
 
-/// It never holds a NaN. With this, two `Rc`s of one value compare at once.
+/// A cargo never holds a NaN. With `Eq`, two `Rc`s of one value compare at once.
 impl Eq for Cargo {}
 
 #[derive(Value, Clone, Debug, Default, PartialEq)]

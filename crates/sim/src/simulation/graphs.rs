@@ -1,5 +1,9 @@
 //! The drivers, nodes and filters that a seed can pick.
 
+use std::any::Any;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
 use fastrand::Rng;
 use repgraph::graph::{
     ActorList, DormancyNode, FrequencyBuckets, Graph, Grid, ListNode, NaiveDriver, Node, Offers, Predicate,
@@ -8,6 +12,7 @@ use repgraph::graph::{
 use repgraph::{Actor, ActorId, ConnectionId, Replicate, Result, Server, World};
 
 use super::classes::KINDS;
+use super::plan::Plan;
 
 /// The first classes may be routed to a node. No such class is always relevant, since the node would decide.
 pub(super) const ROUTED_CLASSES: usize = 2;
@@ -88,8 +93,56 @@ impl Node for Rota {
     }
 }
 
+/// Holds up the first player of a tick until another thread serves a second. A tick is so short that one thread would
+/// otherwise finish it before the other woke. The wait is in real time, and changes nothing that is sent.
+#[derive(Clone)]
+pub(super) struct Meeting {
+    patience: Duration,
+    attendance: Arc<(Mutex<Attendance>, Condvar)>,
+}
+
+#[derive(Default)]
+struct Attendance {
+    arrivals: usize,
+    has_met: bool,
+}
+
+impl Meeting {
+    pub fn new(patience: Duration) -> Self {
+        Self { patience, attendance: Arc::default() }
+    }
+
+    /// Whether two players were being served at once in the last tick.
+    #[cfg(test)]
+    pub fn has_met(&self) -> bool {
+        self.attendance.0.lock().unwrap().has_met
+    }
+}
+
+impl Node for Meeting {
+    type State = ();
+
+    fn add(&mut self, _: Actor, _: &World) {}
+
+    fn remove(&mut self, _: Actor, _: &World) {}
+
+    fn prepare(&mut self, _: &World, _: &dyn Any) {
+        *self.attendance.0.lock().unwrap() = Attendance::default();
+    }
+
+    fn gather(&self, _: &View<'_>, _: &mut (), _: &mut Offers<'_>) {
+        let (mut attendance, arrival) = (self.attendance.0.lock().unwrap(), &self.attendance.1);
+        attendance.arrivals += 1;
+        arrival.notify_one();
+        if attendance.arrivals == 1 {
+            attendance = arrival.wait_timeout_while(attendance, self.patience, |it| it.arrivals == 1).unwrap().0;
+            attendance.has_met = attendance.arrivals > 1;
+        }
+    }
+}
+
 /// Gives the server a driver, and returns where the first classes are routed.
-pub(super) fn set_any_driver(server: &mut Server, rng: &mut Rng) -> Result<[Route; ROUTED_CLASSES]> {
+pub(super) fn set_any_driver(server: &mut Server, plan: &Plan, rng: &mut Rng) -> Result<[Route; ROUTED_CLASSES]> {
     use Route::*;
     let (mut routes, choice) = ([Default; ROUTED_CLASSES], rng.u8(..10));
     if choice == 0 {
@@ -100,6 +153,9 @@ pub(super) fn set_any_driver(server: &mut Server, rng: &mut Rng) -> Result<[Rout
     for (kind, route) in KINDS.iter().zip(&mut routes).filter(|_| choice > 4) {
         *route = [Default, SpatialFrequency, Dormancy, Predicate, List, Buckets, RateLimiter, Rota][rng.usize(..8)];
         (kind.route)(&mut graph, *route)?;
+    }
+    if plan.is_threaded {
+        graph.add_node(Meeting::new(Duration::from_millis(2)));
     }
     server.set_driver(graph);
     Ok(routes)

@@ -9,31 +9,37 @@
 //! # Ok::<(), repgraph_sim::simulation::Failure>(())
 //! ```
 
-mod actions;
+mod bystanders;
 mod calls;
+mod checker;
 mod classes;
+mod game;
 mod graphs;
-mod healing;
-mod lives;
-mod mirror;
 mod model;
+mod network;
 mod plan;
 mod players;
-mod reads;
-mod relevancy;
 mod report;
 mod run;
-mod second_opinion;
 mod soak;
-mod waits;
-mod writes;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
-use self::report::{Broken, Subject};
+use self::plan::Plan;
+use self::report::{Broken, Subject, Trace};
 pub use self::report::{Failure, Paths, Report};
 use self::run::Run;
 pub use self::soak::{Soak, SoakCounts};
+
+/// What every part of a run shares. They all draw from one random stream, so the order of their draws makes the run.
+struct Context {
+    rng: fastrand::Rng,
+    plan: Plan,
+    now: Duration,
+    paths: Paths,
+    trace: Trace,
+}
 
 /// Runs one seed. The same seed always gives the same result. A panic in the engine is a failure too.
 pub fn run_seed(seed: u64) -> Result<Report, Failure> {
@@ -48,14 +54,10 @@ pub fn run_seed(seed: u64) -> Result<Report, Failure> {
 }
 
 fn attempt(seed: u64, follows: Option<Subject>) -> Result<Report, (Failure, Subject)> {
-    let mut run = Run::new(seed).map_err(|broken| (broken.into_failure(seed, 0, Vec::new()), (None, None)))?;
-    (run.trace.follows, run.trace.tick) = (follows, run.model.tick);
+    let mut run = Run::new(seed, follows).map_err(|broken| (broken.into_failure(seed, 0, Vec::new()), (None, None)))?;
     let played = catch_unwind(AssertUnwindSafe(|| run.play())).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
         Err(Broken::boxed("panic", text.unwrap_or("it has no message").into()))
     });
-    match played {
-        Ok(()) => Ok(Report { ticks: run.ticks(), digest: run.digest, paths: run.paths }),
-        Err(broken) => Err((broken.into_failure(seed, run.ticks(), run.trace.lines.into()), run.trace.subject)),
-    }
+    run.finish(seed, played)
 }

@@ -1,6 +1,6 @@
 //! The simulation's own record of the world: what the game did, and what each client may therefore see at each tick.
 //!
-//! It never asks the engine. A seat is a place for one player at a time, and a tag is an actor's place in a round.
+//! The model never asks the engine. A seat is a place for one player at a time, and a tag is an actor's place in a round.
 
 use std::time::Duration;
 
@@ -33,13 +33,13 @@ pub(super) struct Site {
 /// How an actor stands to each seat in one tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Standing {
-    /// It is relevant.
+    /// The actor is relevant.
     pub must: Seats,
-    /// It is relevant, or might linger.
+    /// The actor is relevant, or might linger.
     pub may: Seats,
-    /// A client might keep it asleep out of range.
+    /// A client might keep the actor asleep out of range.
     pub keepable: Seats,
-    /// The place where the map had it is relevant, and it is no longer there.
+    /// The actor has left its place on the map, and that place is relevant.
     pub haunted: Seats,
 }
 
@@ -47,7 +47,7 @@ pub(super) struct Standing {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Snapshot {
     pub state: State,
-    /// The top of its chain of owners.
+    /// The seat at the top of the chain of owners.
     pub seat: Option<usize>,
     pub is_possessed: bool,
     pub owner: Option<ActorId>,
@@ -102,7 +102,7 @@ impl<T: PartialEq + Clone> History<T> {
         Self(vec![(0, value)])
     }
 
-    /// Returns whether it changed.
+    /// Returns whether the value changed.
     pub fn record(&mut self, tick: u64, value: &T) -> bool {
         let changed = self.0.last().is_none_or(|(_, last)| last != value);
         if changed {
@@ -128,7 +128,7 @@ impl<T: PartialEq + Clone> History<T> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Life {
     Alive,
-    /// It ends in this tick, in which it can still be called on and sent.
+    /// The actor ends in this tick, in which it can still be called on and sent.
     Dying,
     Dead,
 }
@@ -145,17 +145,17 @@ pub(super) struct Entity {
     /// The tick in which the top of its chain of owners last changed.
     pub handed_over_at: u64,
     pub parent: Option<Tag>,
-    /// Whether it was ever a parent, or a namesake was: a client knows a parent by its id.
+    /// Whether the actor or a predecessor with its id was ever a parent: a client knows a parent by its id.
     pub had_children: bool,
     pub base: Option<Tag>,
     pub instigator: Option<Tag>,
-    /// A bit for each.
+    /// A bit for each group.
     pub groups: u8,
     pub listed: Seats,
     pub dormancy: Dormancy,
     pub asleep: Seats,
     pub standing: Standing,
-    /// Who had it in range in the last tick, and for whom it might linger.
+    /// The seats that had the actor in range in the last tick, and those on which it might linger.
     pub near: Seats,
     pub lingering: Seats,
     pub lingers_until: [Duration; MAX_SEATS],
@@ -189,7 +189,7 @@ impl Entity {
 #[derive(Debug, Default)]
 pub(super) struct Round {
     pub map: Option<Map>,
-    /// The map's come first.
+    /// The map's actors come first.
     pub entities: Vec<Entity>,
     /// The tick of the reset that ended it.
     pub end: Option<u64>,
@@ -208,10 +208,10 @@ pub(super) struct Eye {
 /// A seat as the server's game knows it.
 #[derive(Debug, Default)]
 pub(super) struct Sight {
-    /// From the moment that it is accepted until it ends.
+    /// Set from the moment that a player is accepted until the connection ends.
     pub connection: Option<ConnectionId>,
     pub eyes: Vec<Eye>,
-    /// A bit for each.
+    /// A bit for each group, and for each level.
     pub groups: u8,
     pub levels: u8,
     pub group_history: History<u8>,
@@ -223,13 +223,14 @@ pub(super) struct Model {
     pub tick: u64,
     pub round: Round,
     pub past_rounds: Vec<Round>,
-    /// Those that are not dead.
+    /// The actors that are not dead.
     pub present: Vec<Tag>,
+    /// The map actors that have left their places, with those places.
     pub ghosts: Vec<(Tag, Site)>,
     pub sights: Vec<Sight>,
     pub routes: [Route; ROUTED_CLASSES],
     pub fog: Fog,
-    /// Those whose snapshot or standing may have changed in this tick.
+    /// The actors whose snapshot or standing may have changed in this tick.
     pub touched: Vec<Tag>,
 }
 
@@ -263,7 +264,7 @@ impl Model {
             || matches!(entity.owner, Some(Holder::Actor(owner)) if self.would_cycle(tag, owner))
     }
 
-    /// Call it before the change that takes a map actor from its place.
+    /// Must come before the change that takes a map actor from its place.
     pub fn uproot(&mut self, tag: Tag) {
         let entity = &mut self.round.entities[tag];
         if entity.is_rooted_at(self.tick) {
@@ -342,9 +343,7 @@ impl Model {
         }
     }
 
-    /// Returns the living actors that its connection owned.
-    pub fn vacate(&mut self, seat: usize) -> Vec<Actor> {
-        let owned = self.find(|entity| entity.now.seat == Some(seat) && entity.life == Life::Alive);
+    pub fn vacate(&mut self, seat: usize) {
         for tag in self.find(|entity| entity.owner == Some(Holder::Seat(seat))) {
             self.set_owner(tag, None);
         }
@@ -354,7 +353,6 @@ impl Model {
         }
         let sight = &mut self.sights[seat];
         (sight.connection, sight.eyes, sight.groups, sight.levels) = (None, vec![Eye::default()], 0, 0);
-        owned.into_iter().map(|tag| self.entity(tag).actor).collect()
     }
 
     /// Writes down this tick's snapshots and subscriptions.

@@ -1,10 +1,11 @@
 //! What a seed picks before its first tick, and the link faults that it picks as it goes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
 use repgraph::{
-    ActorId, ClassSettings, Dormancy, Result, Routing, Schema, ServerConfig, SimdLevel, Tick, UpAxis, Vec3,
+    ActorId, ClassSettings, Dormancy, Result, Routing, Schema, ServerConfig, SimdLevel, Tick, UpAxis, Vec3, rayon,
 };
 
 use super::calls;
@@ -41,10 +42,12 @@ pub(super) struct Plan {
     pub largest: usize,
     pub classes: Vec<ClassSettings>,
     pub fogged_class: Option<usize>,
+    /// The last ten seeds of each hundred serve their players on two threads.
+    pub is_threaded: bool,
 }
 
 impl Plan {
-    pub fn new(rng: &mut Rng) -> Self {
+    pub fn new(seed: u64, rng: &mut Rng) -> Self {
         let is_crush = one_in(rng, 8);
         Self {
             ticks_a_second: pick(rng, &[20, 30, 30, 60]),
@@ -57,6 +60,7 @@ impl Plan {
             largest: if is_crush { 40 } else { pick(rng, &[300, 1_500, 1_500, 4_000, 4_000, 20_000]) },
             classes: (0..KINDS.len()).map(|class| class_settings(rng, class)).collect(),
             fogged_class: one_in(rng, 4).then(|| rng.usize(..KINDS.len())),
+            is_threaded: seed % 100 >= 90,
         }
     }
 
@@ -66,6 +70,11 @@ impl Plan {
 
     pub fn ticks_in(&self, span: Duration) -> u64 {
         (span.as_secs_f64() * f64::from(self.ticks_a_second)).ceil() as u64
+    }
+
+    /// An update frequency as a number of ticks.
+    pub fn period(&self, frequency: Option<f32>) -> u32 {
+        frequency.map_or(1, |frequency| (self.ticks_a_second as f32 / frequency).ceil() as u32)
     }
 
     pub fn schema(&self) -> Result<Schema> {
@@ -91,6 +100,11 @@ impl Plan {
         config.congestion_control = one_in(rng, 4);
         config.outbound_shards = pick(rng, &[1, 1, 3]);
         config.max_kept_actors = pick(rng, &[0, 3, 4096, 4096]);
+        if self.is_threaded {
+            config.thread_pool = Some(thread_pool(2));
+            // Bystanders wait to be let in for the whole run.
+            config.login_timeout = Duration::MAX;
+        }
         config
     }
 
@@ -129,6 +143,14 @@ impl Plan {
         }
         link
     }
+}
+
+pub(super) fn thread_pool(threads: usize) -> Arc<rayon::ThreadPool> {
+    Arc::new(rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("the system can start a thread"))
+}
+
+pub(super) fn step(rng: &mut Rng) -> Vec3 {
+    Vec3::new(rng.i8(-12..=12).into(), rng.i8(-12..=12).into(), 0.0) * 0.25
 }
 
 pub(super) fn datagram_size(rng: &mut Rng) -> usize {

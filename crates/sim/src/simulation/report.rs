@@ -60,7 +60,11 @@ pub struct Paths([u64; PATH_NAMES.len()]);
 
 impl Paths {
     pub(super) fn count(&mut self, path: Path) {
-        self.0[path as usize] += 1;
+        self.count_if(true, path);
+    }
+
+    pub(super) fn count_if(&mut self, was_reached: bool, path: Path) {
+        self.0[path as usize] += u64::from(was_reached);
     }
 
     /// Each path's description, and its count.

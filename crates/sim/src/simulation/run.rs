@@ -1,278 +1,322 @@
-//! One seed from start to end: spells of play on bad links, each followed by healing.
+//! One seed from start to end: spells of play on bad links, each followed by healing. This file only wires the parts.
 
 use std::time::Duration;
 
 use fastrand::Rng;
-use repgraph::{DatagramError, Drain, Error, Server};
+use repgraph::{ClientEvent, DatagramError};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::actions::{self, Action};
-use super::calls::Made;
-use super::classes::KINDS;
-use super::graphs::set_any_driver;
-use super::model::{Eye, History, Model, Sight, Tag};
+use super::Context;
+use super::calls::Fire;
+use super::checker::{Checker, SeatCheck, ask_the_oracle};
+use super::game::{self, Action, Game};
+use super::model::Tag;
+use super::network::Network;
 use super::plan::{Plan, one_in, pick};
-use super::players::{Line, Peer, Stage};
-use super::relevancy::Relevancy;
-use super::report::{Checked, Path, Paths, Trace, ensure};
-use crate::{Link, LinkConfig};
+use super::players::{Players, Stage, Step};
+use super::report::{Checked, Failure, Path, Paths, Report, Subject, Trace, ensure};
+use crate::LinkConfig;
 
 const SPELLS: u32 = 2;
 /// With the healing after each, a seed has over 2,000 ticks.
 const SPELL_TICKS: u32 = 1_000;
+/// Enough to heal the longest backlog at the smallest budget.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// Longer than any linger or hold.
+const REST: Duration = Duration::from_millis(1_100);
+/// A handshake on a perfect link takes fewer.
+const HANDSHAKE_TICKS: u32 = 4;
 
 pub(super) struct Run {
-    pub rng: Rng,
-    pub plan: Plan,
-    pub server: Server,
-    /// None, unless this seed takes them from the server.
-    drains: Vec<Drain>,
-    pub now: Duration,
-    pub lines: Vec<Line>,
-    pub peers: Vec<Option<Peer>>,
-    pub model: Model,
-    relevancy: Relevancy,
-    actions: Vec<Action>,
-    pub movers: Vec<Tag>,
-    pub recent: [Option<Tag>; 6],
-    /// A seat, an actor of its own and the heir of its id, and the tick until which it calls on the one that it holds.
-    pub replaced: Option<(usize, [Tag; 2], u64)>,
-    pub is_playing: bool,
-    map_seed: u64,
-    /// Every call that was made, by its number.
-    pub calls: Vec<Made>,
-    /// The server's calls of this tick, each with a seat that it may reach.
-    pub outgoing: Vec<(usize, Made)>,
-    pub digest: u64,
-    pub paths: Paths,
-    pub trace: Trace,
+    cx: Context,
+    game: Game,
+    network: Network,
+    players: Players,
+    checker: Checker,
 }
 
 impl Run {
-    pub fn new(seed: u64) -> Checked<Self> {
+    pub fn new(seed: u64, follows: Option<Subject>) -> Checked<Self> {
         let mut rng = Rng::with_seed(xxh3_64_with_seed(&[], seed));
-        let plan = Plan::new(&mut rng);
-        let mut server = Server::new(plan.schema()?, plan.server_config(&mut rng))?;
-        plan.fogged_class.map_or(Ok(()), |class| (KINDS[class].set_fog)(&mut server))?;
-        let sight =
-            || Sight { eyes: vec![Eye::default()], group_history: History::starting_with(0), ..Sight::default() };
-        let model = Model {
-            tick: server.config().first_tick.0,
-            routes: set_any_driver(&mut server, &mut rng)?,
-            sights: (0..plan.seats).map(|_| sight()).collect(),
-            ..Model::default()
-        };
-        let line = |_| {
-            let config = plan.link(&mut rng);
-            let [up, down] = [(); 2].map(|()| Link::new(config, rng.u64(..)).expect("the plan's links are valid"));
-            Line { up, down, cut_until: 0, is_stalled: false, faults: 0, troubled_at: model.tick }
-        };
-        Ok(Self {
-            lines: (0..plan.seats).map(line).collect(),
-            peers: (0..plan.seats).map(|_| None).collect(),
-            drains: if one_in(&mut rng, 4) { server.take_drains() } else { Vec::new() },
-            actions: actions::mix(&mut rng),
-            map_seed: rng.u64(..),
-            now: Duration::from_secs(pick(&mut rng, &[0, 1, 4_294_960])),
-            relevancy: Relevancy::default(),
-            movers: Vec::new(),
-            recent: Default::default(),
-            replaced: None,
-            is_playing: false,
-            calls: Vec::new(),
-            outgoing: Vec::new(),
-            digest: 0,
-            paths: Paths::default(),
-            trace: Trace::default(),
-            rng,
-            plan,
-            server,
-            model,
-        })
-    }
-
-    pub fn ticks(&self) -> u64 {
-        self.model.tick - self.server.config().first_tick.0
+        let plan = Plan::new(seed, &mut rng);
+        let mut cx = Context { rng, plan, now: Duration::ZERO, paths: Paths::default(), trace: Trace::default() };
+        let mut game = Game::new(&mut cx)?;
+        let network = Network::new(&mut cx, game.server_mut());
+        (cx.trace.follows, cx.trace.tick) = (follows, game.model().tick);
+        Ok(Self { cx, game, network, players: Players::default(), checker: Checker::default() })
     }
 
     pub fn play(&mut self) -> Checked {
-        self.reset_world(self.map_seed)?;
-        let reset_odds = pick(&mut self.rng, &[400, 2_000, u32::MAX, u32::MAX, u32::MAX]);
+        let actions = game::mix(&mut self.cx.rng);
+        self.begin()?;
+        let reset_odds = pick(&mut self.cx.rng, &[400, 2_000, u32::MAX, u32::MAX, u32::MAX]);
         for _ in 0..SPELLS {
             for _ in 0..SPELL_TICKS {
-                self.act()?;
-                if one_in(&mut self.rng, reset_odds) {
-                    self.next_match()?;
+                self.act(&actions)?;
+                if one_in(&mut self.cx.rng, reset_odds) {
+                    self.next_round()?;
                 }
                 self.tick()?;
             }
             self.heal()?;
-            for line in &mut self.lines {
-                let config = self.plan.link(&mut self.rng);
-                line.up.set_config(config).and(line.down.set_config(config)).expect("the plan's links are valid");
-                line.troubled_at = self.model.tick;
-            }
-        }
-        if self.model.tick >> 16 != self.server.config().first_tick.0 >> 16 {
-            self.paths.count(Path::TickWrapped);
+            self.network.renew(self.game.model().tick, || self.cx.plan.link(&mut self.cx.rng));
         }
         Ok(())
     }
 
-    /// What the game does between two ticks.
-    fn act(&mut self) -> Checked {
-        self.trace.subject = (None, None);
-        let seat = self.rng.usize(..self.plan.seats * 2);
-        if seat < self.plan.seats {
+    pub fn finish(self, seed: u64, played: Checked) -> Result<Report, (Failure, Subject)> {
+        let (first, last) = (self.game.server().config().first_tick.0, self.game.model().tick);
+        let Context { mut paths, trace, .. } = self.cx;
+        paths.count_if(first >> 16 != last >> 16, Path::TickWrapped);
+        match played {
+            Ok(()) => Ok(Report { ticks: last - first, digest: self.network.digest(), paths }),
+            Err(broken) => Err((broken.into_failure(seed, last - first, trace.lines.into()), trace.subject)),
+        }
+    }
+
+    fn begin(&mut self) -> Checked {
+        let map_seed = self.cx.rng.u64(..);
+        self.cx.now = Duration::from_secs(pick(&mut self.cx.rng, &[0, 1, 4_294_960]));
+        self.game.reset_world(&mut self.cx, map_seed)?;
+        if self.cx.plan.is_threaded {
+            self.network.add_bystanders(&self.cx, self.game.server_mut())?;
+            (0..HANDSHAKE_TICKS).try_for_each(|_| self.tick())?;
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, seat: usize) -> SeatCheck<'_> {
+        let player = self.players.get(seat).expect("the seat is taken");
+        self.checker.seat(&mut self.cx, &self.game, seat, player, self.network.line(seat))
+    }
+
+    fn stage(&self, seat: usize) -> Option<Stage> {
+        self.players.get(seat).map(|player| player.stage)
+    }
+
+    /// What happens between two ticks.
+    fn act(&mut self, actions: &[Action]) -> Checked {
+        self.cx.trace.subject = (None, None);
+        let (seat, is_crush) = (self.cx.rng.usize(..self.cx.plan.seats * 2), self.cx.plan.is_crush);
+        if seat < self.cx.plan.seats {
             self.tend_seat(seat)?;
         }
-        if one_in(&mut self.rng, if self.plan.is_crush { 300 } else { 50 }) {
-            self.change_weather()?;
+        if one_in(&mut self.cx.rng, if is_crush { 300 } else { 50 }) {
+            self.disturb_a_seat()?;
         }
-        if !self.is_playing && one_in(&mut self.rng, 100) {
-            self.server.begin_play();
-            self.is_playing = true;
+        self.game.stir(&mut self.cx)?;
+        if let Some((seat, tags)) = self.game.any_replaced(&mut self.cx) {
+            for tag in tags {
+                if let Some(made) = self.players.call::<Fire>(&mut self.cx, &mut self.game, seat, Some(tag))? {
+                    self.check(seat).expect_on_server(made);
+                }
+            }
         }
-        if self.movers.len() < self.plan.movers {
-            let tag = if self.plan.is_crush { pick(&mut self.rng, &self.model.present) } else { self.any_actor() };
-            self.movers.extend(Some(tag).filter(|tag| !self.movers.contains(tag)));
-        } else if !self.plan.is_crush && one_in(&mut self.rng, 10) {
-            self.movers.swap_remove(self.rng.usize(..self.movers.len()));
-        }
-        self.move_movers()?;
-        self.walk_a_viewer()?;
-        self.call_on_replaced()?;
-        let count = if self.plan.is_crush { u8::from(one_in(&mut self.rng, 6)) } else { self.rng.u8(..4) };
-        for _ in 0..if one_in(&mut self.rng, 100) { 12 * count } else { count } {
-            let (action, tag) = (pick(&mut self.rng, &self.actions), self.any_actor());
-            self.trace.subject = (None, Some(tag));
-            action(self, tag)?;
+        let count = if is_crush { u8::from(one_in(&mut self.cx.rng, 6)) } else { self.cx.rng.u8(..4) };
+        let burst = if one_in(&mut self.cx.rng, 100) { 12 } else { 1 };
+        for _ in 0..count * burst {
+            let (action, tag) = (pick(&mut self.cx.rng, actions), self.game.any_actor(&mut self.cx));
+            self.cx.trace.subject = (None, Some(tag));
+            self.carry_out(action, tag)?;
         }
         Ok(())
     }
 
-    fn next_match(&mut self) -> Checked {
-        // The model cannot tell whether such a client has got far enough to be told of the reset.
-        for seat in 0..self.plan.seats {
-            if self.peers[seat].as_ref().is_some_and(|peer| peer.stage == Stage::Greeting) {
+    fn carry_out(&mut self, action: Action, tag: Tag) -> Checked {
+        let Self { cx, game, players, checker, .. } = self;
+        match action {
+            Action::OnServer(act) => act(game, cx, tag)?,
+            Action::CallFromClient => {
+                if let Some((seat, made)) = players.call_at_random(cx, game, tag)? {
+                    self.check(seat).expect_on_server(made);
+                }
+            }
+            Action::ChangeSubscriptions => match game.any_seat(cx) {
+                Some((seat, _)) if cx.rng.bool() => players.toggle_level(cx, seat)?,
+                Some((seat, connection)) => game.toggle_subscription(cx, seat, connection)?,
+                None => {}
+            },
+            Action::ChangeGraph => {
+                if game.change_graph(cx)? {
+                    checker.restart_waits();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn tend_seat(&mut self, seat: usize) -> Checked {
+        match self.players.tend(&mut self.cx, &mut self.game, seat)? {
+            Some(Step::Connected) => self.check(seat).see_new_player(),
+            Some(Step::LoadedMap) => self.check(seat).see_map(),
+            None => {}
+        }
+        self.poll_server()
+    }
+
+    fn dismiss(&mut self, seat: usize, way: u8) -> Checked {
+        self.players.dismiss(self.game.server_mut(), seat, way)?;
+        self.poll_server()
+    }
+
+    /// Something happens to one seat's links, its settings or its player.
+    fn disturb_a_seat(&mut self) -> Checked {
+        let (seat, tick) = (self.cx.rng.usize(..self.cx.plan.seats), self.game.model().tick);
+        let (has_joined, cx) = (self.stage(seat) == Some(Stage::Joined), &mut self.cx);
+        self.network.disturb(seat, tick);
+        match cx.rng.u8(..20) {
+            way @ 0..=3 => self.network.cut(cx, seat, way, tick),
+            4 | 5 => {
+                let way = cx.rng.u8(..4);
+                self.dismiss(seat, way)?;
+            }
+            6 | 7 if has_joined => self.players.change_budget(cx, self.game.server_mut(), seat)?,
+            8 if has_joined => self.players.change_datagram_size(cx, self.game.server_mut(), seat)?,
+            _ => self.network.change_links(cx, seat, tick),
+        }
+        Ok(())
+    }
+
+    fn next_round(&mut self) -> Checked {
+        for seat in 0..self.cx.plan.seats {
+            // The model cannot tell whether such a client has got far enough to be told of the reset.
+            if self.stage(seat) == Some(Stage::Greeting) {
                 self.dismiss(seat, 0)?;
             }
-            self.lines[seat].troubled_at = self.model.tick;
+            self.network.disturb(seat, self.game.model().tick);
         }
         self.address_calls(true);
-        self.map_seed += self.rng.u64(..2);
-        self.reset_world(self.map_seed)
+        self.game.next_round(&mut self.cx)
     }
 
-    pub fn tick(&mut self) -> Checked {
-        self.now += self.plan.tick_length();
-        self.model.record();
-        let written = self.model.touched.len();
-        self.relevancy.update(&mut self.model, &self.plan, self.now);
-        for &tag in &self.model.touched[written..] {
-            self.trace.note(None, Some(tag), || format!("{:?}", self.model.entity(tag).standing));
+    fn address_calls(&mut self, is_reset: bool) {
+        for (seat, made) in self.game.take_outgoing() {
+            self.check(seat).expect_on_client(made, is_reset);
         }
+    }
+
+    fn tick(&mut self) -> Checked {
+        self.cx.now += self.cx.plan.tick_length();
+        self.game.record(&mut self.cx);
         self.address_calls(false);
-        for index in 0..self.model.touched.len() {
-            (0..self.plan.seats).for_each(|seat| self.reassess(seat, self.model.touched[index]));
-        }
-        self.trace.subject = (None, None);
-        self.server.tick_with(self.now.into(), &self.model.fog);
-        self.send_to_clients()?;
-        self.model.advance();
-        if one_in(&mut self.rng, 16) {
-            self.check_query()?;
-        }
-        self.poll_server()?;
-        for seat in 0..self.plan.seats {
-            self.trace.subject = (Some(seat), None);
-            self.run_client(seat)?;
-            self.note_trouble(seat);
-            self.check_waits(seat)?;
-        }
-        self.trace.tick = self.model.tick;
-        Ok(())
-    }
-
-    fn send_to_clients(&mut self) -> Checked {
-        self.peers.iter_mut().flatten().for_each(|peer| peer.sent = (0, 0));
-        while let Some(datagram) =
-            self.server.poll_datagram().or_else(|| self.drains.iter_mut().find_map(Drain::poll_datagram))
-        {
-            let mut seats =
-                self.peers.iter_mut().zip(&mut self.lines).filter_map(|(peer, line)| Some((peer.as_mut()?, line)));
-            let Some((peer, line)) = seats.find(|(peer, _)| peer.connection == datagram.connection) else { continue };
-            let (len, lost) = (datagram.bytes.len(), line.down.counters().lost);
-            ensure!(len <= peer.datagram_size, "budget", "a datagram has {len} of {} bytes", peer.datagram_size);
-            peer.sent = (peer.sent.0 + len, peer.sent.1 + 1);
-            self.digest = xxh3_64_with_seed(datagram.bytes, self.digest);
-            line.down.send(datagram.bytes, self.now);
-            if line.down.counters().lost != lost {
-                peer.lost_at = self.model.tick;
+        for seat in 0..self.cx.plan.seats {
+            if self.stage(seat).is_some() {
+                self.check(seat).reassess_touched();
             }
         }
-        for peer in self.peers.iter_mut().flatten() {
-            let holds =
-                peer.meter.record(peer.sent.0, self.plan.tick_length(), peer.budget, peer.largest_datagram_size);
-            ensure!(holds, "budget", "connection {} passed its {:?} bytes a second", peer.connection, peer.budget);
+        self.cx.trace.subject = (None, None);
+        self.game.tick(&self.cx);
+        self.network.carry(&self.cx, self.game.server_mut(), |connection| self.players.seat_of(connection))?;
+        self.checker.after_tick(&mut self.cx, &self.game, &self.network, &self.players)?;
+        self.poll_server()?;
+        for seat in 0..self.cx.plan.seats {
+            self.cx.trace.subject = (Some(seat), None);
+            self.exchange_datagrams(seat)?;
+            self.network.end_tick(seat, self.game.model().tick);
+            if self.stage(seat).is_some() {
+                self.check(seat).check_waits()?;
+            }
         }
+        self.cx.trace.tick = self.game.model().tick;
         Ok(())
     }
 
-    fn run_client(&mut self, seat: usize) -> Checked {
-        if self.peers[seat].is_none() {
-            return Ok(());
-        }
-        let time = self.now.into();
-        if !self.lines[seat].is_stalled {
-            while let Some(datagram) = self.lines[seat].down.receive(self.now) {
-                if self.peer_mut(seat).client.handle_datagram(&datagram, time) == Err(DatagramError::Foreign.into()) {
-                    self.paths.count(Path::StrayDatagram);
-                }
+    fn exchange_datagrams(&mut self, seat: usize) -> Checked {
+        let Some(connection) = self.players.get(seat).map(|player| player.connection) else { return Ok(()) };
+        let (now, stray) = (self.cx.now, Err(DatagramError::Foreign.into()));
+        if !self.network.line(seat).is_stalled {
+            while let Some(datagram) = self.network.links(seat).1.receive(now) {
+                let taken = self.players.client_mut(seat).handle_datagram(&datagram, now.into());
+                self.cx.paths.count_if(taken == stray, Path::StrayDatagram);
                 self.poll_client(seat)?;
             }
-            while let Some(datagram) = self.peers[seat].as_mut().and_then(|peer| peer.client.poll_datagram(time)) {
-                self.lines[seat].up.send(datagram, self.now);
+            while let Some(datagram) = self.players.client_mut(seat).poll_datagram(now.into()) {
+                self.network.links(seat).0.send(datagram, now);
             }
             self.poll_client(seat)?;
-            let tag = pick(&mut self.rng, &self.recent).filter(|_| self.rng.bool());
-            let tag = tag.unwrap_or_else(|| pick(&mut self.rng, &self.model.present));
-            self.audit(seat, tag)?;
-            self.check_sample(seat, tag)?;
+            let tag = self.game.any_suspect(&mut self.cx);
+            self.check(seat).audit(tag)?;
+            self.players.client_mut(seat).advance_clock(now.into());
+            self.check(seat).check_sample(tag)?;
         }
-        while let Some(datagram) = self.lines[seat].up.receive(self.now) {
-            let taken = self.server.handle_datagram(self.peer(seat).connection, &datagram, time);
-            if taken == Err(Error::Datagram(DatagramError::Foreign)) {
-                self.paths.count(Path::StrayDatagram);
-            }
+        while let Some(datagram) = self.network.links(seat).0.receive(now) {
+            let taken = self.game.server_mut().handle_datagram(connection, &datagram, now.into());
+            self.cx.paths.count_if(taken == stray, Path::StrayDatagram);
             self.poll_server()?;
         }
         Ok(())
     }
 
-    fn note_trouble(&mut self, seat: usize) {
-        let line = &mut self.lines[seat];
-        let faults = [&line.up, &line.down].map(Link::counters).map(|met| met.lost + met.blocked + met.reordered);
-        if std::mem::replace(&mut line.faults, faults[0] + faults[1]) != line.faults || line.cut_until != 0 {
-            line.troubled_at = self.model.tick;
+    fn poll_client(&mut self, seat: usize) -> Checked {
+        while let Some(event) = self.players.poll_event(seat) {
+            self.check(seat).see_client_event(&event)?;
+            if let ClientEvent::Disconnected { .. } = event {
+                self.players.give_up(seat);
+            }
         }
-        if line.cut_until != 0 && line.cut_until <= self.model.tick {
-            line.mend();
+        Ok(())
+    }
+
+    fn poll_server(&mut self) -> Checked {
+        while let Some(event) = self.game.server_mut().poll_event() {
+            let Some(seat) = self.players.seat_of(event.connection()) else { continue };
+            self.check(seat).see_server_event(&event)?;
+            self.players.follow_server_event(seat, &event);
+            self.game.follow_event(&mut self.cx, seat, &event);
         }
+        Ok(())
+    }
+
+    /// The world stops and the links deliver. Every client must settle, fall silent and be exact.
+    fn heal(&mut self) -> Checked {
+        self.cx.trace.note(None, None, || "the world stops, and the links heal".into());
+        self.network.renew(self.game.model().tick, LinkConfig::perfect);
+        let (seats, rest_ticks) = (self.cx.plan.seats, self.cx.plan.ticks_in(REST));
+        let (deadline, mut rested) = (self.game.model().tick + self.cx.plan.ticks_in(PATIENCE), 0);
+        while rested < rest_ticks / 8 {
+            for seat in 0..seats {
+                if self.players.get(seat).is_some_and(|player| player.is_dismissed) {
+                    self.dismiss(seat, 0)?;
+                }
+                self.tend_seat(seat)?;
+            }
+            self.tick()?;
+            let busy = (0..seats).find(|&seat| !self.check(seat).is_settled());
+            rested = if busy.is_some() { 0 } else { rested + 1 };
+            self.cx.trace.subject = (busy, None);
+            ensure!(self.game.model().tick < deadline, "convergence", "client {busy:?} never settled");
+        }
+        ask_the_oracle(&mut self.cx, self.game.model())?;
+        let keep_alives = REST.div_duration_f32(self.game.server().config().keep_alive).ceil() as usize * 2;
+        let mut allowed = vec![keep_alives; seats];
+        for _ in 0..rest_ticks {
+            let tag = self.game.any_actor(&mut self.cx);
+            self.game.write_in_secret(&mut self.cx, tag)?;
+            self.tick()?;
+            for (seat, allowed) in allowed.iter_mut().enumerate() {
+                self.cx.trace.subject = (Some(seat), Some(tag));
+                self.check(seat).check_silence(allowed)?;
+            }
+        }
+        (0..seats).try_for_each(|seat| self.check(seat).check_exact())
     }
 }
 
-impl Line {
-    fn mend(&mut self) {
-        (self.cut_until, self.is_stalled) = (0, false);
-        self.up.set_partitioned(false);
-        self.down.set_partitioned(false);
-    }
+#[cfg(test)]
+mod tests {
+    use repgraph::graph::Graph;
 
-    pub fn make_perfect(&mut self, tick: u64) {
-        self.mend();
-        self.troubled_at = tick;
-        let perfect = LinkConfig::perfect();
-        self.up.set_config(perfect).and(self.down.set_config(perfect)).expect("a perfect link is valid");
+    use super::*;
+    use crate::simulation::graphs::Meeting;
+
+    #[test]
+    fn a_threaded_seed_still_serves_two_players_at_once_at_its_end() {
+        let (mut run, meeting) = (Run::new(90, None).unwrap(), Meeting::new(Duration::from_secs(60)));
+        run.play().unwrap();
+        let mut graph = Graph::new(run.game.server().world().schema());
+        graph.add_node(meeting.clone());
+        run.game.server_mut().set_driver(graph);
+        run.game.tick(&run.cx);
+        assert!(meeting.has_met());
     }
 }

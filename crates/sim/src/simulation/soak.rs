@@ -1,15 +1,14 @@
 //! A world that runs for as long as you like, with players and actors that come and go.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
 use repgraph::{
     Actor, ActorId, Call, Client, ClientConfig, ClientEvent, ConnectionId, DisconnectReason, Replicate, Schema, Server,
-    ServerConfig, ServerEvent, Vec3, rayon,
+    ServerConfig, ServerEvent, Vec3,
 };
 
-use super::plan::{one_in, pick};
+use super::plan::{one_in, pick, thread_pool};
 use super::report::{Broken, Checked, Failure, ensure};
 use crate::{Link, LinkConfig, ModelViewer, Oracle};
 
@@ -115,8 +114,7 @@ impl Soak {
         let classes = Schema::builder().class::<Pawn>().class::<Creature>().class::<Loot>();
         let mut config = ServerConfig::default();
         // A tick this short is over before a second thread would wake.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build();
-        config.thread_pool = Some(Arc::new(pool.map_err(|error| Broken::boxed("threads", error.to_string()))?));
+        config.thread_pool = Some(thread_pool(1));
         let server = Server::new(classes.call::<Shout>().call::<Jump>().build()?, config)?;
         let (now, things, players, counts) = Default::default();
         let mut soak = Self { seed, rng: Rng::with_seed(seed), server, now, link: LINK, things, players, counts };

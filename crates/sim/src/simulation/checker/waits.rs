@@ -6,14 +6,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use repgraph::{Presence, Wait};
+use repgraph::Wait;
 
-use super::calls::Chat;
-use super::graphs::LONGEST_TURN;
-use super::model::{Entity, Life, Model, Snapshot, Tag};
-use super::players::Stage;
-use super::report::{Checked, Path, ensure};
-use super::run::Run;
+use super::SeatCheck;
+use crate::simulation::calls::Chat;
+use crate::simulation::graphs::LONGEST_TURN;
+use crate::simulation::model::{Entity, Model, Snapshot, Tag};
+use crate::simulation::players::{Player, Stage};
+use crate::simulation::report::{Checked, Path, ensure};
 
 /// For a loss to be noticed and repaired, besides some round trips.
 const RECOVERY: Duration = Duration::from_millis(1_500);
@@ -57,7 +57,7 @@ pub(super) struct Waits {
     backlog: f32,
     /// The bytes that were allowed, and those that were sent, since the connection became saturated.
     spell: (f32, f32),
-    /// Its answer to a reset may still be behind its own calls, and the server sends it nothing until then.
+    /// The client's answer to a reset may still be behind its own calls, and the server sends it nothing until then.
     pub is_answering: bool,
 }
 
@@ -87,177 +87,165 @@ pub(super) fn size_of(snapshot: &Snapshot) -> usize {
     30 + guarded + cargo.map_or(0, |cargo| 200 + cargo.blob.len() + 10 * (cargo.items.len() + cargo.friends.len()))
 }
 
-/// Its parents may have to go with it.
+/// An actor's size with its parents', which may have to go with it.
 pub(super) fn size_of_family(model: &Model, entity: &Entity) -> usize {
     size_of(&entity.now) + entity.parent.map_or(0, |parent| size_of_family(model, model.entity(parent)))
 }
 
-impl Run {
+impl SeatCheck<'_> {
     /// Whether a client lacks something of an actor, or holds one that it should not.
-    fn is_owed(&self, seat: usize, tag: Tag) -> bool {
-        let (entity, mirror) = (self.model.entity(tag), &self.peer(seat).mirror);
+    fn is_owed(&self, tag: Tag) -> bool {
+        let (entity, mirror) = (self.model.entity(tag), &self.account.mirror);
         let [must, may, keepable, haunted] =
             [entity.standing.must, entity.standing.may, entity.standing.keepable, entity.standing.haunted]
-                .map(|seats| seats >> seat & 1 != 0);
+                .map(|seats| self.is_among(seats));
         let Some(shown) = mirror.shown(tag) else { return must };
         let is_as_on_map = entity.is_rooted_at(mirror.tick(tag)) && !haunted;
         if !must && (keepable || is_as_on_map || may && entity.is_from_map) {
             return false;
         }
         !may || shown.state.place != entity.now.state.place
-            || *shown != entity.now.shown_to(seat, self.model.sights[seat].groups)
+            || *shown != entity.now.shown_to(self.seat, self.model.sights[self.seat].groups)
     }
 
-    fn is_in_step(&self, seat: usize) -> bool {
-        self.peers[seat].as_ref().is_some_and(|peer| {
-            peer.stage == Stage::Joined && peer.round == self.model.past_rounds.len() && !peer.awaits_map
-        })
+    /// Whether the client plays in the server's round, with its map loaded.
+    fn is_in_step(&self) -> bool {
+        let Player { stage, round, awaits_map, .. } = *self.player;
+        stage == Stage::Joined && round == self.model.past_rounds.len() && !awaits_map
     }
 
-    pub(super) fn reassess(&mut self, seat: usize, tag: Tag) {
-        if !self.is_in_step(seat) {
+    pub(super) fn reassess(&mut self, tag: Tag) {
+        if !self.is_in_step() {
             return;
         }
-        let (is_owed, size) = (self.is_owed(seat, tag), size_of(&self.model.entity(tag).now));
-        let peer = self.peer_mut(seat);
-        if is_owed && size > peer.datagram_size {
-            peer.waits.add_backlog(size);
+        let (is_owed, size) = (self.is_owed(tag), size_of(&self.model.entity(tag).now));
+        if is_owed && size > self.player.datagram_size {
+            self.account.waits.add_backlog(size);
         }
-        match (peer.waits.owed.iter().position(|owed| owed.tag == tag), is_owed) {
-            (None, true) => peer.waits.owed.push(Owed { tag, clock: Clock::default() }),
-            (Some(place), false) => drop(peer.waits.owed.swap_remove(place)),
+        match (self.account.waits.owed.iter().position(|owed| owed.tag == tag), is_owed) {
+            (None, true) => self.account.waits.owed.push(Owed { tag, clock: Clock::default() }),
+            (Some(place), false) => drop(self.account.waits.owed.swap_remove(place)),
             _ => {}
         }
     }
 
-    pub(super) fn reassess_all(&mut self, seat: usize) {
-        self.peer_mut(seat).waits.owed.clear();
-        (0..self.model.round.entities.len()).for_each(|tag| self.reassess(seat, tag));
+    pub fn reassess_touched(&mut self) {
+        self.model.touched.iter().for_each(|&tag| self.reassess(tag));
+    }
+
+    pub(super) fn reassess_all(&mut self) {
+        self.account.waits.owed.clear();
+        (0..self.model.round.entities.len()).for_each(|tag| self.reassess(tag));
     }
 
     /// The least and the most by which an actor's score can grow in a tick.
-    fn gains(&self, seat: usize, tag: Tag) -> (f32, f32) {
-        let (entity, eyes) = (self.model.entity(tag), &self.model.sights[seat].eyes);
+    fn gains(&self, tag: Tag) -> (f32, f32) {
+        let (entity, eyes) = (self.model.entity(tag), &self.model.sights[self.seat].eyes);
         let is_aimed_at = eyes.iter().filter_map(|eye| eye.target).any(|at| at == tag || entity.instigator == Some(at));
         let (least, most) = if eyes.iter().any(|eye| eye.has_direction) { (0.2, 2.0) } else { (1.0, 1.0) };
-        let priority = entity.priority * entity.scales[seat];
+        let priority = entity.priority * entity.scales[self.seat];
         (priority * least, priority * if is_aimed_at { 4.0 } else { most })
     }
 
-    pub(super) fn check_waits(&mut self, seat: usize) -> Checked {
-        if !self.is_in_step(seat) {
+    pub fn check_waits(&mut self) -> Checked {
+        if !self.is_in_step() {
             return Ok(());
         }
-        let (line, peer) = (&self.lines[seat], self.peer(seat));
-        let stats = self.server.connection_stats(peer.connection)?;
+        let line = self.line;
+        let stats = self.game.server().connection_stats(self.player.connection)?;
         let [up, down] = [&line.up, &line.down].map(|link| link.config().delay + link.config().jitter);
-        let is_answering = peer.waits.is_answering && peer.client.backlog::<Chat>()? > 0;
-        let is_calm = !(peer.is_dismissed || is_answering)
-            && self.model.tick > line.troubled_at + self.plan.ticks_in(RECOVERY + 4 * stats.link.rtt.max(up + down));
-        let allowance = stats.budget.map(|rate| rate as f32 / self.plan.ticks_a_second as f32);
-        let (was_open, most) = peer.channels;
-        (was_open..stats.channels.min(most)).for_each(|_| self.paths.count(Path::ChannelReused));
-        let peer = self.peer_mut(seat);
-        (peer.channels, peer.waits.is_answering) = ((stats.channels, most.max(stats.channels)), is_answering);
+        let is_answering = self.account.waits.is_answering && self.player.client.backlog::<Chat>()? > 0;
+        let is_calm = !(self.player.is_dismissed || is_answering)
+            && self.model.tick > line.troubled_at + self.cx.plan.ticks_in(RECOVERY + 4 * stats.link.rtt.max(up + down));
+        let allowance = stats.budget.map(|rate| rate as f32 / self.cx.plan.ticks_a_second as f32);
+        let (was_open, most) = self.account.channels;
+        (was_open..stats.channels.min(most)).for_each(|_| self.cx.paths.count(Path::ChannelReused));
+        self.account.channels = (stats.channels, most.max(stats.channels));
+        let waits = &mut self.account.waits;
+        waits.is_answering = is_answering;
         if stats.is_settled {
-            peer.waits.backlog = 0.0;
+            waits.backlog = 0.0;
         }
         if !is_calm {
-            peer.waits.restart();
+            waits.restart();
             return Ok(());
         }
         // State and the streams are each sure of half the budget.
-        peer.waits.backlog = allowance.map_or(0.0, |allowance| (peer.waits.backlog - allowance / 4.0).max(0.0));
-        let mut owed = std::mem::take(&mut peer.waits.owed);
-        let checked = self.time_waits(seat, &mut owed, allowance, up + down);
-        self.peer_mut(seat).waits.owed = owed;
-        checked.and_then(|()| allowance.map_or(Ok(()), |allowance| self.check_saturation(seat, allowance)))
+        waits.backlog = allowance.map_or(0.0, |allowance| (waits.backlog - allowance / 4.0).max(0.0));
+        let mut owed = std::mem::take(&mut waits.owed);
+        let checked = self.time_waits(&mut owed, allowance, up + down);
+        self.account.waits.owed = owed;
+        checked?;
+        allowance.map_or(Ok(()), |allowance| self.check_saturation(allowance))
     }
 
-    fn time_waits(&mut self, seat: usize, owed: &mut [Owed], allowance: Option<f32>, round_trip: Duration) -> Checked {
-        let Some(peer) = self.peers[seat].as_ref().filter(|_| !owed.is_empty()) else { return Ok(()) };
-        let (mut due, mut highest) = (peer.waits.backlog, 0.0_f32);
-        // One that began to linger before it came is not owed, but it is still sent.
+    fn time_waits(&mut self, owed: &mut [Owed], allowance: Option<f32>, round_trip: Duration) -> Checked {
+        if owed.is_empty() {
+            return Ok(());
+        }
+        let (mut due, mut highest) = (self.account.waits.backlog, 0.0_f32);
+        // An actor that began to linger before it came is not owed, but it is still sent.
         let is_lingering_unseen = |&tag: &Tag| {
             let standing = &self.model.entity(tag).standing;
-            (standing.may & !standing.must) >> seat & 1 != 0 && peer.mirror.shown(tag).is_none()
+            self.is_among(standing.may & !standing.must) && self.account.mirror.shown(tag).is_none()
         };
         let lingering = (0..self.model.round.entities.len()).filter(is_lingering_unseen);
         for tag in owed.iter().map(|owed| owed.tag).chain(lingering).take_while(|_| allowance.is_some()) {
-            due += size_of_family(&self.model, self.model.entity(tag)) as f32;
-            highest = highest.max(self.gains(seat, tag).1);
+            due += size_of_family(self.model, self.model.entity(tag)) as f32;
+            highest = highest.max(self.gains(tag).1);
         }
         // A removal may wait for its calls, and a spawn for that of each parent.
-        let slack = 6 * (self.plan.ticks_in(round_trip) as u32 + 2);
-        let may_lack_channels = self.server.config().max_channels < self.plan.population;
+        let slack = 6 * (self.cx.plan.ticks_in(round_trip) as u32 + 2);
+        let may_lack_channels = self.game.server().config().max_channels < self.cx.plan.population;
         for owed in owed {
             let entity = self.model.entity(owed.tag);
-            if may_lack_channels && peer.mirror.shown(owed.tag).is_none() {
+            if may_lack_channels && self.account.mirror.shown(owed.tag).is_none() {
                 owed.clock = Clock::default();
                 continue;
             } else if owed.clock.ticks == 0 {
-                self.paths.count(Path::WaitTimed);
+                self.cx.paths.count(Path::WaitTimed);
             }
-            let share = allowance.map_or(1.0, |bytes| self.gains(seat, owed.tag).0 / highest * bytes / (2.0 * due));
+            let share = allowance.map_or(1.0, |bytes| self.gains(owed.tag).0 / highest * bytes / (2.0 * due));
             let turn = if self.model.route(entity.class).is_paced() { LONGEST_TURN } else { 0 };
-            self.trace.subject = (Some(seat), Some(owed.tag));
+            self.cx.trace.subject = (Some(self.seat), Some(owed.tag));
             ensure!(
                 owed.clock.tick(share, entity.period + turn + slack),
                 "no starvation",
                 "it has waited {} ticks, which is past its bound, on a link with no faults. {}",
                 owed.clock.ticks,
-                self.describe(seat, owed.tag)
+                self.describe(owed.tag)
             );
         }
         Ok(())
     }
 
-    fn check_saturation(&mut self, seat: usize, allowance: f32) -> Checked {
-        let peer = self.peer(seat);
-        let is_saturated = !peer.waits.owed.is_empty()
-            && self.server.holdings(peer.connection)?.any(|holding| holding.wait == Some(Wait::Budget));
-        let (size, second) = (peer.datagram_size as f32, allowance * self.plan.ticks_a_second as f32);
-        let peer = self.peer_mut(seat);
-        let (allowed, sent) = &mut peer.waits.spell;
-        (*allowed, *sent) = if is_saturated { (*allowed + allowance, *sent + peer.sent.0 as f32) } else { (0.0, 0.0) };
+    fn check_saturation(&mut self, allowance: f32) -> Checked {
+        let is_saturated = !self.account.waits.owed.is_empty()
+            && self.game.server().holdings(self.player.connection)?.any(|holding| holding.wait == Some(Wait::Budget));
+        let (size, second) = (self.player.datagram_size as f32, allowance * self.cx.plan.ticks_a_second as f32);
+        let (allowed, sent) = &mut self.account.waits.spell;
+        (*allowed, *sent) =
+            if is_saturated { (*allowed + allowance, *sent + self.line.sent.bytes as f32) } else { (0.0, 0.0) };
         // A long run of full ticks must not hide a later run of slack ones.
         *sent = sent.min(0.95 * *allowed + size + 0.05 * second);
         if *allowed >= SPELL_DATAGRAMS * size {
             // What is not spent is saved up, to one datagram.
             ensure!(*sent + size >= 0.95 * *allowed, "budget", "saturated, it used {sent} of {allowed} bytes");
-            self.paths.count(Path::SaturationChecked);
+            self.cx.paths.count(Path::SaturationChecked);
         }
         Ok(())
     }
 
     /// How the model and the engine each see an actor.
-    pub(super) fn describe(&self, seat: usize, tag: Tag) -> String {
-        let (entity, peer) = (self.model.entity(tag), self.peer(seat));
-        let engine = self.server.explain_with(peer.connection, entity.actor, &self.model.fog);
+    pub(super) fn describe(&self, tag: Tag) -> String {
+        let entity = self.model.entity(tag);
+        let engine = self.game.server().explain_with(self.player.connection, entity.actor, &self.model.fog);
         format!(
             "Actor {tag} is {}held, and {}relevant. The server says: {}",
-            if peer.mirror.shown(tag).is_some() { "" } else { "not " },
-            if entity.standing.must >> seat & 1 != 0 { "" } else { "not " },
+            if self.account.mirror.shown(tag).is_some() { "" } else { "not " },
+            if self.is_among(entity.standing.must) { "" } else { "not " },
             engine.map_or_else(|error| error.to_string(), |explanation| explanation.to_string())
         )
-    }
-
-    /// Counts the stages of dormancy in which a change finds a sleeper.
-    pub(super) fn count_wakes(&mut self, tag: Tag) {
-        let seat = self.any_seat();
-        let entity = self.model.entity(tag);
-        let Some((seat, connection)) = seat.filter(|_| entity.is_sleepy() && entity.life == Life::Alive) else {
-            return;
-        };
-        if (entity.standing.may | entity.standing.keepable) >> seat & 1 == 0 {
-            return;
-        }
-        match self.server.explain_with(connection, entity.actor, &self.model.fog).map(|it| (it.presence, it.wait)) {
-            Ok((Presence::Dormant, Some(Wait::Ack))) => self.paths.count(Path::WakeDuringClose),
-            Ok((Presence::Pending, _)) => self.paths.count(Path::WakeWhilePending),
-            Ok((Presence::Kept, _)) => self.paths.count(Path::KeptChanged),
-            _ => {}
-        }
     }
 }
 

@@ -5,50 +5,35 @@ use std::rc::Rc;
 use fastrand::Rng;
 use repgraph::{ActorRef, Vec2, Vec3};
 
-use super::classes::{
+use super::Game;
+use crate::simulation::Context;
+use crate::simulation::classes::{
     Cargo, Core, Guarded, Heading, KINDS, Nested, Order, Place, STEPS_IN_A_TURN, Shield, State, Turn,
 };
-use super::model::Tag;
-use super::plan::{one_in, pick};
-use super::report::Checked;
-use super::run::Run;
+use crate::simulation::model::Tag;
+use crate::simulation::plan::{one_in, pick, step};
+use crate::simulation::report::Checked;
 
-/// Gives a field of a component a value, on both sides.
+/// Gives a field of a component a value, in the model and on the server.
 macro_rules! set {
-    ($run:ident, $actor:ident, $field:expr, $property:expr, $value:expr) => {{
+    ($game:ident, $actor:ident, $field:expr, $property:expr, $value:expr) => {{
         let value = $value;
         $field = value;
-        $run.server.set($actor, $property, $field.clone())?
+        $game.server.set($actor, $property, $field.clone())?
     }};
 }
 
-impl Run {
-    pub(super) fn new_state(&mut self, class: usize, tag: Tag) -> State {
-        let (kind, rng) = (&KINDS[class], &mut self.rng);
-        let guarded = kind.has("guarded").then(|| {
-            let [owner_only, skip_owner, simulated, autonomous, switched, team] = [(); 6].map(|()| rng.u16(1..));
-            let (initial, initial_or_owner, hand) = (1, 1, vec![owner_only; rng.usize(..3)]);
-            Guarded { initial, initial_or_owner, owner_only, skip_owner, simulated, autonomous, switched, team, hand }
-        });
-        State {
-            place: kind.has("place").then(|| Place { position: self.plan.position(rng) }),
-            core: Core { tag: tag as u32, health: rng.u8(..=100), ..Core::default() },
-            shield: (guarded.is_some() && rng.bool()).then(|| new_shield(rng)),
-            guarded,
-            cargo: kind.has("cargo").then(|| Rc::new(Cargo { items: vec![7; rng.usize(..4)], ..Cargo::default() })),
-        }
-    }
-
+impl Game {
     /// The state that the next write starts from, which may not be replicated yet.
     fn draft(&self, tag: Tag) -> State {
         let entity = self.model.entity(tag);
         entity.staged.as_ref().unwrap_or(&entity.now.state).clone()
     }
 
-    fn submit(&mut self, tag: Tag, state: State) {
-        self.trace.note(None, Some(tag), || format!("writes {state:?}"));
+    fn submit(&mut self, cx: &mut Context, tag: Tag, state: State) {
+        cx.trace.note(None, Some(tag), || format!("writes {state:?}"));
         let entity = self.model.entity(tag);
-        if entity.is_sleepy() && self.plan.classes[entity.class].manual_flush {
+        if entity.is_sleepy() && cx.plan.classes[entity.class].manual_flush {
             self.model.edit(tag).staged = Some(state);
         } else {
             self.model.set_state(tag, state);
@@ -56,90 +41,90 @@ impl Run {
     }
 
     /// One step for each mover, in one bulk write.
-    pub(super) fn move_movers(&mut self) -> Checked {
+    pub(super) fn move_movers(&mut self, cx: &mut Context) -> Checked {
         let mut writes = Vec::with_capacity(self.movers.len());
         for index in 0..self.movers.len() {
             let (tag, mut state) = (self.movers[index], self.draft(self.movers[index]));
             let Some(place) = &mut state.place else { continue };
-            place.position += Vec3::new(self.rng.i8(-12..=12).into(), self.rng.i8(-12..=12).into(), 0.0) * 0.25;
+            place.position += step(&mut cx.rng);
             writes.push((self.model.entity(tag).actor, place.position));
-            self.submit(tag, state);
+            self.submit(cx, tag, state);
         }
         Ok(self.server.set_positions(writes)?)
     }
 
     /// One bulk write to actors of any classes, which may name one twice.
-    pub(super) fn write_many(&mut self, _: Tag) -> Checked {
+    pub(super) fn write_many(&mut self, cx: &mut Context, _: Tag) -> Checked {
         let mut writes = Vec::new();
-        for _ in 0..self.rng.u8(..8) {
-            let tag = self.any_actor();
+        for _ in 0..cx.rng.u8(..8) {
+            let tag = self.any_actor(cx);
             let mut state = self.draft(tag);
-            state.core.count = state.core.count.wrapping_add(self.rng.i32(0..40));
+            state.core.count = state.core.count.wrapping_add(cx.rng.i32(0..40));
             writes.push((self.model.entity(tag).actor, state.core.count));
-            self.submit(tag, state);
+            self.submit(cx, tag, state);
         }
         Ok(self.server.set_many(Core::COUNT, writes)?)
     }
 
     /// A jump to anywhere, or to about where some viewer would lose sight of it.
-    pub(super) fn jump(&mut self, tag: Tag) -> Checked {
+    pub(super) fn jump(&mut self, cx: &mut Context, tag: Tag) -> Checked {
         let (entity, mut state) = (self.model.entity(tag), self.draft(tag));
         let Some(place) = &mut state.place else { return Ok(()) };
-        let eye = self.model.sights[self.rng.usize(..self.plan.seats)].eyes[0].position.filter(|_| self.rng.bool());
-        let offset = Vec3::X * (entity.site.cull_distance + pick(&mut self.rng, &[-5.0, 0.0, 0.25]));
-        place.position = eye.map_or_else(|| self.plan.position(&mut self.rng), |eye| eye + offset);
-        match self.rng.u8(..3) {
+        let eye = self.model.sights[cx.rng.usize(..cx.plan.seats)].eyes[0].position.filter(|_| cx.rng.bool());
+        let offset = Vec3::X * (entity.site.cull_distance + pick(&mut cx.rng, &[-5.0, 0.0, 0.25]));
+        place.position = eye.map_or_else(|| cx.plan.position(&mut cx.rng), |eye| eye + offset);
+        match cx.rng.u8(..3) {
             0 => self.server.teleport(entity.actor, place.position)?,
             1 => self.server.set_position(entity.actor, place.position)?,
             _ => self.server.set(entity.actor, Place::POSITION, place.position)?,
         }
-        self.submit(tag, state);
+        self.submit(cx, tag, state);
         Ok(())
     }
 
-    pub(super) fn write(&mut self, tag: Tag) -> Checked {
-        self.count_wakes(tag);
+    pub(super) fn write(&mut self, cx: &mut Context, tag: Tag) -> Checked {
+        self.count_wakes(cx, tag);
         let (entity, mut state) = (self.model.entity(tag), self.draft(tag));
         let (actor, class, core) = (entity.actor, entity.class, &mut state.core);
-        match (self.rng.u8(..12), &mut state.guarded, &mut state.cargo) {
-            (0..=2, _, Some(cargo)) | (7..=9, _, Some(cargo)) => self.write_cargo(tag, Rc::make_mut(cargo))?,
-            (2..=5, Some(guarded), _) => self.write_guarded(tag, guarded)?,
+        match (cx.rng.u8(..12), &mut state.guarded, &mut state.cargo) {
+            (0..=2, _, Some(cargo)) | (7..=9, _, Some(cargo)) => self.write_cargo(cx, tag, Rc::make_mut(cargo))?,
+            (2..=5, Some(guarded), _) => self.write_guarded(cx, tag, guarded)?,
             (6, Some(_), _) => {
-                state.shield = self.rng.bool().then(|| new_shield(&mut self.rng));
+                state.shield = cx.rng.bool().then(|| new_shield(&mut cx.rng));
                 match state.shield.clone() {
                     Some(shield) => self.server.write(actor, shield)?,
                     None => drop(self.server.remove_component::<Shield>(actor)?),
                 }
             }
-            (0 | 1, ..) => set!(self, actor, core.flag, Core::FLAG, self.rng.bool()),
+            (0 | 1, ..) => set!(self, actor, core.flag, Core::FLAG, cx.rng.bool()),
             (10, ..) => {
-                (core.health, core.count) = (self.rng.u8(..=100), pick(&mut self.rng, &[i32::MIN, 0, i32::MAX]));
+                (core.health, core.count) = (cx.rng.u8(..=100), pick(&mut cx.rng, &[i32::MIN, 0, i32::MAX]));
                 (KINDS[class].write)(&mut self.server, actor, &state)?;
             }
-            _ => set!(self, actor, core.count, Core::COUNT, core.count.wrapping_add(self.rng.i32(-3..40))),
+            _ => set!(self, actor, core.count, Core::COUNT, core.count.wrapping_add(cx.rng.i32(-3..40))),
         }
-        self.submit(tag, state);
+        self.submit(cx, tag, state);
         Ok(())
     }
 
     /// A write that no client may learn of, if the actor allows one.
-    pub(super) fn write_in_secret(&mut self, tag: Tag) -> Checked {
+    pub fn write_in_secret(&mut self, cx: &mut Context, tag: Tag) -> Checked {
         let (entity, mut state) = (self.model.entity(tag), self.draft(tag));
         let actor = entity.actor;
         match &mut state.guarded {
-            _ if entity.standing.may == 0 => set!(self, actor, state.core.count, Core::COUNT, self.rng.i32(..)),
+            _ if entity.standing.may == 0 => set!(self, actor, state.core.count, Core::COUNT, cx.rng.i32(..)),
             Some(guarded) if entity.now.seat.is_none() => {
-                set!(self, actor, guarded.owner_only, Guarded::OWNER_ONLY, self.rng.u16(1..));
+                set!(self, actor, guarded.owner_only, Guarded::OWNER_ONLY, cx.rng.u16(1..));
             }
             _ => return Ok(()),
         }
-        self.submit(tag, state);
+        self.submit(cx, tag, state);
         Ok(())
     }
 
-    fn write_guarded(&mut self, tag: Tag, guarded: &mut Guarded) -> Checked {
-        let (actor, value) = (self.model.entity(tag).actor, self.rng.u16(1..));
-        match self.rng.u8(..10) {
+    fn write_guarded(&mut self, cx: &mut Context, tag: Tag, guarded: &mut Guarded) -> Checked {
+        let (actor, value) = (self.model.entity(tag).actor, cx.rng.u16(1..));
+        match cx.rng.u8(..10) {
             0 => set!(self, actor, guarded.initial, Guarded::INITIAL, guarded.initial + 1),
             1 => set!(self, actor, guarded.initial_or_owner, Guarded::INITIAL_OR_OWNER, guarded.initial_or_owner + 1),
             2 => set!(self, actor, guarded.owner_only, Guarded::OWNER_ONLY, value),
@@ -149,17 +134,17 @@ impl Run {
             6 => set!(self, actor, guarded.switched, Guarded::SWITCHED, value),
             7 => set!(self, actor, guarded.team, Guarded::TEAM, value),
             _ => {
-                edit_list(&mut self.rng, &mut guarded.hand, value);
+                edit_list(&mut cx.rng, &mut guarded.hand, value);
                 self.server.update(actor, Guarded::HAND, |hand| hand.clone_from(&guarded.hand))?;
             }
         }
         Ok(())
     }
 
-    fn write_cargo(&mut self, tag: Tag, cargo: &mut Cargo) -> Checked {
-        let other = self.any_actor();
+    fn write_cargo(&mut self, cx: &mut Context, tag: Tag, cargo: &mut Cargo) -> Checked {
+        let other = self.any_actor(cx);
         let (actor, other) = (self.model.entity(tag).actor, ActorRef::from(self.model.entity(other).id));
-        let (rng, plan) = (&mut self.rng, &self.plan);
+        let (rng, plan) = (&mut cx.rng, &cx.plan);
         let text = |rng: &mut Rng| ["", "a", "grüße", "a longer name for it"][rng.usize(..4)].to_owned();
         match rng.u8(..24) {
             0 => set!(self, actor, cargo.wide, Cargo::WIDE, rng.u64(..) >> rng.u8(..64)),
@@ -197,24 +182,38 @@ impl Run {
             }
             19..=21 => {
                 let key = rng.u8(..6);
-                if one_in(rng, 3) {
-                    cargo.stock.remove(&key)
-                } else {
-                    cargo.stock.insert(key, text(rng))
+                match one_in(rng, 3) {
+                    true => cargo.stock.remove(&key),
+                    false => cargo.stock.insert(key, text(rng)),
                 };
                 self.server.set(actor, Cargo::STOCK, cargo.stock.clone())?;
             }
             _ => {
                 let key = rng.u16(..4);
-                if rng.bool() {
-                    cargo.marks.remove(&key)
-                } else {
-                    cargo.marks.insert(key, rng.i8(..))
+                match rng.bool() {
+                    true => cargo.marks.remove(&key),
+                    false => cargo.marks.insert(key, rng.i8(..)),
                 };
                 self.server.set(actor, Cargo::MARKS, cargo.marks.clone())?;
             }
         }
         Ok(())
+    }
+}
+
+pub(super) fn new_state(cx: &mut Context, class: usize, tag: Tag) -> State {
+    let (kind, rng) = (&KINDS[class], &mut cx.rng);
+    let guarded = kind.has("guarded").then(|| {
+        let [owner_only, skip_owner, simulated, autonomous, switched, team] = [(); 6].map(|()| rng.u16(1..));
+        let (initial, initial_or_owner, hand) = (1, 1, vec![owner_only; rng.usize(..3)]);
+        Guarded { initial, initial_or_owner, owner_only, skip_owner, simulated, autonomous, switched, team, hand }
+    });
+    State {
+        place: kind.has("place").then(|| Place { position: cx.plan.position(rng) }),
+        core: Core { tag: tag as u32, health: rng.u8(..=100), ..Core::default() },
+        shield: (guarded.is_some() && rng.bool()).then(|| new_shield(rng)),
+        guarded,
+        cargo: kind.has("cargo").then(|| Rc::new(Cargo { items: vec![7; rng.usize(..4)], ..Cargo::default() })),
     }
 }
 

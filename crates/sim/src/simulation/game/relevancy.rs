@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use repgraph::{ActorId, Dormancy};
 
-use super::model::{Entity, Holder, Life, Model, Seats, Site, Standing, Tag};
-use super::plan::{GROUPS, LEVELS, MAX_SEATS, Plan};
+use crate::simulation::model::{Entity, Holder, Life, Model, Seats, Site, Standing, Tag};
+use crate::simulation::plan::{GROUPS, LEVELS, MAX_SEATS, Plan};
 
 /// What is known of one actor while a tick is worked out.
 #[derive(Clone, Copy, Default)]
 struct Marks {
-    /// It is a controller or a view target.
+    /// The seats whose controller or view target the actor is.
     viewed: Seats,
-    /// It is a living view target, or one stands on it.
+    /// The seats whose living view target the actor is, and those whose target stands on it.
     targeted: Seats,
     carries_target: Seats,
-    /// It is relevant for a reason of its own, at any distance.
+    /// The seats to which the actor is relevant for a reason of its own, at any distance.
     personal: Seats,
     excluded: Seats,
     standing: Standing,
@@ -24,7 +24,7 @@ struct Marks {
 #[derive(Default)]
 pub(super) struct Relevancy {
     marks: Vec<Marks>,
-    /// Those that have a parent, or follow an owner.
+    /// The actors that have a parent, or follow an owner.
     followers: Vec<Tag>,
     joined: Seats,
     subscribers: [Seats; 1 << GROUPS],
@@ -50,9 +50,8 @@ impl Relevancy {
             self.marks[tag].standing.haunted = offered & !self.barred(model, plan, &site, entity.class, entity.id);
         }
         let dead = model.ghosts.iter().map(|ghost| ghost.0).filter(|&tag| model.entity(tag).life == Life::Dead);
-        self.followers.clear();
-        self.followers.extend(dead);
-        for &tag in model.present.iter().chain(&self.followers) {
+        let dead: Vec<_> = dead.collect();
+        for &tag in model.present.iter().chain(&dead) {
             let (entity, standing) = (&mut model.round.entities[tag], std::mem::take(&mut self.marks[tag]).standing);
             if entity.standing != standing {
                 entity.standing = standing;
@@ -78,7 +77,9 @@ impl Relevancy {
                 viewed.filter(|&tag| entities[tag].life != Life::Dead).for_each(|tag| self.marks[tag].viewed |= bit);
                 if let Some(target) = eye.target.filter(|&tag| entities[tag].life == Life::Alive) {
                     self.marks[target].targeted |= bit;
-                    entities[target].base.inspect(|&base| self.marks[base].carries_target |= bit);
+                    if let Some(base) = entities[target].base {
+                        self.marks[base].carries_target |= bit;
+                    }
                     let mut anchor = &entities[target];
                     while let Some(parent) = anchor.parent.filter(|_| anchor.now.is_attached) {
                         anchor = &entities[parent];
@@ -114,7 +115,7 @@ impl Relevancy {
         barred
     }
 
-    /// For whom it is relevant at any distance.
+    /// The seats to which an actor is relevant at any distance.
     fn personal(&self, model: &Model, plan: &Plan, tag: Tag) -> Seats {
         let (entity, marks) = (model.entity(tag), &self.marks);
         let settings = &plan.classes[entity.class];
@@ -185,7 +186,8 @@ impl Relevancy {
             *standing != before
         };
         let mut grew = true;
-        while std::mem::take(&mut grew) {
+        while grew {
+            grew = false;
             for &tag in &self.followers {
                 let entity = model.entity(tag);
                 // One that is ending brings its parent only if there is something left to tell of it.
