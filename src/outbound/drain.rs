@@ -45,7 +45,7 @@ impl Drain {
         self.batch.read()
     }
 
-    /// Asks to be woken by the next datagram, or when the server is dropped. It replaces any earlier waker.
+    /// Asks to be woken by the next datagram, or when the server is dropped. This waker replaces any earlier one.
     ///
     /// On `true` it is safe to sleep until the waker fires, which it does once. On `false` there is something to do
     /// now: a datagram is ready, or the drain [is closed](Self::is_closed). The waker may fire in that case too.

@@ -11,30 +11,29 @@ use std::task::{Wake, Waker};
 use loom::sync::Notify;
 use loom::thread;
 
-use super::shared::Shared;
 use super::{Drain, Outbound, Outbox};
 use crate::ids::ConnectionId;
 
 #[test]
 fn a_publish_wakes_a_drain_that_is_falling_asleep() {
-    race_with_sleep(|| Shared::new(1), publish_one);
+    race_with_sleep(Drain::wake_when_ready, publish_one);
 }
 
 #[test]
 fn a_shutdown_wakes_a_drain_that_is_falling_asleep() {
-    race_with_sleep(|| Shared::new(1), shut_down);
+    race_with_sleep(Drain::wake_when_ready, shut_down);
 }
 
 #[test]
 #[should_panic(expected = "a wake-up was lost")]
-fn canary_a_weaker_fence_loses_the_wake_up_of_a_publish() {
-    race_with_sleep(weakened, publish_one);
+fn canary_looking_before_registering_loses_the_wake_up_of_a_publish() {
+    race_with_sleep(look_then_register, publish_one);
 }
 
 #[test]
 #[should_panic(expected = "a wake-up was lost")]
-fn canary_a_weaker_fence_loses_the_wake_up_of_a_shutdown() {
-    race_with_sleep(weakened, shut_down);
+fn canary_looking_before_registering_loses_the_wake_up_of_a_shutdown() {
+    race_with_sleep(look_then_register, shut_down);
 }
 
 #[test]
@@ -108,15 +107,15 @@ fn model(story: impl Fn() + Send + Sync + 'static) {
 }
 
 /// Runs every interleaving of `event` with a drain that prepares to sleep.
-fn race_with_sleep(shared: fn() -> Shared, event: fn(&mut Option<Outbound>)) {
+fn race_with_sleep(prepare_to_sleep: fn(&mut Drain, &Waker) -> bool, event: fn(&mut Option<Outbound>)) {
     let lost = Arc::new(Flag::default());
     let report = Arc::clone(&lost);
     loom::model(move || {
-        let mut outbound = Outbound::around(shared());
+        let mut outbound = Outbound::new(1);
         let mut drain = outbound.take_drains().remove(0);
         let woken = Arc::new(Flag::default());
         let waker = Waker::from(Arc::clone(&woken));
-        let sleeper = thread::spawn(move || drain.wake_when_ready(&waker));
+        let sleeper = thread::spawn(move || prepare_to_sleep(&mut drain, &waker));
         let mut server = Some(outbound);
         event(&mut server);
         if sleeper.join().unwrap() && !woken.is_raised() {
@@ -127,10 +126,11 @@ fn race_with_sleep(shared: fn() -> Shared, event: fn(&mut Option<Outbound>)) {
     assert!(!lost.is_raised(), "a wake-up was lost");
 }
 
-fn weakened() -> Shared {
-    let mut shared = Shared::new(1);
-    shared.fence_ordering = Ordering::AcqRel;
-    shared
+/// The sleeper's two steps in the wrong order, which the model must catch.
+fn look_then_register(drain: &mut Drain, waker: &Waker) -> bool {
+    let is_idle = !drain.load() && !drain.is_closed();
+    let _ = drain.wake_when_ready(waker);
+    is_idle
 }
 
 fn publish_one(server: &mut Option<Outbound>) {
@@ -152,7 +152,7 @@ fn spawn_reader(outbound: &mut Outbound, wanted: usize) -> thread::JoinHandle<Ve
     thread::spawn(move || read(drain, wanted))
 }
 
-/// Reads until it has enough or the drain closes. It sleeps with no timeout, so a lost wake-up is a deadlock.
+/// Reads `wanted` datagrams, or until the drain closes. Its sleep has no timeout, so a lost wake-up is a deadlock.
 fn read(mut drain: Drain, wanted: usize) -> Vec<u8> {
     let alarm = Arc::new(Alarm(Notify::new()));
     let waker = Waker::from(Arc::clone(&alarm));

@@ -1,9 +1,9 @@
 //! The lock-free queue that carries datagrams from the tick's workers to whoever sends them.
 //!
-//! It moves whole batches, so a datagram costs a copy and no atomic operation. A batch goes round: a worker's
+//! The queue moves whole batches, so a datagram costs a copy and no atomic operation. A batch goes round: a worker's
 //! [`Outbox`] fills and publishes it, a [`Drain`] reads it and hands it back, and [`Outbound::reclaim`] pools it.
 //!
-//! The queue never refuses a datagram. Its limit is the server's cap on each connection's undrained datagrams, which
+//! The queue never refuses a datagram. The only limit is the server's cap on each connection's undrained datagrams, which
 //! `reclaim` reports on.
 
 #![forbid(unsafe_code)]
@@ -30,7 +30,7 @@ use shared::Shared;
 /// The server's end of the queue. Dropping it shuts the queue down and wakes every drain.
 pub(crate) struct Outbound {
     shared: Arc<Shared>,
-    /// One for each shard, until they are taken.
+    /// A drain for each shard, until the game takes them.
     drains: Vec<Drain>,
     /// The drain that `poll` read last.
     polled: usize,
@@ -38,11 +38,7 @@ pub(crate) struct Outbound {
 
 impl Outbound {
     pub(crate) fn new(shards: usize) -> Self {
-        Self::around(Shared::new(shards))
-    }
-
-    fn around(shared: Shared) -> Self {
-        let shared = Arc::new(shared);
+        let shared = Arc::new(Shared::new(shards));
         let drains = (0..shared.shards()).map(|shard| Drain::new(Arc::clone(&shared), shard)).collect();
         Self { shared, drains, polled: 0 }
     }
@@ -51,7 +47,7 @@ impl Outbound {
         self.shared.shards()
     }
 
-    /// Calls `drained` for each datagram of every batch handed back, and pools the batches. Call it once a tick.
+    /// Calls `drained` for each datagram of every batch handed back, and pools the batches. Runs once a tick.
     pub(crate) fn reclaim(&mut self, mut drained: impl FnMut(ConnectionId)) {
         self.drains.iter_mut().for_each(Drain::hand_back_if_read);
         self.shared.trim_pool();

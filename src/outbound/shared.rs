@@ -1,48 +1,40 @@
 //! The protocol between threads: publish, wake, hand back, shut down.
 //!
-//! A publisher stores a batch and then looks for a sleeper. A sleeper stores its waker and then looks for a batch. With
-//! a sequentially consistent fence between the two steps on each side, at least one sees the other, so no wake-up is
-//! lost. Shutting down follows the publisher's steps, with a flag in place of the batch.
+//! A publisher stores a batch and then wakes the sleeper. A sleeper registers its waker and then looks for a batch.
+//! `AtomicWaker` orders the wake and the registration: either the wake finds the waker, or the sleeper sees the batch.
+//! Shutting down follows the publisher's steps, with a flag in place of the batch.
 
 use std::sync::atomic::Ordering;
 use std::task::Waker;
 
 use super::batch::Batch;
-use super::sync::{ArrayQueue, AtomicBool, SegQueue, fence};
+use super::sync::{ArrayQueue, AtomicBool, AtomicWaker, SegQueue};
 
 /// 64 MB of datagrams in one tick, which is 15 Gbit/s at 30 Hz. Batches beyond it are freed.
 pub(super) const POOL_BATCHES: usize = 1024;
 /// How many batches may lie unused for good, to absorb the difference between one tick and the next.
 pub(super) const IDLE_BATCHES: usize = 16;
-/// Nothing weaker orders a store before a later load.
-const FENCE_ORDERING: Ordering = Ordering::SeqCst;
 
 pub(super) struct Shared {
     shards: Box<[Shard]>,
     handed_back: SegQueue<Batch>,
     pool: ArrayQueue<Batch>,
     shut_down: AtomicBool,
-    /// Lets the model's canaries weaken the fence.
-    #[cfg(all(test, repgraph_loom))]
-    pub(super) fence_ordering: Ordering,
 }
 
 struct Shard {
     published: SegQueue<Batch>,
-    /// A queue of one, so that waking takes no lock.
-    sleeper: ArrayQueue<Waker>,
+    sleeper: AtomicWaker,
 }
 
 impl Shared {
     pub(super) fn new(shards: usize) -> Self {
         assert!(shards > 0, "the outbound queue needs at least one shard");
         Self {
-            shards: (0..shards).map(|_| Shard { published: SegQueue::new(), sleeper: ArrayQueue::new(1) }).collect(),
+            shards: (0..shards).map(|_| Shard { published: SegQueue::new(), sleeper: AtomicWaker::new() }).collect(),
             handed_back: SegQueue::new(),
             pool: ArrayQueue::new(POOL_BATCHES),
             shut_down: AtomicBool::new(false),
-            #[cfg(all(test, repgraph_loom))]
-            fence_ordering: FENCE_ORDERING,
         }
     }
 
@@ -52,8 +44,7 @@ impl Shared {
 
     pub(super) fn publish(&self, shard: usize, batch: Batch) {
         self.shards[shard].published.push(batch);
-        self.fence();
-        self.shards[shard].wake();
+        self.shards[shard].sleeper.wake();
     }
 
     pub(super) fn take_published(&self, shard: usize) -> Option<Batch> {
@@ -63,8 +54,7 @@ impl Shared {
     /// Leaves a waker for the next publish or the shutdown, and says whether it is safe to sleep.
     pub(super) fn prepare_to_sleep(&self, shard: usize, waker: &Waker) -> bool {
         let shard = &self.shards[shard];
-        shard.sleeper.force_push(waker.clone());
-        self.fence();
+        shard.sleeper.register(waker);
         shard.published.is_empty() && !self.shut_down.load(Ordering::Acquire)
     }
 
@@ -78,8 +68,7 @@ impl Shared {
 
     pub(super) fn shut_down(&self) {
         self.shut_down.store(true, Ordering::Release);
-        self.fence();
-        self.shards.iter().for_each(Shard::wake);
+        self.shards.iter().for_each(|shard| shard.sleeper.wake());
     }
 
     /// Whether the shard is empty for good.
@@ -107,21 +96,5 @@ impl Shared {
 
     pub(super) fn pooled(&self) -> usize {
         self.pool.len()
-    }
-
-    fn fence(&self) {
-        #[cfg(not(all(test, repgraph_loom)))]
-        let ordering = FENCE_ORDERING;
-        #[cfg(all(test, repgraph_loom))]
-        let ordering = self.fence_ordering;
-        fence(ordering);
-    }
-}
-
-impl Shard {
-    fn wake(&self) {
-        if let Some(waker) = self.sleeper.pop() {
-            waker.wake();
-        }
     }
 }

@@ -1,25 +1,44 @@
-//! What the protocol is built on: crossbeam and std, or their stand-ins under loom.
+//! What the protocol is built on: atomic-waker, crossbeam and std, or their stand-ins under loom.
 
 #[cfg(not(all(test, repgraph_loom)))]
 pub(super) use {
+    atomic_waker::AtomicWaker,
     crossbeam_queue::{ArrayQueue, SegQueue},
-    std::sync::atomic::{AtomicBool, fence},
+    std::sync::atomic::AtomicBool,
 };
 #[cfg(all(test, repgraph_loom))]
 pub(super) use {
-    loom::sync::atomic::{AtomicBool, fence},
-    model::{ArrayQueue, SegQueue},
+    loom::sync::atomic::AtomicBool,
+    model::{ArrayQueue, AtomicWaker, SegQueue},
 };
 
-/// loom cannot see inside crossbeam. These queues promise only release and acquire, and may look empty when they are
-/// not, so the protocol has to stand on its own fences.
+/// loom cannot see inside other crates. These stand-ins promise only release and acquire, and a queue may look empty
+/// when it is not, so the protocol has to stand on the order that the waker gives.
 #[cfg(all(test, repgraph_loom))]
 mod model {
     use std::collections::VecDeque;
     use std::sync::atomic::Ordering;
+    use std::task::Waker;
 
     use loom::sync::Mutex;
     use loom::sync::atomic::AtomicUsize;
+
+    /// loom's own, under atomic-waker's names.
+    pub(crate) struct AtomicWaker(loom::future::AtomicWaker);
+
+    impl AtomicWaker {
+        pub(crate) fn new() -> Self {
+            Self(loom::future::AtomicWaker::new())
+        }
+
+        pub(crate) fn register(&self, waker: &Waker) {
+            self.0.register_by_ref(waker);
+        }
+
+        pub(crate) fn wake(&self) {
+            self.0.wake();
+        }
+    }
 
     pub(crate) struct SegQueue<T> {
         items: Mutex<VecDeque<T>>,
@@ -72,13 +91,6 @@ mod model {
                 }
                 items.push_back(item);
                 Ok(())
-            })
-        }
-
-        pub(crate) fn force_push(&self, item: T) -> Option<T> {
-            self.queue.edit(|items| {
-                items.push_back(item);
-                if items.len() > self.capacity { items.pop_front() } else { None }
             })
         }
 
