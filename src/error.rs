@@ -76,7 +76,7 @@ impl Error {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ValueError {
-    /// It is NaN, or it is infinite where that is not allowed.
+    /// A number is NaN, or it is infinite where that is not allowed.
     #[error("is NaN or infinite")]
     NotFinite,
     /// A number is outside its `range`, or too large for its `precision`.
@@ -113,13 +113,13 @@ pub enum ValueError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DatagramError {
-    /// It is damaged, or belongs to another connection.
+    /// The datagram is damaged, or belongs to another connection.
     #[error("it is damaged, or belongs to another connection")]
     Foreign,
-    /// It ends in the middle of something.
+    /// The datagram ends in the middle of something.
     #[error("it is cut short")]
     Truncated,
-    /// It breaks the protocol.
+    /// The datagram breaks the protocol.
     #[error("{0}")]
     Malformed(&'static str),
     /// The game has not polled its events, so the sender must send it again later.

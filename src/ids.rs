@@ -52,6 +52,27 @@ impl fmt::Debug for Row {
     }
 }
 
+/// The number by which a connection's two ends name an awake actor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ChannelIndex(u32);
+
+impl ChannelIndex {
+    #[inline(always)]
+    pub(crate) const fn new(number: u32) -> Self {
+        Self(number)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn get(self) -> u32 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(crate) const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// An actor's name on both sides of the wire and over time. Zero is not an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ActorId(pub u64);

@@ -3,25 +3,30 @@
 use std::ops::Range;
 
 use crate::bits::{BitWriter, low_bits};
-use crate::connection::channels::LANES;
-use crate::connection::priority::{PriorityWeights, weigh};
 use crate::ids::Row;
 use crate::link::stream::{ReceiveStream, STREAM_WINDOW, SendStream};
+use crate::replication::channels::LANES;
+use crate::replication::scheduler::weights::{PriorityWeights, weigh};
 use crate::spatial::kernel::{Columns, Entry, Hits, Probe, cull};
 use crate::wire::bunch::{self, Kind, OFFSET_BITS};
 use crate::wire::handshake::{is_handshake, seal};
 use crate::wire::packet::{Ack, Direction, Header};
-use crate::{Client, DatagramError, SimdLevel, Viewer};
+use crate::{Client, DatagramError, Server, SimdLevel, Viewer};
+
+/// Panics unless every invariant of the server's parts holds. Call it right after a tick.
+pub fn validate(server: &Server) {
+    server.validate();
+}
 
 /// Gives a datagram of this client's connection a right check again after it was tampered with, as a hostile peer
 /// could. A test uses it to reach what lies behind the check.
 pub fn reseal(client: &Client, to_server: bool, datagram: &mut [u8]) {
-    let (session, tick, sent, received) = client.counters();
+    let (key, tick, sent, received) = client.counters();
     match (is_handshake(datagram), to_server) {
         (true, _) if datagram.len() >= 5 => seal(datagram),
         (true, _) => {}
-        (false, true) => Header::reseal(datagram, Direction::ToServer, session, (sent, tick)),
-        (false, false) => Header::reseal(datagram, Direction::ToClient, session, (received, tick)),
+        (false, true) => Header::reseal(datagram, Direction::ToServer, key, (sent, tick)),
+        (false, false) => Header::reseal(datagram, Direction::ToClient, key, (received, tick)),
     }
 }
 
@@ -30,26 +35,26 @@ pub struct Forgery {
     out: BitWriter,
     header: Header,
     direction: Direction,
-    session: u64,
+    key: u64,
 }
 
 impl Forgery {
     /// As from this client. It skips `ahead` sequence numbers past the client's next.
     pub fn to_server(client: &Client, ahead: u64) -> Self {
-        let (session, tick, sent, _) = client.counters();
-        Self::begin(Direction::ToServer, session, sent + ahead, tick)
+        let (key, tick, sent, _) = client.counters();
+        Self::begin(Direction::ToServer, key, sent + ahead, tick)
     }
 
     /// As the next from this client's server, `ticks` after the newest that the client has heard of.
     pub fn to_client(client: &Client, ticks: u64) -> Self {
-        let (session, tick, _, received) = client.counters();
-        Self::begin(Direction::ToClient, session, received + 1, tick + ticks)
+        let (key, tick, _, received) = client.counters();
+        Self::begin(Direction::ToClient, key, received + 1, tick + ticks)
     }
 
-    fn begin(direction: Direction, session: u64, sequence: u64, tick: u64) -> Self {
+    fn begin(direction: Direction, key: u64, sequence: u64, tick: u64) -> Self {
         let (header, mut out) = (Header { sequence, tick, wants_ack: true, ..Header::default() }, BitWriter::default());
         header.begin(direction, &mut out);
-        Self { out, header, direction, session }
+        Self { out, header, direction, key }
     }
 
     /// Adds an ack of one sequence number.
@@ -84,7 +89,7 @@ impl Forgery {
 
     /// The datagram, with a right check.
     pub fn seal(mut self) -> Vec<u8> {
-        self.header.seal(self.direction, self.session, self.out.bytes_mut());
+        self.header.seal(self.direction, self.key, self.out.bytes_mut());
         self.out.bytes().to_vec()
     }
 }

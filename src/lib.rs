@@ -63,7 +63,9 @@ mod world;
 
 pub mod graph;
 
-mod connection;
+mod replication;
+
+mod session;
 
 mod outbound;
 
@@ -86,13 +88,13 @@ pub use self::client::config::ClientConfig;
 pub use self::client::events::{ClientEvent, Notice, Remains};
 pub use self::client::view::{Replica, Role};
 pub use self::client::{Client, ClientState};
-pub use self::connection::explain::{Explanation, Presence, Wait};
-pub use self::connection::priority::PriorityWeights;
 pub use self::error::{DatagramError, DisconnectReason, Error, Result, ValueError};
 pub use self::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, SpaceId, Tick, Time};
 pub use self::link::LinkStats;
 pub use self::map::{Map, MapBuilder};
 pub use self::outbound::{Datagram, Drain};
+pub use self::replication::explain::{Explanation, Presence, Wait};
+pub use self::replication::scheduler::weights::PriorityWeights;
 pub use self::schema::call::{Call, Payload, StreamSettings};
 pub use self::schema::class::Class;
 pub use self::schema::collection::{ElementChange, Elements};

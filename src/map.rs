@@ -14,7 +14,7 @@ use crate::schema::state::{Draft, State, StateView, Stored};
 
 /// The actors that a level designer placed. Both sides build the same one, so no spawn is sent for them.
 ///
-/// It is read-only and cheap to clone: a server and any number of clients in one process can share it.
+/// A map is read-only and cheap to clone: a server and any number of clients in one process can share it.
 ///
 /// ```
 /// use repgraph::{ActorId, Map, Replicate, Schema, ServerConfig, Vec3};

@@ -8,35 +8,42 @@ use super::held::Held;
 use super::queue::Queued;
 use super::store::Store;
 use crate::bits::{BitReader, Decoded};
+use crate::codec::age::Age;
 use crate::codec::bind::{ActorHeader, Bind};
 use crate::codec::update::{read_fields, read_update};
 use crate::error::DatagramError;
-use crate::ids::ActorId;
+use crate::ids::{ActorId, ChannelIndex};
 use crate::schema::class::Storage;
 use crate::schema::state::State;
-use crate::wire::bunch::{Close, WHOLE};
+use crate::wire::bunch::Close;
 
 impl Store {
     #[inline]
-    fn bound_to(&self, channel: u32) -> Option<u32> {
-        self.channels.get(channel as usize).copied().flatten()
+    fn bound_to(&self, channel: ChannelIndex) -> Option<u32> {
+        self.channels.get(channel.index()).copied().flatten()
     }
 
     #[inline]
-    pub(super) fn apply_update(&mut self, channel: u32, age: u32, tick: u64, input: &mut BitReader) -> Decoded<()> {
+    pub(super) fn apply_update(
+        &mut self,
+        channel: ChannelIndex,
+        age: Age,
+        tick: u64,
+        input: &mut BitReader,
+    ) -> Decoded<()> {
         let place =
             self.bound_to(channel).ok_or(DatagramError::Malformed("an update names a channel that is not bound"))?;
         let mut words = std::mem::take(&mut self.words);
-        let (held, baseline) = (self.at(place), tick.saturating_sub(age.into()));
+        let (held, baseline) = (self.at(place), age.baseline(tick));
         let missing = DatagramError::Malformed("an update's baseline was never acked");
-        let base = if age == WHOLE { None } else { Some(held.words_at(baseline).ok_or(missing)?) };
+        let base = baseline.map(|baseline| held.words_at(baseline).ok_or(missing)).transpose()?;
         let mut state = held.state.clone();
         let fields = read_update(&held.class, base, input, &mut state, &mut words)?;
         let (header, is_newer) = (held.header, tick > held.tick);
         self.words = words;
         if is_newer {
             // Baselines only move forward, so older states are needed for interpolation alone.
-            let needed_from = if age == WHOLE { 0 } else { baseline };
+            let needed_from = baseline.unwrap_or(0);
             self.advance(place, Update { state, header, fields, tick, needed_from });
         }
         Ok(())
@@ -44,7 +51,7 @@ impl Store {
 
     pub(super) fn apply_bind(
         &mut self,
-        channel: u32,
+        channel: ChannelIndex,
         tick: u64,
         is_streamed: bool,
         input: &mut BitReader,
@@ -103,10 +110,10 @@ impl Store {
             self.unbind(other);
         }
         self.unbind(place);
-        self.channels.resize(self.channels.len().max(channel as usize + 1), None);
+        self.channels.resize(self.channels.len().max(channel.index() + 1), None);
         // Only a server that breaks the protocol can have had it removed by now.
         if self.by_id.get(&bind.id) == Some(&place) {
-            (self.channels[channel as usize], self.at_mut(place).channel) = (Some(place), Some(channel));
+            (self.channels[channel.index()], self.at_mut(place).channel) = (Some(place), Some(channel));
             self.deferred_links.extend(deferred.map(|link| (bind.id, link)));
         }
         Ok(())
@@ -214,7 +221,9 @@ impl Store {
         if reparented {
             self.announce(place, tick, ClientEvent::ParentChanged);
             self.join_parent(new.parent);
-            self.leave_parent(old.parent).inspect(|&(parent, reason, tick)| self.remove(parent, reason, tick));
+            if let Some((parent, reason, tick)) = self.leave_parent(old.parent) {
+                self.remove(parent, reason, tick);
+            }
         }
     }
 

@@ -7,11 +7,12 @@ use super::clock::Clock;
 use super::events::Notice;
 use super::pace::Pace;
 use super::view::Replica;
+use crate::codec::age::MAX_AGE;
 use crate::codec::bind::ActorHeader;
-use crate::ids::{ActorId, Tick};
+use crate::ids::{ActorId, ChannelIndex, Tick};
 use crate::schema::class::Class;
 use crate::schema::state::{State, StateView, Words};
-use crate::wire::bunch::{MAX_AGE, RemoveReason};
+use crate::wire::bunch::RemoveReason;
 
 #[derive(Clone)]
 pub(super) struct Held {
@@ -24,7 +25,7 @@ pub(super) struct Held {
     /// The tick of its state. Zero for a map actor as it was loaded.
     pub(super) tick: u64,
     /// `None` while it sleeps.
-    pub(super) channel: Option<u32>,
+    pub(super) channel: Option<ChannelIndex>,
     pub(super) user_data: u64,
     /// Its earlier states, oldest first. Baselines come from here. A state is repeated at the tick where a rest or a
     /// teleport ends it, which is never a baseline.
@@ -133,7 +134,7 @@ impl Held {
         let keep_from = keep_from.max(tick.saturating_sub(MAX_AGE));
         if self.tick != 0 {
             self.history.push_back((self.tick, self.state.words.clone()));
-            // It stood still until then, so it does not glide from long ago.
+            // The actor stood still until then, so it does not glide from long ago.
             if let Some(rested_until) = self.pace.note_update(self.tick, self.confirmed(horizon), tick, clock) {
                 self.history.push_back((rested_until, self.state.words.clone()));
             }

@@ -42,17 +42,17 @@ use crate::wire::packet::Direction;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ClientState {
-    /// It has not been accepted yet.
+    /// The client has not been accepted yet.
     Connecting,
-    /// It was accepted.
+    /// The client was accepted.
     Connected,
-    /// It has ended, for good. Make a new client to connect again.
+    /// The client has ended, for good. Make a new client to connect again.
     Disconnected(DisconnectReason),
 }
 
 /// Keeps a replica of the part of the server's world that it may see.
 ///
-/// It has no sockets and no clock. Each frame, give it the datagrams that came, poll its events, and send the
+/// The client has no sockets and no clock. Each frame, give it the datagrams that came, poll its events, and send the
 /// datagrams that [`poll_datagram`](Self::poll_datagram) gives. It starts to connect when that is first called.
 ///
 /// ```
@@ -242,7 +242,7 @@ impl Client {
     /// The key of its checks, its tick, and its newest sequence numbers out and in.
     #[cfg(feature = "internals")]
     pub(crate) fn counters(&self) -> (u64, u64, u64, u64) {
-        (self.link.session, self.tick, self.link.sent.next, self.received.ack.largest)
+        (self.link.key, self.tick, self.link.sent.next, self.received.ack.largest)
     }
 
     fn announce(&mut self, event: ClientEvent) {

@@ -35,7 +35,7 @@ impl Client {
         } else if matches!(self.state, ClientState::Disconnected(_)) {
             return Ok(());
         }
-        let opened = self.received.open(datagram, Direction::ToClient, self.link.session, self.tick)?;
+        let opened = self.received.open(datagram, Direction::ToClient, self.link.key, self.tick)?;
         // Taking ticks only in order is what makes a loss certain, and a channel safe to reuse.
         let Some((header, input)) = opened.filter(|(header, _)| header.tick >= self.tick) else { return Ok(()) };
         self.note_timing(&header, now);
@@ -111,7 +111,7 @@ impl Client {
     /// The login follows the join at once, so that it takes no round trip of its own.
     fn join(&mut self, token: u64, terms: Terms, now: Time) {
         self.link = Link::new(Direction::ToServer, terms.tick, self.config.datagram_size, self.config.budget, now);
-        self.link.session = mix(self.nonce, token);
+        self.link.key = mix(self.nonce, token);
         (self.received, self.incoming) = (Received::new(terms.tick, now), Incoming::new(terms.tick));
         (self.terms, self.tick) = (Some((token, terms)), terms.tick);
         self.repeating = Some((Step::Join(self.build()), Time::ZERO, u32::MAX));
@@ -148,7 +148,7 @@ impl Client {
                     self.store.apply_close(close, header.tick);
                 }
                 Bunch::Piece { stream, offset, bytes } => self.read_piece(stream, offset, &bytes)?,
-                // It may have run already, from a copy of this datagram that was not read to its end.
+                // The call may have run already, from a copy of this datagram that was not read to its end.
                 Bunch::Unreliable(_) if header.sequence <= self.cut_short => {}
                 Bunch::Unreliable(bytes) => self.read_message(&bytes, false)?,
             }

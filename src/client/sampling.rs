@@ -46,7 +46,7 @@ impl Client {
 
     /// The server tick, with its fraction, that an actor is drawn at. Send it with a shot, for the server to rewind to.
     ///
-    /// It trails the server's clock by the link's jitter and by the time between this actor's updates.
+    /// The tick trails the server's clock by the link's jitter and by the time between this actor's updates.
     pub fn render_tick(&self, id: ActorId) -> Option<f64> {
         let (actor, clock) = (self.actor(id)?, &self.store.clock);
         Some(actor.held.map_or_else(Default::default, |held| held.pace.clone()).render_tick(clock).max(0.0))
@@ -77,7 +77,7 @@ impl Held {
                 && self.confirmed(horizon) == self.tick
                 && clock.may_have_missed(self.tick, self.tick + self.pace.period());
             if let Some((tick, words)) = earlier.next().filter(|_| is_missing_an_update) {
-                // It goes on, waits and comes back, each for as long, so that a wrong guess does not last.
+                // The actor goes on, waits and comes back, each for as long, so that a wrong guess does not last.
                 let overdue = at - self.tick as f64;
                 at = self.tick as f64 + overdue.min(3.0 * reach - overdue).clamp(0.0, reach);
                 return span((*tick, &words[..]), to, at);

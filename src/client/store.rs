@@ -214,7 +214,7 @@ impl Store {
 
     pub(super) fn unbind(&mut self, place: u32) {
         if let Some(channel) = self.at_mut(place).channel.take() {
-            self.channels[channel as usize] = None;
+            self.channels[channel.index()] = None;
         }
     }
 

@@ -16,7 +16,7 @@ use crate::schema::value::Value;
 pub enum Role {
     /// This client possesses it.
     Autonomous,
-    /// It follows the server.
+    /// The actor follows the server.
     Simulated,
 }
 

@@ -1,8 +1,12 @@
-//! Words to bits and back: the format of values, updates and binds. docs/wire-format.md describes it.
+//! Words to bits and back: the format of values, updates and binds, and the tick's shared encodings.
+//! docs/wire-format.md describes the bits.
 
+pub(crate) mod age;
 pub(crate) mod bind;
+pub(crate) mod cache;
 mod collection;
 mod difference;
+pub(crate) mod encoder;
 mod number;
 pub(crate) mod short_update;
 pub(crate) mod update;

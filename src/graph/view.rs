@@ -284,7 +284,7 @@ impl<'a> View<'a> {
 
     /// What the connection may be told of an actor.
     #[inline]
-    pub(crate) fn facts(&self, row: Row) -> ActorHeader {
+    pub(crate) fn header(&self, row: Row) -> ActorHeader {
         let (world, class) = (self.world, self.world.class_of(row));
         if world.is_plain(row) {
             return ActorHeader::plain(class);

@@ -47,7 +47,7 @@ impl LinkStats {
 /// The sending half.
 pub(crate) struct Link {
     pub(crate) direction: Direction,
-    pub(crate) session: u64,
+    pub(crate) key: u64,
     pub(crate) datagram_size: usize,
     pub(crate) budget: Budget,
     pub(crate) sent: Sent,
@@ -62,7 +62,7 @@ impl Link {
     pub(crate) fn new(direction: Direction, first: u64, datagram_size: usize, rate: Option<u32>, now: Time) -> Self {
         Self {
             direction,
-            session: 0,
+            key: 0,
             datagram_size,
             budget: Budget::new(rate, datagram_size, now),
             sent: Sent::new(first, now),

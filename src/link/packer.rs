@@ -6,8 +6,9 @@ use super::Link;
 use super::received::Received;
 use super::sent::{Carried, Sent};
 use crate::bits::BitWriter;
+use crate::codec::age::Age;
 use crate::ids::Time;
-use crate::wire::bunch::{self, Kind, MAX_SUMMARY_BITS, Summary, WHOLE};
+use crate::wire::bunch::{self, Kind, MAX_SUMMARY_BITS, Summary};
 use crate::wire::handshake::Handshake;
 use crate::wire::packet::{Direction, Header, MAX_ACK_BITS, WINDOW};
 
@@ -29,7 +30,7 @@ pub(crate) struct Packer<'a> {
     datagrams_left: usize,
     /// The channel that a gap of zero means.
     pub(crate) cursor: u32,
-    pub(crate) age: u32,
+    pub(crate) age: Age,
     /// What this batch's ack took with its header, or zero.
     ack_bytes: usize,
 }
@@ -55,7 +56,7 @@ impl<'a> Packer<'a> {
             limit: 0,
             datagrams_left: max_datagrams,
             cursor: 0,
-            age: WHOLE,
+            age: Age::WHOLE,
             ack_bytes: 0,
         }
     }
@@ -122,14 +123,15 @@ impl<'a> Packer<'a> {
         self.header.begin(self.link.direction, self.out);
         // Past the window it could not be acked, so it takes nothing that needs an ack.
         self.limit = if self.header.span < WINDOW { bytes * 8 - MAX_SUMMARY_BITS } else { 1 };
-        (self.cursor, self.age) = (0, WHOLE);
+        self.cursor = 0;
+        self.age = Age::WHOLE;
         true
     }
 
     #[inline]
     fn close(&mut self) {
         if std::mem::take(&mut self.limit) != 0 {
-            self.header.seal(self.link.direction, self.link.session, self.out.bytes_mut());
+            self.header.seal(self.link.direction, self.link.key, self.out.bytes_mut());
             self.link.sent.weigh(self.out.bytes().len());
             self.link.sent.next += 1;
             self.send();

@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 use crate::prefetch::prefetch;
 
 const INLINE: usize = 8;
-/// It leaves the heap once it has been short this many times in a row, so that it does not come and go.
+/// The queue leaves the heap once it has been short this many times in a row, so that it does not come and go.
 const PATIENCE: u8 = 8;
 
-/// It reads as a slice, oldest first.
+/// The queue reads as a slice, oldest first.
 pub(super) struct Queue<T> {
     /// How many at the front have left.
     head: u32,
@@ -84,6 +84,8 @@ impl<T: Copy> Queue<T> {
     #[inline]
     pub(super) fn prefetch(&self) {
         prefetch::<[T]>(self, 64);
-        self.last().inspect(|newest| prefetch(*newest, 64));
+        if let Some(newest) = self.last() {
+            prefetch(newest, 64);
+        }
     }
 }

@@ -28,10 +28,10 @@ impl Received {
         &self,
         datagram: &'a [u8],
         direction: Direction,
-        session: u64,
+        key: u64,
         tick: u64,
     ) -> Decoded<Option<(Header, BitReader<'a>)>> {
-        let (header, input) = Header::open(datagram, direction, session, (self.ack.largest, tick))?;
+        let (header, input) = Header::open(datagram, direction, key, (self.ack.largest, tick))?;
         // Until something arrives, `largest` lies before the first number, and no ack could be written from there.
         let is_before_first = header.sequence <= self.ack.largest && !self.ack.contains(self.ack.largest);
         if is_before_first || header.sequence > self.ack.largest + MAX_SEQUENCE_JUMP || header.tick > *TICKS.end() {

@@ -1,6 +1,6 @@
 //! A reliable, ordered stream of messages, each behind its length.
 //!
-//! It is sent as pieces of bytes cut to fit, so a large message is split, and small ones share a piece.
+//! A stream is sent as pieces of bytes cut to fit, so a large message is split, and small ones share a piece.
 
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -145,7 +145,7 @@ pub struct Payload {
 }
 
 impl Payload {
-    /// It can be many times its size on the wire.
+    /// A payload can be many times its size on the wire.
     pub(crate) fn heap_bytes(&self) -> usize {
         self.words.capacity() * 4
     }

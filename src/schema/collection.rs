@@ -52,14 +52,14 @@ pub trait Elements: Value {
 /// to a copy of the old list gives the new one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ElementChange<K, V> {
-    /// It is new.
+    /// The element is new.
     Added {
         /// Its index or key.
         key: K,
         /// What it is.
         value: V,
     },
-    /// It has another value.
+    /// The element has another value.
     Changed {
         /// Its index or key.
         key: K,
@@ -68,7 +68,7 @@ pub enum ElementChange<K, V> {
         /// What it is now.
         new: V,
     },
-    /// It is gone.
+    /// The element is gone.
     Removed {
         /// Its index or key.
         key: K,

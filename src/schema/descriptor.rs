@@ -102,9 +102,9 @@ pub enum Routing {
     /// As static while it sleeps, and as moving while it is awake.
     #[default]
     DormancyDriven,
-    /// It rarely moves.
+    /// The actor rarely moves.
     Static,
-    /// It moves on most ticks.
+    /// The actor moves on most ticks.
     Moving,
 }
 
@@ -112,14 +112,14 @@ pub enum Routing {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Dormancy {
-    /// It cannot sleep, and asking it to is an error.
+    /// The actor cannot sleep, and asking it to is an error.
     Never,
-    /// It does not sleep now.
+    /// The actor does not sleep now.
     #[default]
     Awake,
     /// Each connection gets it once, and then it sleeps there.
     All,
-    /// It sleeps where [`Server::set_dormant_for`](crate::Server::set_dormant_for) says.
+    /// The actor sleeps where [`Server::set_dormant_for`](crate::Server::set_dormant_for) says.
     Partial,
     /// A map actor of which nothing was sent yet. After its first flush it is [`All`](Self::All).
     Initial,
@@ -129,7 +129,7 @@ pub enum Dormancy {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ClassSettings {
-    /// It is relevant to a viewer up to this far away. 150 by default.
+    /// The actor is relevant to a viewer up to this far away. 150 by default.
     pub cull_distance: f32,
     /// Its share of a tight budget. 1 by default.
     pub priority: f32,
@@ -143,11 +143,11 @@ pub struct ClassSettings {
     pub linger: Duration,
     /// How long a dormant actor keeps its channel after a flush. 1 s by default.
     pub hold: Duration,
-    /// It is relevant to everyone, at any distance.
+    /// The actor is relevant to everyone, at any distance.
     pub always_relevant: bool,
-    /// It is relevant only to the connection that owns it.
+    /// The actor is relevant only to the connection that owns it.
     pub owner_only: bool,
-    /// It is relevant wherever its owner is.
+    /// The actor is relevant wherever its owner is.
     pub use_owner_relevancy: bool,
     /// Owning it does not make it relevant, so that a player's walls do not follow them.
     pub ignore_ownership: bool,

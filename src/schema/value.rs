@@ -10,7 +10,7 @@ const DEFAULT_STRING_LEN: usize = 4096;
 
 /// A type that can be a property, or a field of a call.
 ///
-/// It is implemented for `bool`, integers, floats, glam's vectors and quaternions, `String`, [`ActorRef`], options,
+/// The trait is implemented for `bool`, integers, floats, glam's vectors and quaternions, `String`, [`ActorRef`], options,
 /// arrays, tuples, `Vec`, `BTreeMap` and `HashMap`. Derive it for your own structs and enums, or implement
 /// [`CustomValue`] for a type that travels as another. Do not implement it yourself: its methods are hidden, and change.
 #[diagnostic::on_unimplemented(

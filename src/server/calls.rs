@@ -1,10 +1,9 @@
 //! The server's API for calls and messages.
 
 use super::Server;
-use crate::connection::Phase;
-use crate::connection::calls::QueuedCall;
 use crate::error::{DisconnectReason, Error, Result};
 use crate::ids::{Actor, ConnectionId};
+use crate::replication::ordering::mailbox::QueuedCall;
 use crate::schema::CALL_STREAM;
 use crate::schema::call::{Call, CallKind, CallType};
 use crate::wire::message::{Message, encode_call};
@@ -26,7 +25,7 @@ impl Server {
             ..self.queued(&of, encode_call(&of, Some(id), 0, self.world.tick().0, &call)?)
         };
         if queued.is_multicast {
-            self.multicasts.calls.push(queued);
+            self.multicasts.push(queued);
         } else {
             self.post(self.world.owning_connection(actor).ok_or(Error::NotOwned(id))?, queued)?;
         }
@@ -59,7 +58,7 @@ impl Server {
     /// The bytes that a client has not yet acked in the stream that `C` travels in.
     pub fn backlog<C: Call>(&self, connection: ConnectionId) -> Result<usize> {
         let (stream, peer) = (self.world.schema().call_type::<C>()?.stream, self.connections.open(connection)?);
-        Ok(peer.link.outgoing.backlog(stream) + peer.mailbox.bytes.get(stream).unwrap_or(&0))
+        Ok(peer.link().outgoing.backlog(stream) + peer.mailbox().reliable_bytes(stream))
     }
 
     fn queued(&mut self, of: &CallType, bytes: Vec<u8>) -> QueuedCall {
@@ -69,13 +68,11 @@ impl Server {
     }
 
     fn next_in_order(&mut self, bytes: Vec<u8>) -> QueuedCall {
-        self.next_order += 1;
-        let (order, stream) = (self.next_order - 1, CALL_STREAM);
         QueuedCall {
-            order,
+            order: self.multicasts.take_order(),
             row: None,
             bytes,
-            stream,
+            stream: CALL_STREAM,
             reliable: true,
             after_state: false,
             is_multicast: false,
@@ -84,37 +81,21 @@ impl Server {
     }
 
     fn post(&mut self, connection: ConnectionId, call: QueuedCall) -> Result<()> {
-        let peer = self.connections.open_mut(connection)?;
-        if peer.phase != Phase::Joined {
-            return Err(Error::invalid(format!("connection {connection} has not been accepted")));
-        }
-        if call.reliable {
-            let bytes = &mut peer.mailbox.bytes;
-            bytes.resize(bytes.len().max(call.stream + 1), 0);
-            let total = bytes[call.stream] + call.bytes.len();
-            peer.link.outgoing.check_room(self.world.schema(), call.stream, total, self.config.max_reliable_queue)?;
-            bytes[call.stream] = total;
-        }
-        peer.mailbox.calls.push(call);
-        peer.has_mail = true;
-        Ok(())
+        self.connections.open_mut(connection)?.post(call, self.world.schema(), &self.limits)
     }
 
     /// The engine's own messages are few and small, so no limit refuses them.
     pub(super) fn post_control(&mut self, connection: ConnectionId, message: &Message) {
         let call = self.next_in_order(message.to_bytes(self.world.tick().0));
         if let Some(peer) = self.connections.get_mut(connection) {
-            peer.mailbox.calls.push(call);
-            peer.has_mail = true;
+            peer.mailbox_mut().post_unlimited(call);
         }
     }
 
     /// Notes that a connection may have lost sight of something, so that later calls on that do not reach it.
     pub(super) fn narrow(&mut self, connection: ConnectionId) {
-        if let Some(peer) =
-            self.connections.get_mut(connection).filter(|peer| peer.mailbox.narrowed_at < self.multicasts.first_order)
-        {
-            peer.mailbox.narrowed_at = self.next_order;
+        if let Some(peer) = self.connections.get_mut(connection) {
+            peer.mailbox_mut().narrow(&self.multicasts);
         }
     }
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::connection::Limits;
-use crate::connection::priority::PriorityWeights;
 use crate::error::{Error, Result};
 use crate::ids::{ActorId, Tick};
 use crate::link::budget::check_rate;
 use crate::link::{check_datagram_size, check_timers};
 use crate::map::Map;
+use crate::replication::Limits;
+use crate::replication::scheduler::weights::PriorityWeights;
 use crate::schema::MAX_BUNCH_BYTES;
 use crate::spatial::UpAxis;
 use crate::spatial::kernel::SimdLevel;

@@ -2,12 +2,12 @@
 
 use super::Server;
 use super::events::ServerEvent;
-use crate::connection::{Connection, Phase};
 use crate::error::{DisconnectReason, Error, Result};
 use crate::ids::{ConnectionId, Time, nanos};
 use crate::link::budget::check_rate;
 use crate::link::{Link, check_datagram_size};
 use crate::map::Map;
+use crate::session::{Phase, Session};
 use crate::wire::handshake::{Step, mix};
 use crate::wire::message::Message;
 use crate::wire::packet::Direction;
@@ -17,7 +17,7 @@ impl Server {
     /// Opens a connection for a peer that the transport has heard from. Give it that peer's datagrams, and a
     /// [`Login`](ServerEvent::Login) event follows.
     pub fn connect(&mut self, now: Time) -> Result<ConnectionId> {
-        self.connect_on(self.connections.opened as usize % self.outbound.shards(), now)
+        self.connect_on(self.connections.opened() as usize % self.outbound.shards(), now)
     }
 
     /// As [`connect`](Self::connect), with its datagrams leaving through the given [`Drain`](crate::Drain).
@@ -35,8 +35,8 @@ impl Server {
         }
         let mut link = Link::new(Direction::ToClient, self.world.tick().0, config.datagram_size, config.budget, now);
         link.set_budget(config.budget, config.congestion_control);
-        let salt = mix(connections.opened, nanos(now.into()));
-        let id = connections.add(now, |id| Connection::new(id, shard as u16, salt, link, now));
+        let salt = mix(connections.opened(), nanos(now.into()));
+        let id = connections.add(now, |id| Session::new(id, shard as u16, salt, link, now));
         self.world.observers_mut().open(id);
         self.pending_logins += 1;
         self.unreleased += 1;
@@ -46,11 +46,7 @@ impl Server {
 
     /// Lets in a client that asked to log in. Replication starts with the next tick.
     pub fn accept(&mut self, connection: ConnectionId) -> Result<()> {
-        let joining = self.connections.open_mut(connection)?;
-        if joining.phase != Phase::LoggingIn {
-            return Err(Error::invalid(format!("connection {connection} is not waiting to be accepted")));
-        }
-        (joining.phase, joining.mailbox.joined_at) = (Phase::Joined, self.next_order);
+        self.connections.open_mut(connection)?.accept(&self.multicasts)?;
         self.pending_logins -= 1;
         self.post_control(connection, &Message::Accept);
         if self.is_playing {
@@ -86,34 +82,38 @@ impl Server {
 
     pub(super) fn end(&mut self, connection: ConnectionId, reason: DisconnectReason, last_word: Option<Step>) {
         let Ok(ending) = self.connections.open_mut(connection) else { return };
-        self.pending_logins -= usize::from(ending.phase != Phase::Joined);
+        self.pending_logins -= usize::from(ending.phase() != Phase::Joined);
         ending.close(last_word, self.now);
-        self.connections.port(connection).into_iter().for_each(|port| port.session = None);
+        if let Ok(inbox) = self.connections.inbox(connection) {
+            inbox.stop();
+        }
         let owned = self.world.close_observer(connection);
         self.events.push_back(ServerEvent::Disconnected { connection, reason, owned });
     }
 
     pub(super) fn release_connection(&mut self, connection: ConnectionId) {
-        self.connections.remove(connection).inspect(|gone| self.monitor.totals.add_totals(gone));
+        if let Some(gone) = self.connections.remove(connection) {
+            self.monitor.totals.add_totals(&gone);
+        }
         self.events.push_back(ServerEvent::Released { connection });
     }
 
     /// The connections that were accepted and have not ended.
     pub fn connections(&self) -> impl Iterator<Item = ConnectionId> {
-        self.connections.iter().filter(|connection| connection.phase == Phase::Joined).map(|connection| connection.id)
+        self.connections.iter().filter(|connection| connection.phase() == Phase::Joined).map(Session::id)
     }
 
     /// Sets a connection's bytes a second. `None` is no limit.
     pub fn set_budget(&mut self, connection: ConnectionId, bytes_per_second: Option<u32>) -> Result<()> {
         check_rate(bytes_per_second)?;
-        self.connections.open_mut(connection)?.link.set_budget(bytes_per_second, self.config.congestion_control);
+        self.connections.open_mut(connection)?.link_mut().set_budget(bytes_per_second, self.config.congestion_control);
         Ok(())
     }
 
     /// Sets the most bytes in a connection's datagrams.
     pub fn set_datagram_size(&mut self, connection: ConnectionId, bytes: usize) -> Result<()> {
         check_datagram_size(bytes)?;
-        self.connections.open_mut(connection)?.link.datagram_size = bytes;
+        self.connections.open_mut(connection)?.link_mut().datagram_size = bytes;
         Ok(())
     }
 

@@ -12,7 +12,7 @@ impl Server {
     pub fn set_driver(&mut self, mut driver: impl Driver) {
         self.world.fill_driver(|actor, world| driver.add(actor, world));
         self.driver = Box::new(driver);
-        self.connections.iter_mut().for_each(|connection| connection.interest.forget_driver());
+        self.connections.iter_mut().for_each(|connection| connection.replication_mut().forget_driver());
     }
 
     /// The driver, if it is a `D`.

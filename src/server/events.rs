@@ -116,7 +116,7 @@ impl Server {
             let mut event = self.events.pop_front()?;
             let (sender, weight) = (event.connection(), event.weight());
             let is_open = self.world.observers().get(sender).is_ok();
-            let inbound = self.connections.get_mut(sender).map(|connection| &mut connection.inbound);
+            let inbound = self.connections.get_mut(sender).map(|session| session.inbound_mut());
             let mut dropped = false;
             match &mut event {
                 // The game may have despawned the actor, or handed it on, since the call came.
@@ -130,8 +130,10 @@ impl Server {
                 _ => {}
             }
             if let Some(inbound) = inbound {
-                inbound.queued_bytes -= weight;
-                inbound.calls_dropped += u64::from(dropped);
+                inbound.note_polled(weight);
+                if dropped {
+                    inbound.count_dropped();
+                }
             }
             if !dropped {
                 return Some(event);

@@ -3,12 +3,12 @@
 use std::any::Any;
 
 use super::Server;
-use super::tick::frame;
-use crate::connection::explain::{Explanation, Presence, Wait};
+use super::tick::shared;
 use crate::error::Result;
 use crate::graph::NodeInfo;
 use crate::ids::{Actor, ConnectionId};
 use crate::link::LinkStats;
+use crate::replication::explain::{Explanation, Presence, Wait};
 
 /// How one connection is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -60,20 +60,21 @@ impl Server {
         context: &(impl Any + Sync),
     ) -> Result<Explanation> {
         let (peer, row) = (self.connections.open(connection)?, self.world.living_row(actor)?);
-        Ok(peer.explain(&frame!(self, context, self.last_tick.unwrap_or_default()).serving(peer), row))
+        let frame = shared!(self, context, self.last_tick.unwrap_or_default()).frame_for(peer);
+        Ok(Explanation { wait: peer.wait(&frame, row), ..peer.replication().explain(&frame, row) })
     }
 
     /// Each living actor that a connection holds or is being sent, in no order, with where it stands and what it
     /// waits for. Map actors that need no correction are left out.
     pub fn holdings(&self, connection: ConnectionId) -> Result<impl Iterator<Item = Holding>> {
         let peer = self.connections.open(connection)?;
-        let serving = frame!(self, &(), self.last_tick.unwrap_or_default()).serving(peer);
+        let frame = shared!(self, &(), self.last_tick.unwrap_or_default()).frame_for(peer);
         let living =
-            peer.holdings.slots.keys().map(|&row| self.world.handle(row)).filter(|&actor| self.world.contains(actor));
+            peer.replication().rows().map(|row| self.world.handle(row)).filter(|&actor| self.world.contains(actor));
         let all = living.map(move |actor| Holding {
             actor,
-            presence: peer.presence(&serving.view, actor.row),
-            wait: peer.wait(&serving, actor.row),
+            presence: peer.replication().presence(frame.world, actor.row),
+            wait: peer.wait(&frame, actor.row),
         });
         Ok(all.filter(|holding| !matches!(holding.presence, Presence::Absent | Presence::OnMap)))
     }
@@ -81,22 +82,24 @@ impl Server {
     /// How a connection is doing.
     pub fn connection_stats(&self, connection: ConnectionId) -> Result<ConnectionStats> {
         let peer = self.connections.open(connection)?;
-        let (holdings, link) = (&peer.holdings, &peer.link);
-        let is_busy = holdings.channels.select(|block| block.dirty | block.lost | block.pending).next().is_some();
+        let (replication, (calls_received, calls_dropped)) = (peer.replication(), peer.inbound().counts());
         Ok(ConnectionStats {
-            link: link.sent.stats(),
-            budget: link.budget.rate,
-            slots: holdings.slots.len(),
-            channels: holdings.channels.open as usize,
-            longest_wait: holdings.schedule.longest_wait,
-            calls_received: peer.inbound.calls_received,
-            calls_dropped: peer.inbound.calls_dropped,
-            is_saturated: peer.is_saturated(),
-            is_settled: !(is_busy || peer.paused || peer.has_mail)
-                && holdings.lingering.is_empty()
-                && link.sent.is_settled()
-                && link.outgoing.is_idle(),
+            link: peer.link().sent.stats(),
+            budget: peer.link().budget.rate,
+            slots: replication.rows().len(),
+            channels: replication.open_channels(),
+            longest_wait: replication.longest_wait(),
+            calls_received,
+            calls_dropped,
+            is_saturated: replication.is_saturated(),
+            is_settled: peer.is_settled(),
         })
+    }
+
+    #[cfg(feature = "internals")]
+    pub(crate) fn validate(&self) {
+        self.world.validate();
+        self.connections.iter().for_each(|session| session.replication().validate(&self.world));
     }
 
     /// The graph as a tree, with each node's count of actors.

@@ -24,15 +24,15 @@ use self::events::ServerEvent;
 use self::monitor::Monitor;
 use self::roster::Roster;
 use self::tick::Worker;
-use crate::connection::Limits;
-use crate::connection::calls::Multicasts;
-use crate::connection::ready_made::ReadyMade;
+use crate::codec::cache::UpdateCache;
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::graph::node::AnyDriver;
 use crate::graph::view::Filter;
 use crate::ids::Time;
 use crate::outbound::{Datagram, Drain, Outbound};
+use crate::replication::Limits;
+use crate::replication::ordering::mailbox::Multicasts;
 use crate::schema::Schema;
 use crate::world::World;
 
@@ -96,11 +96,10 @@ pub struct Server {
     unreleased: usize,
     events: VecDeque<ServerEvent>,
     multicasts: Multicasts,
-    ready_made: ReadyMade,
-    next_order: u64,
+    cache: UpdateCache,
     is_playing: bool,
     outbound: Outbound,
-    /// The locks are never taken. They make the server `Sync`, which an arena is not.
+    /// The locks are never taken, and only make the server `Sync`, which an arena is not.
     workers: Vec<Mutex<Worker>>,
     arena: Mutex<bumpalo::Bump>,
     /// The latest time that was passed in.
@@ -127,8 +126,6 @@ impl Server {
         );
         world.check_map(config.map.as_ref())?;
         world.reset(config.map.clone());
-        let mut multicasts = Multicasts::default();
-        multicasts.first_order = 1;
         Ok(Self {
             world,
             limits,
@@ -138,9 +135,8 @@ impl Server {
             pending_logins: 0,
             unreleased: 0,
             events: VecDeque::new(),
-            multicasts,
-            ready_made: ReadyMade::default(),
-            next_order: 1,
+            multicasts: Multicasts::default(),
+            cache: UpdateCache::new(&schema),
             is_playing: false,
             outbound: Outbound::new(config.outbound_shards),
             workers: Vec::new(),

@@ -3,18 +3,16 @@
 use super::Server;
 use super::events::ServerEvent;
 use crate::bits::BitReader;
-use crate::connection::port::Port;
-use crate::connection::{Connection, Phase};
 use crate::error::{DatagramError, DisconnectReason, Error, Result};
 use crate::ids::{ActorId, ConnectionId, LevelId, Tick, Time};
 use crate::link::stream::{STREAM_WINDOW, TooLong};
 use crate::map::Map;
 use crate::schema::call::{CallKind, Payload};
 use crate::schema::{BULK_STREAM, BUNCH_SLACK, CALL_STREAM};
+use crate::session::{News, Phase, Session};
 use crate::wire::bunch::{Bunch, BunchReader};
-use crate::wire::handshake::{Build, Handshake, Step, is_handshake, mix};
+use crate::wire::handshake::{Build, Handshake, Step, is_handshake};
 use crate::wire::message::{CALL_FRAME_BYTES, Message};
-use crate::wire::packet::{Ack, Direction};
 use crate::wire::{FEATURES, PROTOCOL_VERSION};
 
 /// Until it is accepted, a client gets this much room beyond its login payload, for its level reports.
@@ -54,26 +52,22 @@ impl Server {
     #[inline]
     fn read_datagram(&mut self, connection: ConnectionId, datagram: &[u8], now: Time) -> Result<()> {
         self.now = self.now.max(now);
-        let port = self.connections.port(connection)?;
-        let Some(session) = port.session.filter(|_| !is_handshake(datagram)) else {
+        let inbox = self.connections.inbox(connection)?;
+        let Some(key) = inbox.key().filter(|_| !is_handshake(datagram)) else {
             return self.read_outside_session(connection, datagram, now);
         };
-        let Some((header, input)) = port.received.open(datagram, Direction::ToServer, session, self.world.tick().0)?
-        else {
-            return Ok(());
-        };
+        let Some((header, input)) = inbox.open(datagram, key, self.world.tick().0)? else { return Ok(()) };
         let mut bunches = BunchReader::new(input);
-        let is_newest = header.sequence > port.received.ack.largest;
-        let read = match read_acks(port, &mut bunches, is_newest, now) {
+        let read = match inbox.read_ack(&header, &mut bunches, now) {
             Ok(None) => {
-                port.received.accept(&header, now);
+                inbox.accept(&header, now);
                 return Ok(());
             }
             Ok(Some(first)) => self.read_calls(connection, first, &mut bunches, now),
-            Err(fault) => Err(fault),
+            Err(error) => Err(error.into()),
         };
         let (reason, error) = match read {
-            Ok(()) => return self.connections.port(connection).map(|port| port.received.accept(&header, now)),
+            Ok(()) => return self.connections.inbox(connection).map(|inbox| inbox.accept(&header, now)),
             Err(Fault::Unused(error)) => return Err(error.into()),
             Err(Fault::Protocol(error)) => (DisconnectReason::Protocol(error.to_string()), error.into()),
             Err(Fault::Limit(name, limit)) => {
@@ -85,7 +79,7 @@ impl Server {
 
     #[cold]
     fn read_outside_session(&mut self, connection: ConnectionId, datagram: &[u8], now: Time) -> Result<()> {
-        match self.connections.get(connection).ok_or(Error::StaleConnection(connection))?.phase {
+        match self.connections.get(connection).ok_or(Error::StaleConnection(connection))?.phase() {
             _ if is_handshake(datagram) => self.handle_handshake(connection, Handshake::decode(datagram)?, now),
             Phase::Greeting => Err(DatagramError::Foreign.into()),
             _ => Ok(()),
@@ -93,43 +87,19 @@ impl Server {
     }
 
     fn handle_handshake(&mut self, connection: ConnectionId, handshake: Handshake, now: Time) -> Result<()> {
-        let Handshake { nonce, token, step } = handshake;
-        let map = self.world.map().map_or(0, Map::hash);
-        let build = Build { version: PROTOCOL_VERSION, features: FEATURES, schema: self.world.schema().hash(), map };
         let peer = self.connections.get_mut(connection).ok_or(Error::StaleConnection(connection))?;
-        let (state, is_greeting) = (&mut *peer.handshaking, peer.phase == Phase::Greeting);
-        let is_ours = token == state.token(nonce) && (is_greeting || nonce == state.nonce);
-        match step {
-            // Nothing is tied to a hello, since it may be an old connection's.
-            Step::Hello(_) if is_greeting => state.greet(nonce, &self.limits),
-            // It was ended before it joined, perhaps before any hello said whom to tell.
-            Step::Hello(_) if peer.link.session == 0 => state.nonce = nonce,
-            Step::Hello(_) if nonce == state.nonce => {}
-            _ if !is_ours => return Err(DatagramError::Foreign.into()),
-            Step::Join(client) if is_greeting => {
-                (state.nonce, state.reply) = (nonce, None);
-                state.challenges = Vec::new();
-                let session = mix(nonce, token);
-                (peer.phase, peer.link.session) = (Phase::Admitted, session);
-                let port = self.connections.port(connection)?;
-                (port.session, port.received.heard) = (Some(session), now);
+        match peer.shake_hands(handshake, &self.limits)? {
+            Some(News::Joined { key, client }) => {
+                self.connections.inbox(connection)?.start(key, now);
+                let (schema, map) = (self.world.schema().hash(), self.world.map().map_or(0, Map::hash));
+                let build = Build { version: PROTOCOL_VERSION, features: FEATURES, schema, map };
                 if let Some(mismatch) = build.mismatch(&client) {
                     self.end_and_tell(connection, DisconnectReason::Mismatch(mismatch))?;
                 }
             }
-            Step::Close(reason) => {
-                (state.nonce, state.reply) = (nonce, Some(Step::Closed));
-                // A client does not get to say that the server's game ended it.
-                let reason = match reason {
-                    DisconnectReason::Refused(text) | DisconnectReason::ByServer(text) => {
-                        DisconnectReason::ByClient(text)
-                    }
-                    other => other,
-                };
-                self.end(connection, reason, Some(Step::Closed));
-            }
-            Step::Closed if matches!(peer.phase, Phase::Closing { .. }) => state.reply = None,
-            _ => {}
+            Some(News::Closed(_)) if peer.phase() == Phase::Closing => peer.close(Some(Step::Closed), self.now),
+            Some(News::Closed(reason)) => self.end(connection, reason, Some(Step::Closed)),
+            None => {}
         }
         Ok(())
     }
@@ -143,8 +113,10 @@ impl Server {
         now: Time,
     ) -> Result<(), Fault> {
         let limit = self.config.max_queued_call_bytes;
-        if self.peer(connection).inbound.queued_bytes > limit {
-            self.connections.port(connection).into_iter().for_each(|port| port.received.heard = now);
+        if self.peer(connection).inbound().queued_bytes() > limit {
+            if let Ok(inbox) = self.connections.inbox(connection) {
+                inbox.note_heard(now);
+            }
             return Err(Fault::Unused(DatagramError::Backlog));
         }
         let mut next = Some(first);
@@ -162,7 +134,7 @@ impl Server {
         Ok(())
     }
 
-    fn peer(&mut self, connection: ConnectionId) -> &mut Connection {
+    fn peer(&mut self, connection: ConnectionId) -> &mut Session {
         self.connections.get_mut(connection).expect("it is not released while its datagram is read")
     }
 
@@ -178,7 +150,7 @@ impl Server {
         bytes: &[u8],
         now: Time,
     ) -> Result<(), Fault> {
-        let joined = self.peer(connection).phase == Phase::Joined;
+        let joined = self.peer(connection).phase() == Phase::Joined;
         if stream == BULK_STREAM || stream >= self.world.schema().streams().len() || !joined && stream != CALL_STREAM {
             return Err(forbidden("a client may not use that stream"));
         }
@@ -188,18 +160,12 @@ impl Server {
             let limit = self.config.max_login_bytes;
             ("max_login_bytes", limit, limit + CALL_FRAME_BYTES, STREAM_WINDOW.min(limit as u64 + LOGIN_WINDOW))
         };
-        let incoming = self.peer(connection).inbound.streams.stream(stream);
         // Before it is accepted, an honest client may be further ahead than that. It is made to wait.
-        incoming
-            .insert(offset, bytes, window)
-            .map_err(|error| if joined { Fault::Protocol(error) } else { Fault::Unused(error) })?;
-        while let Some(message) = self
-            .peer(connection)
-            .inbound
-            .streams
-            .stream(stream)
-            .pop(with_frame)
-            .map_err(|TooLong| Fault::Limit(name, limit))?
+        let refusal = if joined { Fault::Protocol } else { Fault::Unused };
+        self.peer(connection).inbound_mut().stream(stream).insert(offset, bytes, window).map_err(refusal)?;
+        let too_long = |TooLong| Fault::Limit(name, limit);
+        while let Some(message) =
+            self.peer(connection).inbound_mut().stream(stream).pop(with_frame).map_err(too_long)?
         {
             self.read_message(connection, &message, Some(stream), now)?;
         }
@@ -217,11 +183,10 @@ impl Server {
         let (rate, max_login) = (self.config.max_calls_per_second, self.config.max_login_bytes);
         let (tick, message) = Message::decode(self.world.schema(), &mut BitReader::new(bytes))?;
         let peer = self.peer(connection);
-        let (phase, is_control) = (peer.phase, stream == Some(CALL_STREAM));
+        let (phase, is_control) = (peer.phase(), stream == Some(CALL_STREAM));
         // A join reports every loaded level at once. The set of them has a limit, and so has the queue of events.
         let is_free = matches!(message, Message::Login(_) | Message::Level { loaded: true, .. });
-        if !is_free && !peer.inbound.admit_call(stream.is_some(), rate, now) {
-            peer.inbound.calls_dropped += 1;
+        if !is_free && !peer.inbound_mut().admit_call(stream.is_some(), rate, now) {
             return stream.map_or(Ok(()), |_| Err(Fault::Limit("max_calls_per_second", rate as usize)));
         }
         let event = match message {
@@ -229,15 +194,12 @@ impl Server {
                 if payload.len() > max_login {
                     return Err(Fault::Limit("max_login_bytes", max_login));
                 }
-                self.peer(connection).phase = Phase::LoggingIn;
+                self.peer(connection).begin_login();
                 Some(ServerEvent::Login { connection, payload })
             }
             Message::Level { level, loaded } if is_control => self.note_level(connection, level, loaded)?,
             Message::Ready { round } if is_control => {
-                let peer = self.peer(connection);
-                if round == peer.handshaking.resets {
-                    (peer.paused, peer.handshaking.ready_at) = (false, tick);
-                }
+                self.peer(connection).note_ready(round, tick);
                 None
             }
             Message::Call { actor, incarnation, payload } if phase == Phase::Joined => {
@@ -251,7 +213,7 @@ impl Server {
             _ => return Err(forbidden("a client may not send that message now")),
         };
         if let Some(event) = event {
-            self.peer(connection).inbound.queued_bytes += event.weight();
+            self.peer(connection).inbound_mut().note_queued(event.weight());
             self.events.push_back(event);
         }
         Ok(())
@@ -291,27 +253,14 @@ impl Server {
             .filter(|actor| self.world.incarnation(actor.row) <= incarnation);
         let tick = Tick(tick.min(self.world.tick().0 - 1));
         let peer = self.peer(connection);
-        peer.inbound.calls_received += 1;
+        peer.inbound_mut().count_received();
         if id.is_none() {
             return Some(ServerEvent::Message { connection, tick, payload });
         }
-        // An unreliable call from before a reset can arrive after the client's answer to it.
-        let actor = owned.filter(|_| !peer.paused && (is_ordered || tick.0 > peer.handshaking.ready_at));
-        peer.inbound.calls_dropped += u64::from(actor.is_none());
-        Some(ServerEvent::Call { connection, actor: actor?, user_data: 0, tick, payload })
+        let Some(actor) = owned.filter(|_| peer.is_of_this_world(tick.0, is_ordered)) else {
+            peer.inbound_mut().count_dropped();
+            return None;
+        };
+        Some(ServerEvent::Call { connection, actor, user_data: 0, tick, payload })
     }
-}
-
-/// Keeps the ack for the next tick to apply, and returns the first bunch after it. Most datagrams have none.
-#[inline]
-fn read_acks(port: &mut Port, bunches: &mut BunchReader, is_newest: bool, now: Time) -> Result<Option<Bunch>, Fault> {
-    let first = bunches.next()?;
-    if !matches!(first, Some(Bunch::Ack)) {
-        return Ok(first);
-    }
-    let ack = Ack::decode(&mut bunches.input, port.unsent)?;
-    if is_newest || port.ack.is_none_or(|(newest, _)| newest.largest < ack.largest) {
-        port.ack = Some((ack, now));
-    }
-    Ok(bunches.next()?)
 }

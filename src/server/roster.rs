@@ -2,11 +2,11 @@
 
 use bumpalo::Bump;
 
-use crate::connection::port::Port;
-use crate::connection::{Connection, Phase};
 use crate::error::{Error, Result};
 use crate::growth::reserve_for;
 use crate::ids::{ConnectionId, Time};
+use crate::session::ack_inbox::AckInbox;
+use crate::session::{Phase, Session};
 use crate::spatial::Cells;
 use crate::world::World;
 
@@ -16,14 +16,14 @@ const FREE: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(super) struct Roster {
-    connections: Vec<Connection>,
+    connections: Vec<Session>,
     /// The index of each of those.
     indices: Vec<u32>,
-    /// By index: where the connection lies, and its port.
-    places: Vec<u32>,
-    ports: Vec<Port>,
+    /// By index: where the connection lies, and its inbox.
+    positions: Vec<u32>,
+    inboxes: Vec<AckInbox>,
     free: Vec<u32>,
-    pub(super) opened: u64,
+    opened: u64,
 }
 
 impl Roster {
@@ -31,62 +31,65 @@ impl Roster {
         self.connections.len()
     }
 
+    /// How many were ever opened.
+    pub(super) fn opened(&self) -> u64 {
+        self.opened
+    }
+
     /// In the order of their indices.
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Connection> {
-        self.places.iter().filter_map(|&place| self.connections.get(place as usize))
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Session> {
+        self.positions.iter().filter_map(|&position| self.connections.get(position as usize))
     }
 
     /// In no order.
-    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Connection> {
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Session> {
         self.connections.iter_mut()
     }
 
     #[inline]
-    fn place_of(&self, id: ConnectionId) -> Option<usize> {
-        let place = *self.places.get(id.index())? as usize;
-        self.connections.get(place).is_some_and(|connection| connection.id == id).then_some(place)
+    fn position_of(&self, id: ConnectionId) -> Option<usize> {
+        let position = *self.positions.get(id.index())? as usize;
+        self.connections.get(position).is_some_and(|connection| connection.id() == id).then_some(position)
     }
 
     #[inline]
-    pub(super) fn get(&self, id: ConnectionId) -> Option<&Connection> {
-        Some(&self.connections[self.place_of(id)?])
+    pub(super) fn get(&self, id: ConnectionId) -> Option<&Session> {
+        Some(&self.connections[self.position_of(id)?])
     }
 
     #[inline]
-    pub(super) fn get_mut(&mut self, id: ConnectionId) -> Option<&mut Connection> {
-        self.place_of(id).map(|place| &mut self.connections[place])
+    pub(super) fn get_mut(&mut self, id: ConnectionId) -> Option<&mut Session> {
+        self.position_of(id).map(|position| &mut self.connections[position])
     }
 
     /// A connection that has not ended.
-    pub(super) fn open(&self, id: ConnectionId) -> Result<&Connection> {
-        self.get(id)
-            .filter(|connection| !matches!(connection.phase, Phase::Closing { .. }))
-            .ok_or(Error::StaleConnection(id))
+    pub(super) fn open(&self, id: ConnectionId) -> Result<&Session> {
+        self.get(id).filter(|connection| connection.phase() != Phase::Closing).ok_or(Error::StaleConnection(id))
     }
 
-    pub(super) fn open_mut(&mut self, id: ConnectionId) -> Result<&mut Connection> {
+    pub(super) fn open_mut(&mut self, id: ConnectionId) -> Result<&mut Session> {
         self.open(id)?;
         self.get_mut(id).ok_or(Error::StaleConnection(id))
     }
 
     #[inline]
-    pub(super) fn port(&mut self, id: ConnectionId) -> Result<&mut Port> {
-        match self.ports.get_mut(id.index()) {
-            Some(port) if port.generation == id.generation => Ok(port),
+    pub(super) fn inbox(&mut self, id: ConnectionId) -> Result<&mut AckInbox> {
+        match self.inboxes.get_mut(id.index()) {
+            Some(inbox) if inbox.generation() == id.generation => Ok(inbox),
             _ => Err(Error::StaleConnection(id)),
         }
     }
 
-    pub(super) fn add(&mut self, now: Time, make: impl FnOnce(ConnectionId) -> Connection) -> ConnectionId {
+    pub(super) fn add(&mut self, now: Time, make: impl FnOnce(ConnectionId) -> Session) -> ConnectionId {
         let index = self.free.pop().unwrap_or_else(|| {
-            self.places.push(FREE);
-            self.ports.push(Port::new(0, 1, now));
-            self.places.len() as u32 - 1
+            self.positions.push(FREE);
+            self.inboxes.push(AckInbox::new(0, 1, now));
+            self.positions.len() as u32 - 1
         });
-        let id = ConnectionId { index, generation: self.ports[index as usize].generation };
+        let id = ConnectionId { index, generation: self.inboxes[index as usize].generation() };
         let connection = make(id);
-        self.ports[id.index()] = Port::new(id.generation, connection.link.sent.next, now);
-        self.places[id.index()] = self.len() as u32;
+        self.inboxes[id.index()] = AckInbox::new(id.generation, connection.link().sent.next, now);
+        self.positions[id.index()] = self.len() as u32;
         self.indices.push(index);
         reserve_for(&mut self.connections, self.indices.len());
         self.connections.push(connection);
@@ -94,20 +97,21 @@ impl Roster {
         id
     }
 
-    pub(super) fn remove(&mut self, id: ConnectionId) -> Option<Connection> {
-        let place = self.place_of(id)?;
-        self.indices.swap_remove(place);
-        self.indices.get(place).inspect(|&&moved| self.places[moved as usize] = place as u32);
-        self.places[id.index()] = FREE;
-        let port = &mut self.ports[id.index()];
-        (port.generation, port.session) = (id.generation.wrapping_add(1), None);
+    pub(super) fn remove(&mut self, id: ConnectionId) -> Option<Session> {
+        let position = self.position_of(id)?;
+        self.indices.swap_remove(position);
+        if let Some(&moved) = self.indices.get(position) {
+            self.positions[moved as usize] = position as u32;
+        }
+        self.positions[id.index()] = FREE;
+        self.inboxes[id.index()].release();
         self.free.push(id.index);
-        Some(self.connections.swap_remove(place))
+        Some(self.connections.swap_remove(position))
     }
 
-    /// Every connection in the order to serve them, and the port of each.
-    pub(super) fn with_ports<'a>(&'a mut self, arena: &'a Bump) -> (&'a mut [Connection], &'a mut [&'a mut Port]) {
-        let by_index = arena.alloc_slice_fill_iter(self.ports.iter_mut().map(Some));
+    /// Every connection in the order to serve them, and the inbox of each.
+    pub(super) fn with_inboxes<'a>(&'a mut self, arena: &'a Bump) -> (&'a mut [Session], &'a mut [&'a mut AckInbox]) {
+        let by_index = arena.alloc_slice_fill_iter(self.inboxes.iter_mut().map(Some));
         let take = |&index: &u32| by_index[index as usize].take().expect("no two connections have one index");
         (&mut self.connections, arena.alloc_slice_fill_iter(self.indices.iter().map(take)))
     }
@@ -128,12 +132,12 @@ impl Roster {
             return;
         }
         keys.sort_unstable();
-        for (place, &(_, index)) in keys.iter().enumerate() {
-            let from = std::mem::replace(&mut self.places[index as usize], place as u32) as usize;
-            if from != place {
-                self.connections.swap(place, from);
-                self.indices.swap(place, from);
-                self.places[self.indices[from] as usize] = from as u32;
+        for (position, &(_, index)) in keys.iter().enumerate() {
+            let from = std::mem::replace(&mut self.positions[index as usize], position as u32) as usize;
+            if from != position {
+                self.connections.swap(position, from);
+                self.indices.swap(position, from);
+                self.positions[self.indices[from] as usize] = from as u32;
             }
         }
     }

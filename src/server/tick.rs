@@ -9,10 +9,7 @@ use rayon::prelude::*;
 use super::Server;
 use super::monitor::Stage;
 use super::monitor::probe::Probe;
-use crate::connection::calls::Multicasts;
-use crate::connection::port::Port;
-use crate::connection::ready_made::ReadyMade;
-use crate::connection::{Connection, Limits, Outcome, Phase, Serving, Workspace};
+use crate::codec::cache::UpdateCache;
 use crate::error::DisconnectReason;
 use crate::graph::View;
 use crate::graph::node::AnyDriver;
@@ -20,6 +17,11 @@ use crate::graph::view::Filter;
 use crate::ids::{ConnectionId, Time};
 use crate::outbound::{Outbound, Outbox};
 use crate::prefetch::{Upcoming, prefetch};
+use crate::replication::encode::fill_cache;
+use crate::replication::ordering::mailbox::Multicasts;
+use crate::replication::{Frame, Limits};
+use crate::session::ack_inbox::AckInbox;
+use crate::session::{Outcome, Session, Workspace};
 use crate::wire::handshake::Step;
 use crate::world::World;
 
@@ -37,14 +39,14 @@ pub(super) struct Worker {
     pub(super) probe: Option<Box<Probe>>,
 }
 
-/// What all connections read in a tick.
+/// The part of a [`Frame`] that is the same for all connections.
 #[derive(Clone, Copy)]
-pub(super) struct Frame<'a> {
+pub(super) struct Shared<'a> {
     pub(super) world: &'a World,
     pub(super) driver: &'a dyn AnyDriver,
     pub(super) filters: &'a [Option<Filter>],
     pub(super) multicasts: &'a Multicasts,
-    pub(super) ready_made: &'a ReadyMade,
+    pub(super) cache: &'a UpdateCache,
     pub(super) limits: &'a Limits,
     pub(super) context: &'a (dyn Any + Sync),
     pub(super) now: Time,
@@ -52,14 +54,14 @@ pub(super) struct Frame<'a> {
 }
 
 /// Borrows only the fields that it needs, so that connections can be borrowed beside it.
-macro_rules! frame {
+macro_rules! shared {
     ($server:expr, $context:expr, $now:expr) => {
-        $crate::server::tick::Frame {
+        $crate::server::tick::Shared {
             world: &$server.world,
             driver: &*$server.driver,
             filters: &$server.filters,
             multicasts: &$server.multicasts,
-            ready_made: &$server.ready_made,
+            cache: &$server.cache,
             limits: &$server.limits,
             context: $context,
             now: $now,
@@ -67,24 +69,14 @@ macro_rules! frame {
         }
     };
 }
-pub(super) use frame;
+pub(super) use shared;
 
-impl<'a> Frame<'a> {
+impl<'a> Shared<'a> {
     #[inline]
-    pub(super) fn serving(&self, connection: &Connection) -> Serving<'a> {
-        let Self { world, driver, filters, multicasts, ready_made, limits, context, now, tick_length } = *self;
-        let view = View::new(world, connection.id, filters, context);
-        Serving {
-            view,
-            driver,
-            multicasts,
-            ready_made,
-            limits,
-            tick: world.tick().0,
-            now,
-            tick_length,
-            paused: connection.paused,
-        }
+    pub(super) fn frame_for(&self, session: &Session) -> Frame<'a> {
+        let Self { world, driver, filters, multicasts, cache, limits, context, now, tick_length } = *self;
+        let (view, paused) = (View::new(world, session.id(), filters, context), session.is_paused());
+        Frame { world, view, driver, multicasts, cache, limits, tick: world.tick().0, now, tick_length, paused }
     }
 }
 
@@ -125,8 +117,8 @@ impl Server {
 
     fn commit(&mut self) {
         self.outbound.reclaim(|connection| {
-            if let Ok(port) = self.connections.port(connection) {
-                port.drained = port.drained.wrapping_add(1);
+            if let Ok(inbox) = self.connections.inbox(connection) {
+                inbox.note_drained();
             }
         });
         self.world.commit(|event, actor, world| self.driver.tell(event, actor, world));
@@ -145,12 +137,12 @@ impl Server {
 
     fn encode(&mut self) {
         let encoders = self.workers.iter_mut().map(|worker| &mut unlocked(worker).workspace.scratch.encoder);
-        self.ready_made.prepare(&self.world, encoders);
+        fill_cache(&mut self.cache, &self.world, encoders);
     }
 
     fn serve(&mut self, context: &(dyn Any + Sync)) {
-        let (frame, pool) = (frame!(self, context, self.now), self.config.thread_pool.as_deref());
-        let (connections, ports) = self.connections.with_ports(unlocked(&mut self.arena));
+        let (shared, pool) = (shared!(self, context, self.now), self.config.thread_pool.as_deref());
+        let (connections, inboxes) = self.connections.with_inboxes(unlocked(&mut self.arena));
         let chunks = connections.len().div_ceil(CHUNK);
         let threads = if chunks > 1 {
             pool.map_or_else(rayon::current_num_threads, rayon::ThreadPool::current_num_threads).min(chunks)
@@ -164,13 +156,13 @@ impl Server {
         }
         // Many chunks in a row for each take, so that a worker stays in one part of the world.
         let share = CHUNK * (chunks / threads / 8).max(1);
-        let queue = Mutex::new(connections.chunks_mut(share).zip(ports.chunks_mut(share)));
+        let queue = Mutex::new(connections.chunks_mut(share).zip(inboxes.chunks_mut(share)));
         let (outbound, cap) = (&self.outbound, self.config.max_undrained_datagrams);
         let work = |worker: &mut Mutex<Worker>| {
             let worker = unlocked(worker);
             worker.workspace.scratch.encoder.begin_tick();
-            while let Some((connections, ports)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-                worker.serve(&frame, connections, ports, outbound, cap);
+            while let Some((connections, inboxes)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+                worker.serve(&shared, connections, inboxes, outbound, cap);
             }
             worker.outbox.flush(outbound);
         };
@@ -188,9 +180,7 @@ impl Server {
             outcomes.append(&mut worker.outcomes);
         }
         self.world.advance();
-        self.multicasts.clear();
-        self.next_order += 1;
-        self.multicasts.first_order = self.next_order;
+        self.multicasts.end_tick();
         outcomes.sort_unstable_by_key(|(connection, _)| *connection);
         for (connection, outcome) in outcomes {
             match outcome {
@@ -202,12 +192,10 @@ impl Server {
 
     pub(super) fn reset_connections(&mut self, map: u64) {
         self.multicasts.index();
-        let (frame, mut workspace, mut overflowed) = (frame!(self, &(), self.now), Workspace::default(), Vec::new());
-        for connection in self.connections.iter_mut() {
-            if !matches!(connection.phase, Phase::Greeting | Phase::Closing { .. })
-                && let Err(full) = connection.reset(&frame.serving(connection), &mut workspace, map)
-            {
-                overflowed.push((connection.id, DisconnectReason::Limit(full.to_string())));
+        let (shared, mut overflowed) = (shared!(self, &(), self.now), Vec::new());
+        for session in self.connections.iter_mut().filter(|session| session.is_under_way()) {
+            if let Err(full) = session.reset(&shared.frame_for(session), map) {
+                overflowed.push((session.id(), DisconnectReason::Limit(full.to_string())));
             }
         }
         overflowed.sort_unstable_by_key(|(connection, _)| *connection);
@@ -219,9 +207,9 @@ impl Server {
 
 /// Whether this many datagrams could hold a quarter second of the budget, so that more would only grow old behind them.
 #[inline]
-fn is_stale_backlog(connection: &Connection, undrained: usize) -> bool {
+fn is_stale_backlog(session: &Session, undrained: usize) -> bool {
     const ALWAYS_ALLOWED: usize = 16;
-    let link = &connection.link;
+    let link = session.link();
     undrained >= ALWAYS_ALLOWED
         && link.budget.rate.is_some_and(|rate| undrained >= rate as usize / 4 / link.datagram_size)
 }
@@ -229,34 +217,35 @@ fn is_stale_backlog(connection: &Connection, undrained: usize) -> bool {
 impl Worker {
     fn serve(
         &mut self,
-        frame: &Frame,
-        connections: &mut [Connection],
-        ports: &mut [&mut Port],
+        shared: &Shared,
+        sessions: &mut [Session],
+        inboxes: &mut [&mut AckInbox],
         outbound: &Outbound,
         cap: usize,
     ) {
-        for next in 0..connections.len() {
-            self.workspace.upcoming = Upcoming::of(connections.get(next + LOOKAHEAD + 1).unwrap_or(&connections[next]));
-            if let Some(connection) = connections.get(next + LOOKAHEAD) {
-                prefetch::<Port>(ports[next + LOOKAHEAD], usize::MAX);
-                prefetch(frame.world.observers().at(connection.id.index()), usize::MAX);
+        for next in 0..sessions.len() {
+            self.workspace.upcoming = Upcoming::of(sessions.get(next + LOOKAHEAD + 1).unwrap_or(&sessions[next]));
+            if let Some(later) = sessions.get(next + LOOKAHEAD) {
+                prefetch::<AckInbox>(inboxes[next + LOOKAHEAD], usize::MAX);
+                prefetch(shared.world.observers().at(later.id().index()), usize::MAX);
             }
-            connections.get(next + 1).inspect(|connection| connection.prefetch(frame.world));
-            let (connection, port) = (&mut connections[next], &mut *ports[next]);
-            let (id, shard, mut emitted) = (connection.id, usize::from(connection.shard), connection.emitted);
-            let undrained = emitted.wrapping_sub(port.drained) as usize;
-            let is_behind = is_stale_backlog(connection, undrained) && outbound.are_drains_taken();
+            if let Some(following) = sessions.get(next + 1) {
+                following.replication().prefetch(shared.world, following.link());
+            }
+            let (session, inbox) = (&mut sessions[next], &mut *inboxes[next]);
+            let (id, shard, undrained) = (session.id(), session.shard(), session.undrained(inbox));
+            let is_behind = is_stale_backlog(session, undrained) && outbound.are_drains_taken();
             let room = if is_behind { 0 } else { cap.saturating_sub(undrained) };
-            let (serving, workspace) = (frame.serving(connection), &mut self.workspace);
+            let (frame, workspace, mut emitted) = (shared.frame_for(session), &mut self.workspace, 0);
             let emit = &mut |datagram: &[u8]| {
                 self.outbox.push(outbound, shard, id, datagram);
-                emitted = emitted.wrapping_add(1);
+                emitted += 1;
             };
             let outcome = match &mut self.probe {
-                Some(probe) if probe.picks(id) => probe.serve(connection, port, &serving, workspace, room, emit),
-                _ => connection.serve::<false>(port, &serving, workspace, room, emit),
+                Some(probe) if probe.picks(id) => probe.serve(session, inbox, &frame, workspace, room, emit),
+                _ => session.serve::<false>(inbox, &frame, workspace, room, emit),
             };
-            (connection.emitted, port.unsent) = (emitted, connection.link.sent.next);
+            session.note_emitted(emitted);
             self.outcomes.extend(outcome.map(|outcome| (id, outcome)));
         }
     }

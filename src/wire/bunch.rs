@@ -3,14 +3,11 @@
 //! An update has no length and no baseline of its own: its channel is a gap from the one before, and its baseline is
 //! the last age that was set. So the usual update's whole frame is one bit.
 
-use crate::bits::{BitReader, BitSink, BitWriter, Decoded, golomb};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded, golomb, width};
+use crate::codec::age::Age;
 use crate::error::DatagramError;
-use crate::ids::ActorId;
+use crate::ids::{ActorId, ChannelIndex};
 
-/// The oldest baseline that differences are taken from, in ticks. About a second at 30 Hz, which caps the history.
-pub(crate) const MAX_AGE: u64 = 31;
-/// The age that stands for whole values.
-pub(crate) const WHOLE: u32 = 0;
 pub(crate) const MAX_CHANNELS: usize = 1 << 20;
 pub(crate) const KIND_BITS: usize = 6;
 pub(crate) const AGE_BITS: usize = 8;
@@ -39,9 +36,9 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RemoveReason {
-    /// It lives on, but this client may not see it now.
+    /// The actor lives on, but this client may not see it now.
     NotRelevant,
-    /// It was despawned.
+    /// The actor was despawned.
     Destroyed,
     /// Its streaming level is not loaded on this client.
     LevelUnloaded,
@@ -54,7 +51,7 @@ const REASONS: [RemoveReason; 4] =
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Close {
-    pub(crate) channel: u32,
+    pub(crate) channel: ChannelIndex,
     /// `None` puts the actor to sleep.
     pub(crate) reason: Option<RemoveReason>,
     /// Given unless the client is known to have the channel bound.
@@ -77,6 +74,13 @@ impl Close {
                 }
             }
         }
+    }
+
+    /// The most bits that follow its channel.
+    pub(crate) fn max_body_bits(&self) -> usize {
+        let sized = |number| 7 + width(number) as usize;
+        let incarnation = if self.incarnation == 0 { 0 } else { sized(self.incarnation) };
+        4 + self.id.map_or(0, |id| sized(id.0) + 1 + incarnation)
     }
 
     pub(crate) fn decode(input: &mut BitReader) -> Decoded<Self> {
@@ -112,13 +116,13 @@ pub(crate) fn write_kind(kind: Kind, out: &mut BitWriter) {
 }
 
 #[inline]
-pub(crate) fn write_age(age: u32, out: &mut BitWriter) {
+pub(crate) fn write_age(age: Age, out: &mut BitWriter) {
     out.write(age_code(age), AGE_BITS as u32);
 }
 
 #[inline(always)]
-pub(crate) fn age_code(age: u32) -> u64 {
-    u64::from(age) << 3 | 0b100
+pub(crate) fn age_code(age: Age) -> u64 {
+    (age.index() as u64) << 3 | 0b100
 }
 
 /// The frame of an update that skips `gap` channels.
@@ -155,18 +159,19 @@ const SHORT_GAPS: [(u16, u16); 64] = {
     codes
 };
 
+/// The bits of a bind's or a close's kind and channel.
 #[inline]
-pub(crate) fn channel_code(channel: u32) -> (u64, u32) {
-    golomb(channel.into(), CHANNEL_ORDER)
+pub(crate) fn frame_bits(channel: ChannelIndex) -> usize {
+    KIND_BITS + golomb(channel.get().into(), CHANNEL_ORDER).1 as usize
 }
 
 #[inline]
-pub(crate) fn write_channel(channel: u32, out: &mut BitWriter) {
-    out.write_golomb(channel.into(), CHANNEL_ORDER);
+pub(crate) fn write_channel(channel: ChannelIndex, out: &mut BitWriter) {
+    out.write_golomb(channel.get().into(), CHANNEL_ORDER);
 }
 
-pub(crate) fn read_channel(input: &mut BitReader) -> Decoded<u32> {
-    Ok(input.read_at_most(CHANNEL_ORDER, MAX_CHANNELS - 1, "a channel number is too high")? as u32)
+pub(crate) fn read_channel(input: &mut BitReader) -> Decoded<ChannelIndex> {
+    Ok(ChannelIndex::new(input.read_at_most(CHANNEL_ORDER, MAX_CHANNELS - 1, "a channel number is too high")? as u32))
 }
 
 pub(crate) fn write_length(len: usize, out: &mut BitWriter) {
@@ -182,12 +187,12 @@ fn read_counted_bytes(input: &mut BitReader) -> Decoded<Vec<u8>> {
 #[derive(Debug)]
 pub(crate) enum Bunch {
     Update {
-        channel: u32,
-        age: u32,
+        channel: ChannelIndex,
+        age: Age,
     },
     Ack,
     Bind {
-        channel: u32,
+        channel: ChannelIndex,
     },
     Close(Close),
     /// Bytes of a reliable stream, with the low bits of their offset.
@@ -204,12 +209,12 @@ pub(crate) enum Bunch {
 pub(crate) struct BunchReader<'a> {
     pub(crate) input: BitReader<'a>,
     cursor: usize,
-    age: u32,
+    age: Age,
 }
 
 impl<'a> BunchReader<'a> {
     pub(crate) fn new(input: BitReader<'a>) -> Self {
-        Self { input, cursor: 0, age: WHOLE }
+        Self { input, cursor: 0, age: Age::WHOLE }
     }
 
     #[inline]
@@ -228,7 +233,7 @@ impl<'a> BunchReader<'a> {
                 }
                 2 => {
                     input.skip(AGE_BITS as u32)?;
-                    self.age = prefix as u32 >> 3 & 31;
+                    self.age = Age::from_index(prefix as usize >> 3);
                     continue;
                 }
                 _ => input.skip(KIND_BITS as u32)?,
@@ -255,6 +260,6 @@ impl<'a> BunchReader<'a> {
         if self.cursor > MAX_CHANNELS {
             return Err(DatagramError::Malformed("a channel number is too high"));
         }
-        Ok(Some(Bunch::Update { channel: self.cursor as u32 - 1, age: self.age }))
+        Ok(Some(Bunch::Update { channel: ChannelIndex::new(self.cursor as u32 - 1), age: self.age }))
     }
 }

@@ -30,7 +30,7 @@ pub(crate) struct Terms {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Step {
-    /// It carries the build only so that it is no smaller than its answer.
+    /// A hello carries the build only so that it is no smaller than its answer.
     Hello(Build),
     Challenge(Terms),
     Join(Build),

@@ -4,7 +4,7 @@ use super::bunch::{Close, read_channel, write_channel};
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded};
 use crate::codec::value;
 use crate::error::{DatagramError, Error, Result};
-use crate::ids::{ActorId, LevelId};
+use crate::ids::{ActorId, ChannelIndex, LevelId};
 use crate::schema::call::{Call, CallKind, CallType, Payload};
 use crate::schema::{BUNCH_SLACK, MAX_BUNCH_BYTES, Schema};
 
@@ -22,7 +22,7 @@ pub(crate) enum Message {
     },
     /// The body of a bind follows.
     Bind {
-        channel: u32,
+        channel: ChannelIndex,
     },
     Close(Close),
     Login(Vec<u8>),

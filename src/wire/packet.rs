@@ -52,8 +52,8 @@ pub(crate) struct Header {
 
 /// The check covers the whole numbers, not their low bits, so a datagram from before a wrap fails it.
 #[inline]
-fn check(session: u64, sequence: u64, tick: u64, body: &[u8]) -> [u8; 8] {
-    xxh3_64_with_seed(body, session ^ sequence ^ tick.rotate_left(32)).to_le_bytes()
+fn check(key: u64, sequence: u64, tick: u64, body: &[u8]) -> [u8; 8] {
+    xxh3_64_with_seed(body, key ^ sequence ^ tick.rotate_left(32)).to_le_bytes()
 }
 
 impl Header {
@@ -67,18 +67,18 @@ impl Header {
     }
 
     #[inline]
-    pub(crate) fn seal(&self, direction: Direction, session: u64, datagram: &mut [u8]) {
+    pub(crate) fn seal(&self, direction: Direction, key: u64, datagram: &mut [u8]) {
         let (head, body) = datagram.split_at_mut(CHECK_AT + direction.check_bytes());
         body[0] |= u8::from(self.wants_ack) | u8::from(self.complete) << 1;
-        let check = check(session, self.sequence, self.tick, body);
+        let check = check(key, self.sequence, self.tick, body);
         head[CHECK_AT..].iter_mut().zip(check).for_each(|(place, byte)| *place = byte);
     }
 
     /// Gives a datagram that was tampered with a right check again, as a hostile peer could.
     #[cfg(feature = "internals")]
-    pub(crate) fn reseal(datagram: &mut [u8], direction: Direction, session: u64, near: (u64, u64)) {
+    pub(crate) fn reseal(datagram: &mut [u8], direction: Direction, key: u64, near: (u64, u64)) {
         if let Some((sequence, tick)) = expand_numbers(datagram, direction, near) {
-            Self { sequence, tick, ..Self::default() }.seal(direction, session, datagram);
+            Self { sequence, tick, ..Self::default() }.seal(direction, key, datagram);
         }
     }
 
@@ -87,12 +87,12 @@ impl Header {
     pub(crate) fn open(
         datagram: &[u8],
         direction: Direction,
-        session: u64,
+        key: u64,
         near: (u64, u64),
     ) -> Decoded<(Self, BitReader<'_>)> {
         let (sequence, tick) = expand_numbers(datagram, direction, near).ok_or(DatagramError::Truncated)?;
         let (head, body) = datagram.split_at(CHECK_AT + direction.check_bytes());
-        if !head[CHECK_AT..].iter().zip(check(session, sequence, tick, body)).all(|(&a, b)| a == b) {
+        if !head[CHECK_AT..].iter().zip(check(key, sequence, tick, body)).all(|(&a, b)| a == b) {
             return Err(DatagramError::Foreign);
         }
         let mut input = BitReader::new(body);

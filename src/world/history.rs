@@ -4,9 +4,9 @@
 //! is hot, and is in every frame. So the history's size follows what moves, not the size of the world.
 
 use super::NONE;
+use crate::codec::age::MAX_AGE;
 use crate::growth::reserve_for;
 use crate::ids::Row;
-use crate::wire::bunch::MAX_AGE;
 
 const FRAMES: usize = MAX_AGE as usize + 1;
 

@@ -297,7 +297,6 @@ impl World {
 
     /// Panics if a part's invariants do not hold. They hold at any time between two ticks.
     #[cfg(feature = "internals")]
-    #[allow(dead_code, reason = "for the simulator")]
     pub(crate) fn validate(&self) {
         self.registry.validate();
         self.tables.validate(&self.registry, self.tick);

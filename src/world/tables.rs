@@ -6,6 +6,7 @@ use super::NONE;
 use super::history::{History, Past};
 use super::record::Record;
 use super::registry::Registry;
+use crate::codec::age::MAX_AGE;
 use crate::codec::short_update::Change;
 use crate::growth::reserve_for;
 use crate::ids::{ClassId, Row};
@@ -13,7 +14,6 @@ use crate::prefetch::prefetch_element;
 use crate::schema::Schema;
 use crate::schema::class::{Class, Storage};
 use crate::schema::state::{StateView, Stored};
-use crate::wire::bunch::MAX_AGE;
 
 /// Where an actor's values are in its class's table. One that never changed costs its values alone. One that did has
 /// stamps, and one that did lately has a past.

@@ -71,7 +71,7 @@ fn spawns_that_wait_for_a_stream_do_not_keep_the_budget_from_it() {
     rig.settle();
     rig.server.call(former, Rustle(vec![0; 2_000])).unwrap();
     rig.server.despawn(former).unwrap();
-    // It waits for its namesake's call, and its children for it.
+    // It waits for its predecessor's call, and its children for it.
     let parent = rig.server.spawn_with_id(ActorId(1), Sack::default()).unwrap();
     for _ in 0..30 {
         let child = rig.server.spawn(Sack::default()).unwrap();

@@ -25,7 +25,7 @@ fn a_sleeper_with_a_reused_id_that_is_hidden_and_shown_is_not_called_destroyed()
 }
 
 #[test]
-fn calls_on_two_namesakes_in_one_tick_each_find_their_own_actor() {
+fn calls_on_two_actors_with_one_id_in_one_tick_each_find_their_own_actor() {
     let mut rig = rig_with(|_| ());
     let first = rig.server.spawn_with_id(ID, Lamp { glow: 1 }).unwrap();
     rig.server.call(first, Flicker(1)).unwrap();
@@ -38,7 +38,7 @@ fn calls_on_two_namesakes_in_one_tick_each_find_their_own_actor() {
 }
 
 #[test]
-fn a_client_that_missed_the_second_of_three_namesakes_still_sees_the_first_end() {
+fn a_client_that_missed_the_second_of_three_actors_with_one_id_still_sees_the_first_end() {
     let mut rig = rig_with(|_| ());
     let first = rig.server.spawn_with_id(ID, Lamp { glow: 1 }).unwrap();
     rig.settle();
@@ -109,7 +109,7 @@ fn a_large_state_that_is_still_on_its_way_does_not_bring_back_an_actor_whose_suc
 }
 
 #[test]
-fn namesakes_that_end_in_one_tick_end_in_their_order_whatever_their_rows() {
+fn actors_with_one_id_that_end_in_one_tick_end_in_their_order_whatever_their_rows() {
     for is_called in [false, true] {
         let mut rig = rig_with(|_| ());
         let lower_row = rig.server.spawn(Lamp::default()).unwrap();

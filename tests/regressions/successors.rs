@@ -63,7 +63,7 @@ fn child_and_first(are_held: bool) -> (Rig, Actor, Actor) {
 }
 
 #[test]
-fn the_last_state_of_a_successors_child_does_not_cost_the_namesake_its_own() {
+fn the_last_state_of_a_successors_child_does_not_cost_the_predecessor_its_own() {
     for are_held in [true, false] {
         let (mut rig, child, first) = child_and_first(are_held);
         let second = succeed(&mut rig, first);
@@ -77,7 +77,7 @@ fn the_last_state_of_a_successors_child_does_not_cost_the_namesake_its_own() {
 }
 
 #[test]
-fn calls_on_a_successors_child_and_on_the_namesake_run_in_order_and_on_their_own_actors() {
+fn calls_on_a_successors_child_and_on_the_predecessor_run_in_order_and_on_their_own_actors() {
     for are_held in [true, false] {
         let (mut rig, child, first) = child_and_first(are_held);
         rig.server.call(child, Flicker(0)).unwrap();
@@ -112,7 +112,7 @@ fn a_call_on_an_actor_whose_parent_is_then_given_to_its_successor_runs_on_that_a
 }
 
 #[test]
-fn a_call_on_a_namesake_that_goes_out_of_sight_as_it_dies_never_runs_on_the_successor() {
+fn a_call_on_a_predecessor_that_goes_out_of_sight_as_it_dies_never_runs_on_the_successor() {
     for is_acked in [true, false] {
         let (mut rig, child, first) = child_and_first(is_acked);
         if !is_acked {
@@ -129,7 +129,7 @@ fn a_call_on_a_namesake_that_goes_out_of_sight_as_it_dies_never_runs_on_the_succ
 }
 
 #[test]
-fn a_namesake_with_nothing_left_to_say_does_not_bring_back_a_parent_that_left_with_it() {
+fn a_predecessor_with_nothing_left_to_say_does_not_bring_back_a_parent_that_left_with_it() {
     let (mut rig, child, first) = child_and_first(true);
     let parent = rig.server.spawn(Beacon { position: Vec3::X * 1e5 }).unwrap();
     rig.server.attach(first, parent).unwrap();
@@ -184,7 +184,7 @@ fn a_tear_off_is_told_as_one_though_its_close_waits_for_a_large_state() {
 }
 
 #[test]
-fn a_namesake_that_the_client_may_lack_and_may_not_be_given_does_not_stand_in_for_a_parent() {
+fn a_predecessor_that_the_client_may_lack_and_may_not_be_given_does_not_stand_in_for_a_parent() {
     let (mut rig, child, first) = child_and_first(false);
     rig.tick_and_lose_downlink();
     rig.server.call(child, Flicker(0)).unwrap();

@@ -7,11 +7,11 @@ use super::profile::Cost;
 use crate::bits::{BitReader, Decoded};
 use crate::codec::bind::Bind;
 use crate::codec::update::{read_mask, skip_field};
-use crate::connection::Connection;
-use crate::ids::Row;
+use crate::ids::ChannelIndex;
 use crate::schema::Schema;
 use crate::schema::class::Class;
-use crate::wire::bunch::{Bunch, BunchReader, WHOLE};
+use crate::session::Session;
+use crate::wire::bunch::{Bunch, BunchReader};
 use crate::wire::handshake::is_handshake;
 use crate::wire::message::Message;
 use crate::wire::packet::{Ack, Direction, Header};
@@ -37,8 +37,8 @@ enum Item {
 pub(super) struct StreamMarks(SmallVec<[(u64, u64); 4]>);
 
 impl StreamMarks {
-    pub(super) fn of(connection: &Connection, schema: &Schema) -> Self {
-        let outgoing = &connection.link.outgoing;
+    pub(super) fn of(connection: &Session, schema: &Schema) -> Self {
+        let outgoing = &connection.link().outgoing;
         let marks = |stream| (outgoing.unsent(stream), outgoing.delivered(stream) + outgoing.backlog(stream) as u64);
         Self((0..schema.streams().len()).map(marks).collect())
     }
@@ -54,7 +54,7 @@ impl Ledger {
     /// Counts, `weight` times, the datagrams that a connection has just sent and what its streams gained `since`.
     pub(super) fn record<'a>(
         &mut self,
-        connection: &Connection,
+        connection: &Session,
         world: &World,
         since: &StreamMarks,
         datagrams: impl Iterator<Item = &'a [u8]>,
@@ -65,7 +65,7 @@ impl Ledger {
             let read = reading.datagram(datagram);
             debug_assert!(read.is_ok(), "the server cannot read its own datagram: {read:?}");
         }
-        let (outgoing, mut first_sends) = (&connection.link.outgoing, 0);
+        let (outgoing, mut first_sends) = (&connection.link().outgoing, 0);
         for (stream, &(unsent, end)) in since.0.iter().enumerate() {
             first_sends += (outgoing.unsent(stream) - unsent) as usize;
             for (framed_len, message) in outgoing.messages_from(stream, end) {
@@ -111,7 +111,7 @@ fn sum(name: &str, parts: impl IntoIterator<Item = Cost<u64>>) -> Cost<u64> {
 /// One connection's tick, as it is read into a ledger.
 struct Reading<'a> {
     ledger: &'a mut Ledger,
-    connection: &'a Connection,
+    connection: &'a Session,
     world: &'a World,
     weight: u64,
     /// The bytes of streams that its datagrams held. They were counted when they were queued, unless they are resent.
@@ -124,13 +124,8 @@ impl Reading<'_> {
     }
 
     /// A channel keeps its row until a later tick's ack, so it still has the one that it was packed with.
-    fn row_of(&self, channel: u32) -> Row {
-        let (block, lane) = self.connection.holdings.channels.at(channel);
-        block.rows[lane]
-    }
-
-    fn framing_of(&self, channel: u32) -> Item {
-        Item::Framing(self.world.class_of(self.row_of(channel)).id().0)
+    fn framing_of(&self, channel: ChannelIndex) -> Item {
+        Item::Framing(self.world.class_of(self.connection.replication().row_of(channel)).id().0)
     }
 
     fn datagram(&mut self, datagram: &[u8]) -> Decoded<()> {
@@ -138,8 +133,8 @@ impl Reading<'_> {
             self.spend(Item::Handshakes, datagram.len() * 8);
             return Ok(());
         }
-        let (world, link) = (self.world, &self.connection.link);
-        let (_, input) = Header::open(datagram, Direction::ToClient, link.session, (link.sent.next, world.tick().0))?;
+        let (world, link) = (self.world, self.connection.link());
+        let (_, input) = Header::open(datagram, Direction::ToClient, link.key, (link.sent.next, world.tick().0))?;
         self.spend(Item::Headers, datagram.len() * 8 - input.remaining());
         let mut bunches = BunchReader::new(input);
         loop {
@@ -152,15 +147,15 @@ impl Reading<'_> {
             // What the bunch's bits go to, but for those that are counted elsewhere.
             let (item, elsewhere) = match bunch {
                 Bunch::Update { channel, age } => {
-                    let row = self.row_of(channel);
-                    let base = (age != WHOLE).then(|| world.words_at(row, world.tick().0 - u64::from(age)));
+                    let row = self.connection.replication().row_of(channel);
+                    let base = age.baseline(world.tick().0).map(|baseline| world.words_at(row, baseline));
                     let class = world.class_of(row);
                     let mask = read_mask(class.fields.len(), input)?;
                     (Item::Framing(class.id().0), self.values(class, mask, base, input)?)
                 }
                 Bunch::Bind { .. } => self.bind(input)?,
                 Bunch::Close(close) => (self.framing_of(close.channel), 0),
-                // It speaks of the client's datagrams, whose numbers do not matter here.
+                // An ack speaks of the client's datagrams, whose numbers do not matter here.
                 Bunch::Ack => Ack::read(input, 0).map(|_| (Item::Acks, 0))?,
                 Bunch::Piece { bytes, .. } => {
                     self.piece_bytes += bytes.len();

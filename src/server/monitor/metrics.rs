@@ -6,9 +6,9 @@ use metrics::{Counter, Gauge, Histogram, Label, Unit};
 
 use super::Stage;
 use super::stats::ServerStats;
-use crate::connection::Phase;
 use crate::ids::Time;
 use crate::server::Server;
+use crate::session::Phase;
 
 /// The counts take a pass over the connections, which is too much for every tick.
 const COUNT_PERIOD: Duration = Duration::from_secs(1);
@@ -61,7 +61,7 @@ impl Server {
     /// Every metric gets `labels`, which tell apart the servers of one process. `clock` times the ticks, and gives the
     /// time since any fixed moment. The manual's page on monitoring has the names.
     ///
-    /// It needs the `metrics` feature.
+    /// This method needs the `metrics` feature.
     pub fn publish_metrics(&mut self, labels: &[(&str, &str)], clock: impl Fn() -> Duration + Send + Sync + 'static) {
         let labels: Vec<_> = labels.iter().map(|&(key, value)| Label::new(key.to_owned(), value.to_owned())).collect();
         let counters = COUNTERS.map(|(name, description, _)| {
@@ -107,8 +107,8 @@ impl Publisher {
             counter.increment(value(&stats).saturating_sub(value(&self.counted)));
         }
         self.gauges.iter().zip(GAUGES).for_each(|(gauge, (.., value))| gauge.set(value(&stats) as f64));
-        let joined = server.connections.iter().filter(|connection| connection.phase == Phase::Joined);
-        let round_trips = joined.map(|connection| connection.link.sent.stats().rtt);
+        let joined = server.connections.iter().filter(|connection| connection.phase() == Phase::Joined);
+        let round_trips = joined.map(|connection| connection.link().sent.stats().rtt);
         round_trips.filter(|rtt| !rtt.is_zero()).for_each(|rtt| self.round_trips.record(rtt));
         (self.counted, self.counted_at) = (stats, Some(server.now));
     }

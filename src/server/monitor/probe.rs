@@ -1,10 +1,11 @@
 //! Serves a connection while measuring it.
 
 use super::ledger::{Ledger, StreamMarks};
-use crate::connection::port::Port;
-use crate::connection::{Connection, Outcome, Serving, Workspace};
 use crate::graph::timer::{Clock, Timer};
 use crate::ids::ConnectionId;
+use crate::replication::Frame;
+use crate::session::ack_inbox::AckInbox;
+use crate::session::{Outcome, Session, Workspace};
 use crate::wire::handshake::mix;
 
 /// The connections that one tick measures: each is in one of every `period` ticks.
@@ -25,7 +26,7 @@ impl Sample {
 /// One worker's part of a profile.
 pub(in crate::server) struct Probe {
     pub(super) sample: Sample,
-    /// It is lent to the workspace while a connection is served.
+    /// Lent to the workspace while a connection is served.
     pub(super) timer: Option<Box<Timer>>,
     pub(super) ledger: Ledger,
     /// The datagrams of the connection at hand, and where each ends.
@@ -44,19 +45,19 @@ impl Probe {
         connection.index % self.sample.period == self.sample.remainder
     }
 
-    /// As [`Connection::serve`]. Its datagrams are read afterwards, so the packer needs no hooks, and is timed alone.
+    /// As [`Session::serve`]. Its datagrams are read afterwards, so the packer needs no hooks, and is timed alone.
     #[cold]
     #[inline(never)]
     pub(in crate::server) fn serve(
         &mut self,
-        connection: &mut Connection,
-        port: &mut Port,
-        serving: &Serving,
+        connection: &mut Session,
+        inbox: &mut AckInbox,
+        frame: &Frame,
         workspace: &mut Workspace,
         max_datagrams: usize,
         emit: &mut dyn FnMut(&[u8]),
     ) -> Option<Outcome> {
-        let world = serving.view.world;
+        let world = frame.world;
         let before = StreamMarks::of(connection, world.schema());
         self.bytes.clear();
         self.ends.clear();
@@ -65,13 +66,13 @@ impl Probe {
             timer.enter("connection");
             timer.enter("acks");
         }
-        std::mem::swap(&mut self.timer, workspace.timer());
-        let outcome = connection.serve::<true>(port, serving, workspace, max_datagrams, &mut |datagram| {
+        std::mem::swap(&mut self.timer, &mut workspace.scratch.offers.timer);
+        let outcome = connection.serve::<true>(inbox, frame, workspace, max_datagrams, &mut |datagram| {
             self.bytes.extend_from_slice(datagram);
             self.ends.push(self.bytes.len());
             emit(datagram);
         });
-        std::mem::swap(&mut self.timer, workspace.timer());
+        std::mem::swap(&mut self.timer, &mut workspace.scratch.offers.timer);
         if let Some(timer) = &mut self.timer {
             timer.leave();
             timer.leave();

@@ -1,7 +1,7 @@
 //! The counts for the whole server.
 
-use crate::connection::{Connection, Phase};
 use crate::server::Server;
+use crate::session::{Phase, Session};
 
 /// How the whole server is doing. Totals are since it was made, and include the connections that have ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -43,15 +43,15 @@ pub struct ServerStats {
 
 impl ServerStats {
     /// Adds a connection's totals.
-    pub(in crate::server) fn add_totals(&mut self, connection: &Connection) {
-        let link = connection.link.sent.stats();
+    pub(in crate::server) fn add_totals(&mut self, connection: &Session) {
+        let (link, (calls_received, calls_dropped)) = (connection.link().sent.stats(), connection.inbound().counts());
         self.connections_opened += 1;
         self.bytes_sent += link.bytes_sent;
         self.datagrams_sent += link.datagrams_sent;
         self.datagrams_acked += link.datagrams_acked;
         self.datagrams_lost += link.datagrams_lost;
-        self.calls_received += connection.inbound.calls_received;
-        self.calls_dropped += connection.inbound.calls_dropped;
+        self.calls_received += calls_received;
+        self.calls_dropped += calls_dropped;
     }
 
     #[inline]
@@ -69,9 +69,9 @@ impl Server {
         let mut stats = ServerStats { actors, pending_logins, ..self.monitor.totals };
         for connection in self.connections.iter() {
             stats.add_totals(connection);
-            stats.connections += usize::from(connection.phase == Phase::Joined);
-            stats.saturated_connections += usize::from(connection.is_saturated());
-            stats.channels += connection.holdings.channels.open as usize;
+            stats.connections += usize::from(connection.phase() == Phase::Joined);
+            stats.saturated_connections += usize::from(connection.replication().is_saturated());
+            stats.channels += connection.replication().open_channels();
         }
         stats
     }

@@ -34,7 +34,7 @@ impl Costs {
 }
 
 impl Share {
-    /// Parts are matched by name, and namesakes by their order.
+    /// Parts are matched by name, and those with one name by their order.
     fn add<T>(&mut self, cost: &Cost<T>, measure: &impl Fn(&T) -> f64) {
         self.name.clone_from(&cost.name);
         self.amount += measure(&cost.amount);

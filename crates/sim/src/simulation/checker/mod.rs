@@ -43,6 +43,7 @@ pub(super) struct Checker([Account; MAX_SEATS]);
 impl Checker {
     /// Runs after every tick of the server, before any client hears of it.
     pub fn after_tick(&mut self, cx: &mut Context, game: &Game, network: &Network, players: &Players) -> Checked {
+        repgraph::internals::validate(game.server());
         for (seat, account) in self.0.iter_mut().enumerate() {
             let Some(player) = players.get(seat) else { continue };
             let (sent, size, budget) = (&network.line(seat).sent, player.datagram_size, player.budget);

@@ -1,0 +1,355 @@
+//! The second stage: a connection's channels, what was sent and acked on each, and which are dirty.
+
+mod block;
+
+use std::ops::{Index, IndexMut};
+
+pub(crate) use self::block::channel::{Channel, Knowledge, Phase, Traits};
+pub(crate) use self::block::{Block, LANES, has_bit};
+use super::Frame;
+use super::scope::Scope;
+use crate::bits::ones;
+use crate::ids::{ChannelIndex, Row, Time};
+use crate::spatial::patches::{Footprint, Patch};
+use crate::world::World;
+
+/// About how many bit tests of a scan one look-up in the slots costs.
+const LOOKUP_COST: usize = 4;
+
+/// Some of the blocks, and perhaps more: blocks that are 64 apart share a bit.
+#[derive(Clone, Copy, Default)]
+struct BlockSet(u64);
+
+impl BlockSet {
+    const ALL: Self = Self(u64::MAX);
+
+    #[inline]
+    fn insert(&mut self, index: usize) {
+        self.0 |= 1 << (index % 64);
+    }
+
+    /// In order.
+    #[inline]
+    fn below(self, len: usize) -> impl Iterator<Item = usize> {
+        let (mut first, mut left) = (0, self.0);
+        std::iter::from_fn(move || {
+            if left == 0 {
+                // The same bits stand for the next 64 blocks.
+                first += 64;
+                left = self.0;
+            }
+            let index = first + left.trailing_zeros() as usize;
+            left &= left.wrapping_sub(1);
+            (index < len && self.0 != 0).then_some(index)
+        })
+    }
+}
+
+/// The columns of a block whose channels have an update frequency, or hold off their sleep.
+#[derive(Clone)]
+struct Timers {
+    last_sent: [Option<Time>; LANES],
+    held_until: [Time; LANES],
+}
+
+/// The channels of actors that move are in moving blocks, which every tick looks at. The others are in still ones,
+/// which most ticks do not touch. The first block is a moving one, since its gap is the shortest, and lies in the
+/// connection's own memory.
+pub(crate) struct Channels {
+    later: Vec<Block>,
+    open: u32,
+    /// How many still channels were opened since the footprint was last made anew.
+    opened_still: u32,
+    /// For still and for moving channels, a block before which none has room.
+    first_with_room: [u32; 2],
+    moving: BlockSet,
+    /// Every block that is not quiet. Borrowing one to change it puts it here.
+    busy: BlockSet,
+    /// Covers the patch of every still channel's actor.
+    footprint: Footprint,
+    /// By block, as far as any needs them.
+    timers: Vec<Timers>,
+    first: Block,
+}
+
+impl Default for Channels {
+    fn default() -> Self {
+        Self {
+            later: Vec::new(),
+            open: 0,
+            opened_still: 0,
+            first_with_room: [0; 2],
+            moving: BlockSet(1),
+            busy: BlockSet::default(),
+            footprint: Footprint::default(),
+            timers: Vec::new(),
+            first: Block::new(true),
+        }
+    }
+}
+
+impl Index<usize> for Channels {
+    type Output = Block;
+
+    #[inline]
+    fn index(&self, index: usize) -> &Block {
+        if index == 0 { &self.first } else { &self.later[index - 1] }
+    }
+}
+
+impl IndexMut<usize> for Channels {
+    #[inline]
+    fn index_mut(&mut self, index: usize) -> &mut Block {
+        self.busy.insert(index);
+        if index == 0 { &mut self.first } else { &mut self.later[index - 1] }
+    }
+}
+
+impl Channels {
+    /// How many are open.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.open as usize
+    }
+
+    #[inline]
+    pub(crate) fn block_count(&self) -> usize {
+        1 + self.later.len()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, channel: ChannelIndex) -> Channel<&Block> {
+        Channel::new(&self[channel.block()], channel.lane())
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, channel: ChannelIndex) -> Channel<&mut Block> {
+        Channel::new(&mut self[channel.block()], channel.lane())
+    }
+
+    /// An actor's channel, if it has one.
+    #[inline]
+    pub(crate) fn of(&self, scope: &Scope, row: Row) -> Option<Channel<&Block>> {
+        Some(self.get(scope.slot(row).channel()?))
+    }
+
+    /// The blocks that may have something to send, to close or to put to sleep.
+    #[inline]
+    pub(crate) fn busy(&self) -> impl Iterator<Item = usize> + use<> {
+        self.busy.below(self.block_count())
+    }
+
+    /// The channels whose bit is set in the mask that `bits` picks, which is one that keeps a block from being quiet.
+    #[inline]
+    pub(crate) fn select(&self, bits: impl Fn(&Block) -> u64) -> impl Iterator<Item = ChannelIndex> {
+        self.busy().flat_map(move |index| ones(bits(&self[index])).map(move |lane| ChannelIndex::at(index, lane)))
+    }
+
+    /// Lets later ticks skip the blocks that are quiet.
+    #[inline]
+    pub(crate) fn rest(&mut self) {
+        let mut busy = BlockSet::default();
+        self.busy().filter(|&index| !self[index].is_quiet()).for_each(|index| busy.insert(index));
+        self.busy = busy;
+    }
+
+    /// The blocks that may hold an actor with a public change.
+    #[inline]
+    fn near_changes(&self, world: &World) -> BlockSet {
+        if world.changes().public().patches().meets(&self.footprint) { BlockSet::ALL } else { self.moving }
+    }
+
+    /// Dirties the channels of the actors to which nothing happened but a change that strangers see.
+    #[inline]
+    pub(crate) fn mark_public_changes(&mut self, frame: &Frame, scope: &Scope) {
+        let changed = frame.world.changes().public();
+        if changed.rows().len() * LOOKUP_COST < self.len() {
+            for channel in changed.rows().iter().filter_map(|&row| scope.slot(row).channel()) {
+                let hit = self[channel.block()].clean() & 1 << channel.lane();
+                self.mark_hits(frame, scope, channel.block(), hit);
+            }
+            return;
+        }
+        for index in self.near_changes(frame.world).below(self.block_count()) {
+            let hits = changed.test(self[index].rows(), self[index].clean());
+            self.mark_hits(frame, scope, index, hits);
+        }
+    }
+
+    #[inline(always)]
+    fn mark_hits(&mut self, frame: &Frame, scope: &Scope, index: usize, mut hits: u64) {
+        if hits == 0 {
+            return;
+        }
+        let block = &mut self[index];
+        for lane in ones(hits & block.private()) {
+            if !scope.sees_change(frame.world, block.rows()[lane], frame.tick - 1) {
+                hits &= !(1 << lane);
+            }
+        }
+        block.mark_dirty(hits);
+    }
+
+    /// Marks the channels that are due in this tick, and returns how many they are.
+    #[inline]
+    pub(crate) fn find_due(&mut self, frame: &Frame) -> usize {
+        let mut count = 0;
+        for index in self.busy() {
+            let block = if index == 0 { &mut self.first } else { &mut self.later[index - 1] };
+            block.find_due(|lane, row| is_rested(frame, row, self.timers[index].last_sent[lane]));
+            count += block.due().count_ones() as usize;
+        }
+        count
+    }
+
+    /// Whether a channel's frequency or its node's pacing holds it back.
+    pub(crate) fn awaits_turn(&self, frame: &Frame, index: ChannelIndex) -> bool {
+        let channel = self.get(index);
+        channel.awaits_turn(|| is_rested(frame, channel.row(), self.timers[index.block()].last_sent[index.lane()]))
+    }
+
+    #[inline]
+    pub(crate) fn mark_sent(&mut self, index: usize, mask: u64, now: Time) {
+        ones(mask & self[index].throttled()).for_each(|lane| self.timers[index].last_sent[lane] = Some(now));
+        self[index].mark_sent(mask);
+    }
+
+    pub(crate) fn set_traits(&mut self, channel: ChannelIndex, traits: &Traits) {
+        if traits.is_throttled && !self.get(channel).is_throttled() {
+            self.timers(channel.block()).last_sent[channel.lane()] = None;
+        }
+        self.get_mut(channel).set_traits(traits);
+    }
+
+    /// Keeps a channel from sleeping until then.
+    pub(crate) fn hold_until(&mut self, channel: ChannelIndex, until: Time) {
+        self.get_mut(channel).hold();
+        self.timers(channel.block()).held_until[channel.lane()] = until;
+    }
+
+    /// The channels that want to sleep, have nothing to send, and are past their hold time.
+    #[inline]
+    pub(crate) fn drowsy(&self, now: Time) -> impl Iterator<Item = ChannelIndex> {
+        self.select(|block| if block.pending() == 0 { 0 } else { block.drowsy() }).filter(move |&channel| {
+            !self.get(channel).is_held() || self.timers[channel.block()].held_until[channel.lane()] <= now
+        })
+    }
+
+    fn timers(&mut self, index: usize) -> &mut Timers {
+        if index >= self.timers.len() {
+            self.timers.resize(index + 1, Timers { last_sent: [None; LANES], held_until: [Time::ZERO; LANES] });
+        }
+        &mut self.timers[index]
+    }
+
+    /// Opens the lowest free channel in a block of the right kind: still if the actor is given a patch.
+    pub(crate) fn open(&mut self, row: Row, patch: Option<Patch>, world: &World) -> ChannelIndex {
+        let moving = patch.is_none();
+        let mut index = self.first_with_room[usize::from(moving)] as usize;
+        loop {
+            if index == self.block_count() {
+                let more = if self.later.len() == self.later.capacity() { 1 + self.later.len() / 4 } else { 0 };
+                self.later.reserve_exact(more);
+                self.later.push(Block::new(moving));
+            }
+            let block = &self[index];
+            if block.open() != u64::MAX && block.is_moving() == moving || block.open() == 0 && index != 0 {
+                break;
+            }
+            index += 1;
+        }
+        self.first_with_room[usize::from(moving)] = index as u32;
+        self.open += 1;
+        let lane = self[index].open_lane(row, moving);
+        match patch {
+            None => self.moving.insert(index),
+            Some(patch) => self.extend_footprint(patch, world),
+        }
+        ChannelIndex::at(index, lane)
+    }
+
+    fn extend_footprint(&mut self, patch: Patch, world: &World) {
+        self.footprint.add(patch);
+        self.opened_still += 1;
+        // Often enough to forget where the viewer was, and seldom enough to cost a few loads for each channel.
+        if self.opened_still <= 8 + self.open / 4 {
+            return;
+        }
+        self.opened_still = 0;
+        self.footprint = Footprint::default();
+        self.moving = BlockSet::default();
+        for (index, block) in std::iter::once(&self.first).chain(&self.later).enumerate() {
+            if block.is_moving() {
+                self.moving.insert(index);
+            } else {
+                let patches = ones(block.open()).filter_map(|lane| world.patch_of(block.rows()[lane]));
+                patches.for_each(|patch| self.footprint.add(patch));
+            }
+        }
+    }
+
+    pub(crate) fn free(&mut self, channel: ChannelIndex) {
+        self[channel.block()].free_lane(channel.lane());
+        self.open -= 1;
+        self.first_with_room = self.first_with_room.map(|first| first.min(channel.block() as u32));
+    }
+
+    /// Gives back the blocks at the end that a join left empty.
+    pub(crate) fn trim(&mut self) {
+        let used = self.later.iter().rposition(|block| block.open() != 0).map_or(0, |last| last + 1);
+        if self.later.len() > 2 * used + 2 {
+            self.later.truncate(used + 1);
+            self.later.shrink_to_fit();
+            self.first_with_room = [0; 2];
+        }
+    }
+
+    /// Fetches the blocks that this tick will read, as far as they leave the cache room for the rest.
+    #[inline]
+    pub(crate) fn prefetch(&self, world: &World) {
+        let wanted = BlockSet((self.near_changes(world).0 | self.busy.0) & !1);
+        wanted.below(self.block_count().min(64)).for_each(|index| self[index].prefetch());
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_masks(&self, index: usize) {
+        if let Some(block) = self.later.get(index.wrapping_sub(1)) {
+            block.prefetch_masks();
+        }
+    }
+
+    /// With few blocks, any may be the one where a channel opens or closes.
+    #[inline]
+    pub(crate) fn prefetch_first_masks(&self) {
+        self.later.iter().take(4).for_each(Block::prefetch_masks);
+    }
+
+    #[cfg(feature = "internals")]
+    pub(crate) fn validate(&self, world: &World, scope: &Scope) {
+        let mut open = 0;
+        for index in 0..self.block_count() {
+            let (block, is_in) = (&self[index], |set: BlockSet| has_bit(set.0, index % 64));
+            block.validate(world.tick().0);
+            assert!(block.is_quiet() || is_in(self.busy), "a block with work to do is busy");
+            assert!(
+                !block.is_moving() || block.open() == 0 || is_in(self.moving),
+                "every tick looks at a moving block"
+            );
+            for lane in ones(block.open()) {
+                let (slot, channel) = (scope.slot(block.rows()[lane]), ChannelIndex::at(index, lane));
+                assert!(slot.channel() == Some(channel), "an open channel is in its actor's slot");
+                assert!(slot.is_wanted() || has_bit(block.closing(), lane), "an unwanted actor's channel is closing");
+                open += 1;
+            }
+        }
+        assert_eq!(open, self.len(), "the count of open channels is right");
+        let in_slots = scope.rows().filter(|&row| scope.slot(row).channel().is_some()).count();
+        assert_eq!(in_slots, open, "a slot's channel is open");
+    }
+}
+
+/// Whether an actor's update period is over. An eighth of a tick early counts, since ticks jitter.
+fn is_rested(frame: &Frame, row: Row, last_sent: Option<Time>) -> bool {
+    let (Some(frequency), Some(sent)) = (frame.world.frequency_of(row), last_sent) else { return true };
+    (frame.now.since(sent) + frame.tick_length / 8).as_secs_f32() * frequency >= 1.0
+}

@@ -1,0 +1,103 @@
+//! Feeds the codec: the body of each channel's bunch, from the world and from what its client has.
+
+use super::Frame;
+use super::channels::{Block, Channel, Channels, Knowledge};
+use super::scope::Scope;
+use crate::bits::BitWriter;
+use crate::codec::age::Age;
+use crate::codec::bind::{ActorHeader, Bind};
+use crate::codec::cache::UpdateCache;
+use crate::codec::encoder::{Code, Encoder, Key};
+use crate::codec::update::write_update;
+use crate::ids::{ChannelIndex, Row};
+use crate::wire::bunch::Close;
+use crate::world::World;
+
+/// Encodes this tick's public changes ahead, for the ages that the workers' encoders were last asked for most.
+pub(crate) fn fill_cache<'a>(cache: &mut UpdateCache, world: &World, encoders: impl Iterator<Item = &'a mut Encoder>) {
+    let changed = world.changes().public().rows();
+    cache.refill(changed, encoders, |age, mut table| {
+        let (mut rows, baseline) = (changed, world.tick().0 - age.index() as u64);
+        world.simd().run(
+            #[inline(always)]
+            move || {
+                while let Some(&first) = rows.first() {
+                    let class = world.class_of(first);
+                    let mut table = table.of_class(class);
+                    rows = world.visit_public_changes(
+                        class.id(),
+                        rows,
+                        baseline,
+                        #[inline(always)]
+                        |row, change| table.insert(row, &change, baseline),
+                    );
+                }
+            },
+        );
+    });
+}
+
+/// The body of a channel's update, and its age.
+#[inline]
+pub(super) fn update_of(frame: &Frame, scope: &Scope, channel: Channel<&Block>, encoder: &mut Encoder) -> (Code, Age) {
+    let (world, row, baseline, age) = (frame.world, channel.row(), channel.baseline(), channel.age(frame.tick));
+    let code = if channel.is_private() {
+        let live = scope.header(row, world.class_of(row)).audience.live;
+        encoder.unshared(|out| write_changes(world, row, live, baseline, age, out))
+    } else if let Some((bits, len)) = frame.cache.at(age).get(row) {
+        Code::from_bits(bits, len)
+    } else {
+        public_update(world, row, baseline, age, encoder)
+    };
+    (code, age)
+}
+
+/// The update that a stranger gets, when the cache lacks it.
+#[inline(always)]
+pub(super) fn public_update(world: &World, row: Row, baseline: u64, age: Age, encoder: &mut Encoder) -> Code {
+    let write = |out: &mut BitWriter| write_changes(world, row, world.public_fields(row), baseline, age, out);
+    match Key::update(row, world.tick().0 - baseline, age) {
+        Some(key) => encoder.shared(key, write),
+        None => encoder.unshared(write),
+    }
+}
+
+#[inline(never)]
+fn write_changes(world: &World, row: Row, live: u64, baseline: u64, age: Age, out: &mut BitWriter) {
+    let base = (age != Age::WHOLE).then(|| world.words_at(row, baseline));
+    write_update(&world.state(row), world.changed_since(row, baseline) & live, baseline, base, out);
+}
+
+/// The body of a channel's bind.
+pub(super) fn bind_of(world: &World, scope: &Scope, channel: Channel<&Block>, encoder: &mut Encoder) -> Code {
+    let write = |out: &mut BitWriter| write_bind(world, scope, channel, out);
+    if channel.client_may_lack_actor() && scope.shown(channel.row()).header.is_none() {
+        encoder.shared(Key::plain_spawn(channel.row()), write)
+    } else {
+        encoder.unshared(write)
+    }
+}
+
+/// Writes a channel's present state as a bind, whatever its phase.
+pub(super) fn write_bind(world: &World, scope: &Scope, channel: Channel<&Block>, out: &mut BitWriter) {
+    let (row, baseline) = (channel.row(), channel.baseline());
+    let (state, shown) = (world.state(row), scope.shown(row));
+    let header = shown.header.unwrap_or_else(|| ActorHeader::plain(state.class));
+    let (doubtful, changed, incarnation) = if channel.client_may_lack_actor() {
+        (u64::MAX, 0, world.incarnation(row))
+    } else {
+        (shown.doubtful_fields, world.changed_since(row, baseline), 0)
+    };
+    let fields = header.audience.visible & doubtful | header.audience.live & changed;
+    Bind { id: world.id_of(row), incarnation, header, fields }.encode(&state, !doubtful, baseline, out);
+}
+
+pub(super) fn close_of(world: &World, channels: &Channels, index: ChannelIndex) -> Close {
+    let channel = channels.get(index);
+    Close {
+        channel: index,
+        reason: channel.close_reason(),
+        id: (channel.client_has() < Knowledge::Channel).then(|| world.id_of(channel.row())),
+        incarnation: world.incarnation(channel.row()),
+    }
+}

@@ -1,0 +1,91 @@
+//! Which of a tick's calls a client gets, and what goes into the stream ahead of each.
+
+use super::Ordering;
+use super::mailbox::{CallScratch, Mailbox, QueuedCall};
+use crate::error::Result;
+use crate::ids::Row;
+use crate::link::streams::framed_bits;
+use crate::replication::pins::Carries;
+use crate::schema::CALL_STREAM;
+use crate::world::Flags;
+
+/// The actors that stop being relevant in this tick. Calls that were made before that still reach them.
+#[derive(Clone, Copy)]
+pub(in crate::replication) enum Leaving<'a> {
+    /// Sorted.
+    These(&'a [Row]),
+    /// The world is being reset.
+    All,
+}
+
+impl Ordering<'_> {
+    /// Empties the mailbox into the link. Fails if a multicast finds the queue full.
+    #[inline(never)]
+    pub(in crate::replication) fn queue_calls(
+        &mut self,
+        mailbox: &mut Mailbox,
+        leaving: Leaving,
+        scratch: &mut CallScratch,
+    ) -> Result<()> {
+        let multicasts = self.frame.multicasts;
+        for call in mailbox.calls(multicasts, self.scope, scratch) {
+            let Some(row) = call.row else {
+                self.send(call, false);
+                continue;
+            };
+            let is_wanted = self.scope.slot(row).is_wanted();
+            let (stays, leaves) = match leaving {
+                Leaving::These(rows) => (is_wanted, rows.binary_search(&row).is_ok()),
+                Leaving::All => (false, is_wanted),
+            };
+            let reaches_leaver = || {
+                (!call.is_multicast || mailbox.was_in_sight(multicasts, call))
+                    // The state that it asks for may no longer be sent.
+                    && (is_wanted || !call.after_state)
+                    && !self.prerequisites().may_be_mistaken(row)
+            };
+            if stays || leaves && reaches_leaver() {
+                self.queue_call(call, row, stays)?;
+            }
+        }
+        mailbox.clear();
+        Ok(())
+    }
+
+    fn queue_call(&mut self, call: &QueuedCall, row: Row, stays: bool) -> Result<()> {
+        let world = self.frame.world;
+        match self.check_room(CALL_STREAM, call) {
+            Err(_) if !call.reliable => return Ok(()),
+            Err(full) if call.is_multicast => return Err(full),
+            _ => {}
+        }
+        if stays && world.is(row, Flags::REPLACES) {
+            self.finish_predecessors(row);
+        }
+        let needs_state = call.after_state || world.is(row, Flags::SLEEPY);
+        let in_order =
+            !stays || self.stream_state(row, needs_state) || world.is_dead(row) || self.pins.streamed_at(row).is_some();
+        if let Some(end) = self.send(call, in_order) {
+            self.pin(CALL_STREAM, end, row, Carries::Nothing);
+        }
+        Ok(())
+    }
+
+    fn check_room(&self, stream: usize, call: &QueuedCall) -> Result<()> {
+        let (schema, limit) = (self.frame.world.schema(), self.frame.limits.max_reliable_queue);
+        self.link.outgoing.check_room(schema, stream, call.bytes.len(), limit)
+    }
+
+    /// Returns the end of the call in its stream, if it went in one. An unreliable call does too when it is too large
+    /// for a datagram, or must keep its order: running exactly once is one way to run at most once.
+    fn send(&mut self, call: &QueuedCall, in_order: bool) -> Option<u64> {
+        if !call.reliable && !in_order && framed_bits(call.bytes.len()) <= self.link.bunch_room() {
+            self.link.queue().push_unreliable(call.bytes.clone());
+            None
+        } else if call.reliable || self.check_room(call.stream, call).is_ok() {
+            Some(self.link.queue().push(call.stream, &call.bytes))
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,361 @@
+//! The first stage: from the graph's offers to which actors the client should hold, and what it may see of each.
+
+mod families;
+mod kept;
+mod slot;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::families::Families;
+pub(crate) use self::families::is_excluded;
+use self::kept::Kept;
+pub(crate) use self::kept::KeptActor;
+pub(crate) use self::slot::Slot;
+use super::Frame;
+use crate::codec::bind::ActorHeader;
+use crate::graph::interest::Gathering;
+use crate::graph::{Rule, View};
+use crate::ids::{Row, Time};
+use crate::schema::class::Class;
+use crate::world::{Flags, RowSet, World};
+
+/// A processor would drop the hints for more.
+const FETCHED_ROWS: usize = 4;
+
+/// Whether the client was being served an actor, and whether it should be now.
+#[derive(Clone, Copy)]
+pub(crate) enum Verdict {
+    Came,
+    Stayed,
+    Went,
+    StayedAway,
+}
+
+/// What the scope hands on, in memory that a worker reuses.
+#[derive(Default)]
+pub(crate) struct ScopeChanges {
+    /// For each actor that needs a look, in the order in which to take them.
+    pub(crate) verdicts: Vec<(Row, Verdict)>,
+    /// Those that died in this tick, each after its predecessors.
+    pub(crate) dying: Vec<Row>,
+    rows: Vec<Row>,
+    open: Vec<Row>,
+}
+
+/// What a client has of an actor besides its values. Most actors have the default, which is not stored.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Shown {
+    /// The header of the last bind, unless that is the class's plain one.
+    pub(crate) header: Option<ActorHeader>,
+    /// During a bind, the fields that the client may have wrong even if they did not change.
+    pub(crate) doubtful_fields: u64,
+}
+
+/// What few connections have.
+#[derive(Default)]
+struct Rare {
+    families: Families,
+    /// The slots whose class has a filter, which is asked on every tick.
+    filtered: FxHashSet<Row>,
+    /// The line for a channel. Some in it may have stopped waiting.
+    starved: Vec<Row>,
+    kept: Kept,
+}
+
+#[derive(Default)]
+pub(crate) struct Scope {
+    /// Each actor that is offered, or that the client holds or may hold.
+    slots: FxHashMap<Row, Slot>,
+    shown: FxHashMap<Row, Shown>,
+    /// When each lingering actor goes. One that lingers for ever is not here.
+    lingering: FxHashMap<Row, Time>,
+    rare: Option<Box<Rare>>,
+}
+
+/// The stage itself.
+impl Scope {
+    /// Takes in who came and went. Up to `free_channels` actors are called up from the line.
+    #[inline]
+    pub(crate) fn update(&mut self, frame: &Frame, offers: &Gathering, free_channels: usize, out: &mut ScopeChanges) {
+        out.rows.clear();
+        out.verdicts.clear();
+        out.dying.clear();
+        if !offers.entered.is_empty() || !offers.left.is_empty() {
+            self.count_offers(frame.world, offers, &mut out.rows);
+        }
+        self.find_affected(frame, free_channels, &mut out.rows);
+        let links_changed = frame.world.changes().links_changed() || frame.view.has_filters();
+        if !out.rows.is_empty() || links_changed {
+            self.judge_all(frame, links_changed || frame.view.needs_rescan(), out);
+        }
+    }
+
+    #[inline(never)]
+    fn count_offers(&mut self, world: &World, Gathering { entered, left, .. }: &Gathering, rows: &mut Vec<Row>) {
+        entered.iter().chain(left).take(FETCHED_ROWS).for_each(|&(row, _)| world.prefetch_row(row));
+        if entered.len() > self.slots.len() {
+            // With room to spare, so that a neighbourhood that ebbs and flows does not allocate.
+            self.slots.reserve(entered.len() * 9 / 8);
+        }
+        for &(row, hold) in entered {
+            self.slots.entry(row).or_default().add_offer(hold);
+            rows.push(row);
+        }
+        for &(row, hold) in left.iter().filter(|(row, _)| world.is(*row, Flags::PRESENT)) {
+            self.slots.entry(row).or_default().end_offer(hold);
+            rows.push(row);
+        }
+        entered.iter().take(FETCHED_ROWS).for_each(|&(row, _)| world.prefetch_state(row));
+    }
+
+    #[inline]
+    fn find_affected(&mut self, frame: &Frame, mut free_channels: usize, rows: &mut Vec<Row>) {
+        if frame.view.needs_rescan() {
+            rows.extend(self.slots.keys());
+        } else {
+            self.find_among(frame.world.changes().to_review(), rows);
+        }
+        let reviews = frame.view.reviews().iter().filter_map(|&actor| frame.world.known_row(actor));
+        rows.extend(reviews.filter(|row| self.slots.contains_key(row)));
+        if !self.lingering.is_empty() {
+            rows.extend(self.lingering.iter().filter(|(_, until)| **until <= frame.now).map(|(row, _)| row));
+        }
+        let Some(rare) = &mut self.rare else { return };
+        rows.extend(&rare.filtered);
+        let mut taken = 0;
+        while free_channels > 0 && taken < rare.starved.len() {
+            let row = rare.starved[taken];
+            taken += 1;
+            // Those that no longer wait do not use up a turn.
+            if let Some(slot) = self.slots.get_mut(&row).filter(|slot| slot.is_starved()) {
+                slot.call_up();
+                rows.push(row);
+                free_channels -= 1;
+            }
+        }
+        rare.starved.drain(..taken);
+    }
+
+    /// In the order of the rows, so that the bytes do not depend on the driver, or on the order of a hash map.
+    #[inline(never)]
+    fn judge_all(&mut self, frame: &Frame, mut regrow: bool, out: &mut ScopeChanges) {
+        let (world, rows) = (frame.world, &mut out.rows);
+        rows.sort_unstable();
+        rows.dedup();
+        for &row in &*rows {
+            regrow |= self.update_standing(frame, row);
+        }
+        if regrow && let Some(mut rare) = self.rare.take() {
+            rare.families.regrow(self, &frame.view, rows, &mut out.open);
+            self.rare = Some(rare);
+            rows.sort_unstable();
+            rows.dedup();
+        }
+        // A ghost looks at what became of the actor that it stands for, so it goes last.
+        for ghosts in [false, true] {
+            let rows = rows.iter().filter(|&&row| world.is(row, Flags::GHOST) == ghosts);
+            out.verdicts.extend(rows.map(|&row| (row, self.judge(&frame.view, row))));
+        }
+        out.dying.extend(rows.iter().filter(|&&row| world.is_dead(row) && world.is(row, Flags::PRESENT)));
+        out.dying.sort_unstable_by_key(|&row| (world.incarnation(row), row));
+    }
+
+    /// Starts or ends an actor's lingering. Returns whether the families must be grown anew.
+    fn update_standing(&mut self, frame: &Frame, row: Row) -> bool {
+        let (view, world) = (&frame.view, frame.world);
+        let Some(slot) = self.slots.get_mut(&row) else { return false };
+        let (lost_an_offer, left_range) = slot.take_ended_offers();
+        let (lingered, linger) = (slot.is_lingering(), world.class_of(row).settings.linger);
+        let starts = left_range && slot.is_wanted() && !linger.is_zero() && !world.is(row, Flags::GHOST);
+        let goes_on = lingered && self.lingering.get(&row).is_none_or(|&until| until > frame.now);
+        let lingers = !slot.is_offered() && (starts || goes_on) && is_merely_far(view, row);
+        slot.set_lingering(lingers);
+        if lingers && !lingered && frame.now + linger != Time::NEVER {
+            self.lingering.insert(row, frame.now + linger);
+        } else if lingered && !lingers {
+            self.lingering.remove(&row);
+        }
+        let is_linked = world.is(row, Flags::LINKED);
+        let is_seed = is_linked && world.is(row, Flags::PRESENT) && (slot.is_offered() || lingers);
+        if view.filter_of(row).is_some() {
+            self.rare().filtered.insert(row);
+        }
+        let seeds_changed = (is_seed || self.rare.is_some()) && self.rare().families.set_seed(row, is_seed);
+        // Whether an offered parent is excluded depends on the offer, so any change to a linked actor's offers counts.
+        seeds_changed || is_seed && lost_an_offer || is_linked && world.is_dead(row)
+    }
+
+    fn judge(&self, view: &View, row: Row) -> Verdict {
+        let (world, slot) = (view.world(), self.slot(row));
+        let is_wanted = if !world.is(row, Flags::PRESENT) || world.is(row, Flags::PRISTINE) {
+            false
+        } else if world.is(row, Flags::LINKED) {
+            self.rare.as_ref().is_some_and(|rare| rare.families.contains(row))
+        } else {
+            (slot.is_offered() || slot.is_lingering()) && view.barred(row).is_none()
+        };
+        match (slot.is_served(), is_wanted) {
+            (false, true) => Verdict::Came,
+            (true, true) => Verdict::Stayed,
+            (true, false) => Verdict::Went,
+            (false, false) => Verdict::StayedAway,
+        }
+    }
+
+    fn rare(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_default()
+    }
+}
+
+/// What the later stages read.
+impl Scope {
+    #[inline]
+    pub(crate) fn slot(&self, row: Row) -> Slot {
+        self.slots.get(&row).copied().unwrap_or_default()
+    }
+
+    /// Those that have a slot, in no order.
+    pub(crate) fn rows(&self) -> impl ExactSizeIterator<Item = Row> {
+        self.slots.keys().copied()
+    }
+
+    /// Finds the rows of a set that have a slot, by look-ups or by a scan, whichever is less work.
+    #[inline]
+    pub(crate) fn find_among(&self, set: &RowSet, found: &mut Vec<Row>) {
+        if set.rows().len() * 2 < self.slots.len() {
+            found.extend(set.rows().iter().filter(|row| self.slots.contains_key(row)));
+        } else if !set.rows().is_empty() {
+            found.extend(self.slots.keys().filter(|&&row| set.contains(row)));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn shown(&self, row: Row) -> Shown {
+        if self.shown.is_empty() { Shown::default() } else { self.shown.get(&row).copied().unwrap_or_default() }
+    }
+
+    /// The header that the client has, or is being sent.
+    #[inline]
+    pub(crate) fn header(&self, row: Row, class: &Class) -> ActorHeader {
+        self.shown(row).header.unwrap_or_else(|| ActorHeader::plain(class))
+    }
+
+    /// Whether a property that this client is sent has changed after `tick`.
+    #[inline]
+    pub(crate) fn sees_change(&self, world: &World, row: Row, tick: u64) -> bool {
+        world.changed_since(row, tick) & self.header(row, world.class_of(row)).audience.live != 0
+    }
+
+    pub(crate) fn is_any_lingering(&self) -> bool {
+        !self.lingering.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn is_any_starved(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| !rare.starved.is_empty())
+    }
+}
+
+/// What the lifecycle reports back, having acted on a verdict. It changes a copy of a slot, and then puts it.
+impl Scope {
+    /// Stores a slot, or forgets it if nothing needs it.
+    #[inline]
+    pub(crate) fn put_slot(&mut self, row: Row, slot: Slot) {
+        if !slot.is_unused() {
+            self.slots.insert(row, slot);
+            return;
+        }
+        self.slots.remove(&row);
+        self.edit_shown(row, |shown| *shown = Shown::default());
+        if let Some(rare) = &mut self.rare {
+            rare.filtered.remove(&row);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn edit_shown(&mut self, row: Row, edit: impl FnOnce(&mut Shown)) {
+        let before = self.shown(row);
+        let mut shown = before;
+        edit(&mut shown);
+        if shown != before && shown == Shown::default() {
+            self.shown.remove(&row);
+        } else if shown != before {
+            self.shown.insert(row, shown);
+        }
+    }
+
+    /// Forgets all of a dead actor but the channel that its close goes on.
+    pub(crate) fn forget_dead(&mut self, row: Row, slot: Slot) {
+        self.lingering.remove(&row);
+        if let Some(rare) = &mut self.rare {
+            rare.families.forget(row);
+        }
+        let mut closing = Slot::default();
+        closing.set_channel(slot.channel());
+        self.put_slot(row, closing);
+    }
+
+    pub(crate) fn join_line(&mut self, row: Row) {
+        self.rare().starved.push(row);
+    }
+
+    /// Drops from the line for a channel those that have stopped waiting, and those that are in it twice.
+    pub(crate) fn prune_line(&mut self) {
+        if let Some(rare) = self.rare.as_mut().filter(|rare| !rare.starved.is_empty()) {
+            let mut seen = FxHashSet::default();
+            rare.starved.retain(|&row| self.slots.get(&row).is_some_and(|slot| slot.is_starved()) && seen.insert(row));
+        }
+    }
+
+    pub(crate) fn keep(&mut self, row: Row, slot: &mut Slot, kept: KeptActor) {
+        slot.set_kept(true);
+        self.rare().kept.insert(row, kept);
+    }
+
+    pub(crate) fn stop_keeping(&mut self, row: Row, slot: &mut Slot) -> Option<KeptActor> {
+        if !slot.is_kept() {
+            return None;
+        }
+        slot.set_kept(false);
+        self.rare().kept.remove(row)
+    }
+
+    /// The actor that was kept longest, if more than `limit` are. The caller must stop keeping it.
+    pub(crate) fn oldest_kept_past(&mut self, limit: usize) -> Option<Row> {
+        self.rare().kept.oldest_past(limit)
+    }
+
+    #[cfg(feature = "internals")]
+    pub(crate) fn validate(&self) {
+        let rare = self.rare.as_deref();
+        let line: FxHashSet<_> = rare.iter().flat_map(|rare| &rare.starved).collect();
+        for (row, mut slot) in self.slots.iter().map(|(&row, &slot)| (row, slot)) {
+            assert!(!slot.is_unused(), "a slot that nothing needs is forgotten");
+            assert!(!slot.take_ended_offers().0, "an offer that ended was judged in its tick");
+            assert!(!(slot.is_kept() && slot.is_wanted()), "a kept actor is not relevant");
+            assert_eq!(slot.is_kept(), rare.is_some_and(|rare| rare.kept.contains(row)), "the kept are listed");
+            assert!(!(slot.is_lingering() && slot.is_offered()), "an offered actor does not linger");
+            if slot.is_starved() {
+                assert!(slot.is_wanted() && slot.channel().is_none(), "a starved actor is wanted, and has no channel");
+                assert!(line.contains(&row), "a starved actor is in the line");
+            }
+        }
+        assert!(self.lingering.keys().all(|&row| self.slot(row).is_lingering()), "only a lingering actor has a time");
+        assert!(self.shown.keys().all(|row| self.slots.contains_key(row)), "a header goes with its slot");
+    }
+}
+
+/// Whether an actor that died in this tick may yet have to be spawned, for a call or for its last state.
+pub(crate) fn has_last_word(world: &World, row: Row) -> bool {
+    world.changes().was_called(row) || has_last_state(world, row)
+}
+
+/// Whether an actor's final state is sent with its removal.
+pub(crate) fn has_last_state(world: &World, row: Row) -> bool {
+    world.is(row, Flags::TORN_OFF) || world.class_of(row).settings.final_state
+}
+
+/// Whether the only thing against an actor is its distance.
+pub(crate) fn is_merely_far(view: &View, row: Row) -> bool {
+    view.world().is(row, Flags::PRESENT) && view.barred(row).is_none() && view.unbarred_rule(row) == Rule::OutOfRange
+}

@@ -1,0 +1,308 @@
+//! One connection's life on the server. One thread serves it, which reads the shared frame and writes only here.
+
+pub(crate) mod ack_inbox;
+mod handshake;
+mod inbound;
+
+use self::ack_inbox::AckInbox;
+use self::handshake::Handshaker;
+pub(crate) use self::handshake::{News, Phase};
+use self::inbound::Inbound;
+use crate::bits::BitWriter;
+use crate::error::{DatagramError, DisconnectReason, Error, Result};
+use crate::ids::{ConnectionId, Row, Time};
+use crate::link::Link;
+use crate::link::packer::Packer;
+use crate::link::streams::Outgoing;
+use crate::prefetch::{LINE, Upcoming};
+use crate::replication::explain::Wait;
+use crate::replication::ordering::mailbox::{Mailbox, Multicasts, QueuedCall};
+use crate::replication::{Frame, Limits, Replication, Scratch};
+use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES, Schema};
+use crate::wire::bunch::{MAX_CHANNELS, Summary, UNKNOWN_LAG};
+use crate::wire::handshake::{Handshake, Step};
+use crate::wire::message::Message;
+
+/// What a worker keeps from one connection to the next.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    pub(crate) scratch: Scratch,
+    /// A session that will soon be served. Each of four steps of serving this one fetches a share of it.
+    pub(crate) upcoming: Upcoming<{ size_of::<Session>().div_ceil(4 * LINE) }>,
+    /// The dead rows that its connections still need.
+    pub(crate) needed: Vec<Row>,
+    datagram: BitWriter,
+}
+
+/// What a tick found that the server must act on.
+pub(crate) enum Outcome {
+    Ended(DisconnectReason),
+    /// The last datagram is out.
+    Finished,
+}
+
+/// What a steady tick reads lies here, not behind pointers: each page of memory that it has to find costs more than
+/// reading a kilobyte in a row.
+pub(crate) struct Session {
+    id: ConnectionId,
+    phase: Phase,
+    /// The client has not yet answered a reset.
+    paused: bool,
+    shard: u16,
+    /// How many datagrams were put in the outbound queue. Wraps.
+    emitted: u32,
+    link: Link,
+    mailbox: Mailbox,
+    inbound: Box<Inbound>,
+    handshaker: Box<Handshaker>,
+    replication: Replication,
+}
+
+/// The tick.
+impl Session {
+    /// May put up to `max_datagrams` through `emit`. Names each step for a profile if `TIMED`.
+    #[inline]
+    pub(crate) fn serve<const TIMED: bool>(
+        &mut self,
+        inbox: &mut AckInbox,
+        frame: &Frame,
+        workspace: &mut Workspace,
+        max_datagrams: usize,
+        emit: &mut dyn FnMut(&[u8]),
+    ) -> Option<Outcome> {
+        let Workspace { scratch, upcoming, needed, datagram } = workspace;
+        let step = |scratch: &mut Scratch, name| {
+            if TIMED && let Some(timer) = &mut scratch.offers.timer {
+                timer.switch_to(name);
+            }
+        };
+        if !self.is_under_way() {
+            let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
+            return self.handshaker.serve(self.phase, &mut packer, frame.limits.timeout);
+        }
+        upcoming.fetch_share();
+        if let Some((ack, heard)) = inbox.take_ack() {
+            self.replication.apply_ack(frame, &mut self.link, &ack, heard);
+        }
+        if let Some(reason) = self.expiry(inbox, frame) {
+            return Some(Outcome::Ended(reason));
+        }
+        if self.phase == Phase::Joined {
+            step(scratch, "gather");
+            self.replication.gather(frame, scratch);
+            step(scratch, "reconcile");
+            upcoming.fetch_share();
+            self.replication.reconcile(frame, scratch);
+            step(scratch, "calls");
+            if let Err(full) = self.replication.queue_calls(frame, &mut self.link, &mut self.mailbox, scratch) {
+                return Some(Outcome::Ended(DisconnectReason::Limit(full.to_string())));
+            }
+            step(scratch, "retire");
+            self.replication.retire(frame, &mut self.link, scratch);
+            if let Some(limit) = self.passed_limit(frame.limits) {
+                return Some(Outcome::Ended(DisconnectReason::Limit(limit)));
+            }
+        }
+        step(scratch, "pack");
+        upcoming.fetch_share();
+        let gets_state = self.gets_state();
+        let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
+        packer.pack_ack(inbox.received());
+        let summary = if gets_state {
+            self.replication.send(frame, &mut packer, scratch)
+        } else {
+            packer.pack_outgoing(frame.world.schema(), usize::MAX);
+            Summary { lag: UNKNOWN_LAG, spawns_waiting: true }
+        };
+        upcoming.fetch_share();
+        packer.finish(frame.limits.keep_alive, Some(summary));
+        inbox.note_unsent(self.link.sent.next);
+        self.replication.end_tick(frame, &self.link, needed);
+        None
+    }
+
+    #[inline]
+    fn expiry(&self, inbox: &mut AckInbox, Frame { now, limits, .. }: &Frame) -> Option<DisconnectReason> {
+        if now.since(inbox.received().heard) > limits.timeout || self.link.sent.is_ignored(*now, limits.timeout) {
+            Some(DisconnectReason::TimedOut)
+        } else if self.phase != Phase::Joined && now.since(self.handshaker.opened()) > limits.login_timeout {
+            Some(DisconnectReason::Limit(format!("login_timeout is {:?}", limits.login_timeout)))
+        } else {
+            None
+        }
+    }
+
+    /// What the engine itself adds, states for calls and closes for sleepers, can pass the soft limits, but not these.
+    #[inline]
+    fn passed_limit(&self, limits: &Limits) -> Option<String> {
+        if self.replication.has_too_many_channels() {
+            return Some(format!("a connection has at most {MAX_CHANNELS} channels"));
+        }
+        let most = limits.max_reliable_queue.saturating_mul(2).saturating_add(4 * MAX_BUNCH_BYTES);
+        (self.link.outgoing_active && self.link.outgoing.backlog(CALL_STREAM) > most)
+            .then(|| format!("max_reliable_queue is limited to {}", limits.max_reliable_queue))
+    }
+
+    /// How many of its datagrams are in the outbound queue.
+    #[inline]
+    pub(crate) fn undrained(&self, inbox: &AckInbox) -> usize {
+        self.emitted.wrapping_sub(inbox.drained()) as usize
+    }
+
+    #[inline]
+    pub(crate) fn note_emitted(&mut self, datagrams: u32) {
+        self.emitted = self.emitted.wrapping_add(datagrams);
+    }
+}
+
+/// The changes of phase.
+impl Session {
+    pub(crate) fn new(id: ConnectionId, shard: u16, salt: u64, link: Link, now: Time) -> Self {
+        let first_tick = link.sent.next;
+        Self {
+            id,
+            phase: Phase::Greeting,
+            paused: false,
+            shard,
+            emitted: 0,
+            link,
+            mailbox: Mailbox::default(),
+            inbound: Box::new(Inbound::new(first_tick, now)),
+            handshaker: Box::new(Handshaker::new(first_tick, salt, now)),
+            replication: Replication::default(),
+        }
+    }
+
+    pub(crate) fn shake_hands(&mut self, handshake: Handshake, limits: &Limits) -> Result<Option<News>, DatagramError> {
+        let news = self.handshaker.receive(self.phase, handshake, limits)?;
+        if let Some(News::Joined { key, .. }) = news {
+            self.phase = Phase::Admitted;
+            self.link.key = key;
+        }
+        Ok(news)
+    }
+
+    pub(crate) fn begin_login(&mut self) {
+        self.phase = Phase::LoggingIn;
+    }
+
+    pub(crate) fn accept(&mut self, multicasts: &Multicasts) -> Result<()> {
+        if self.phase != Phase::LoggingIn {
+            return Err(Error::invalid(format!("connection {} is not waiting to be accepted", self.id)));
+        }
+        self.phase = Phase::Joined;
+        self.mailbox.join(multicasts);
+        Ok(())
+    }
+
+    /// Frees all but what it takes to send `last_word`.
+    pub(crate) fn close(&mut self, last_word: Option<Step>, now: Time) {
+        self.phase = Phase::Closing;
+        if let Some(step) = last_word {
+            self.handshaker.say_farewell(step, now);
+        }
+        self.replication = Replication::default();
+        self.mailbox = Mailbox::default();
+        *self.link.outgoing = Outgoing::new(0);
+        self.inbound.drop_streams();
+    }
+
+    /// Forgets the world, and pauses until the client has too. Fails if the calls from before do not fit.
+    pub(crate) fn reset(&mut self, frame: &Frame, map: u64) -> Result<()> {
+        self.replication.reset(frame, &mut self.link, &mut self.mailbox)?;
+        self.paused = true;
+        let reset = Message::Reset { round: self.inbound.begin_reset(), map };
+        self.link.queue().push(CALL_STREAM, &reset.to_bytes(frame.tick));
+        Ok(())
+    }
+
+    /// The client has carried out a reset, at this tick of its own.
+    pub(crate) fn note_ready(&mut self, round: u64, tick: u64) {
+        if self.inbound.finish_reset(round, tick) {
+            self.paused = false;
+        }
+    }
+
+    /// Whether a call that the client made at `tick` was made in this world. An unreliable one from before a reset can
+    /// arrive after the client's answer to that.
+    pub(crate) fn is_of_this_world(&self, tick: u64, is_ordered: bool) -> bool {
+        !self.paused && (is_ordered || self.inbound.is_after_reset(tick))
+    }
+
+    /// Queues a call for the next tick. Fails if the connection was not accepted, or its stream is full.
+    pub(crate) fn post(&mut self, call: QueuedCall, schema: &Schema, limits: &Limits) -> Result<()> {
+        if self.phase != Phase::Joined {
+            return Err(Error::invalid(format!("connection {} has not been accepted", self.id)));
+        }
+        let stream = call.stream;
+        self.mailbox.post(call, |bytes| self.link.outgoing.check_room(schema, stream, bytes, limits.max_reliable_queue))
+    }
+}
+
+macro_rules! parts {
+    ($($read:ident, $change:ident: $part:ty;)*) => {$(
+        #[inline]
+        pub(crate) fn $read(&self) -> &$part {
+            &self.$read
+        }
+
+        #[inline]
+        pub(crate) fn $change(&mut self) -> &mut $part {
+            &mut self.$read
+        }
+    )*};
+}
+
+/// What the server reads, and the parts, which keep their own rules.
+impl Session {
+    parts! {
+        link, link_mut: Link;
+        mailbox, mailbox_mut: Mailbox;
+        inbound, inbound_mut: Inbound;
+        replication, replication_mut: Replication;
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> ConnectionId {
+        self.id
+    }
+
+    #[inline]
+    pub(crate) fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    #[inline]
+    pub(crate) fn shard(&self) -> usize {
+        self.shard.into()
+    }
+
+    #[inline]
+    pub(crate) fn is_paused(&self) -> bool {
+        self.paused
+    }
+
+    /// Whether the handshake is over, and the connection has not ended.
+    #[inline]
+    pub(crate) fn is_under_way(&self) -> bool {
+        !matches!(self.phase, Phase::Greeting | Phase::Closing)
+    }
+
+    #[inline]
+    fn gets_state(&self) -> bool {
+        self.phase == Phase::Joined && !self.paused
+    }
+
+    pub(crate) fn wait(&self, frame: &Frame, row: Row) -> Option<Wait> {
+        if self.gets_state() { self.replication.wait(frame, row) } else { Some(Wait::Login) }
+    }
+
+    /// Whether the client has acked everything, and nothing waits to be sent.
+    pub(crate) fn is_settled(&self) -> bool {
+        !self.paused
+            && !self.mailbox.has_mail()
+            && self.replication.is_idle()
+            && self.link.sent.is_settled()
+            && self.link.outgoing.is_idle()
+    }
+}
