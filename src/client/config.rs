@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::link::budget::check_rate;
 use crate::link::{check_datagram_size, check_timers};
 use crate::map::Map;
@@ -69,7 +69,7 @@ impl ClientConfig {
         check_rate(self.budget)?;
         check_datagram_size(self.datagram_size)?;
         if self.login.len() > crate::schema::MAX_BUNCH_BYTES {
-            return Err(crate::Error::Limit {
+            return Err(Error::Limit {
                 name: "the size of the login payload, in bytes,",
                 limit: crate::schema::MAX_BUNCH_BYTES,
             });

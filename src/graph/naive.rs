@@ -1,7 +1,9 @@
 //! The driver that tests every pair.
 
 use super::{Driver, Node, Offers, View};
-use crate::{Actor, Viewer, World};
+use crate::ids::{Actor, SpaceId};
+use crate::world::World;
+use crate::world::viewer::Viewer;
 
 /// Tests every actor against every connection, as Unreal does with no graph.
 ///
@@ -18,7 +20,7 @@ pub struct NaiveDriver {
 #[derive(Debug)]
 struct Plain {
     actor: Actor,
-    space: crate::SpaceId,
+    space: SpaceId,
     position: glam::Vec3,
     cull_distance: f32,
 }

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 
 use crate::graph::node::{AnyNode, AnyState};
 use crate::graph::{Node, NodeId, NodeInfo, Offers, View};
+use crate::ids::Actor;
 use crate::world::DriverEvent;
-use crate::{Actor, World};
+use crate::world::World;
 
 /// A node made of others. Each child hears of every actor, and all are asked.
 ///

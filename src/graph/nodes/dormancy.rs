@@ -5,7 +5,9 @@ use std::any::Any;
 use rustc_hash::FxHashSet;
 
 use crate::graph::{Node, NodeInfo, Offers, View};
-use crate::{Actor, Dormancy, World};
+use crate::ids::Actor;
+use crate::schema::descriptor::Dormancy;
+use crate::world::World;
 
 /// Hands each actor to one child while it is awake, and to another while it sleeps. So a costly node, such as a
 /// [`Predicate`](super::super::Predicate), is never asked about sleepers.

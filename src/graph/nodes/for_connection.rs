@@ -1,9 +1,9 @@
 //! The node of what matters to one connection alone.
 
 use crate::graph::{Node, Offers, Rule, View};
-use crate::ids::Row;
+use crate::ids::{Actor, Row};
+use crate::world::World;
 use crate::world::links::Relation;
-use crate::{Actor, World};
 
 /// Offers a connection its controllers and view targets, what it owns, what its view targets own, instigated, carry
 /// or stand on, and what the game listed for it.

@@ -3,7 +3,8 @@
 use std::any::Any;
 
 use crate::graph::{ActorList, Node, NodeInfo, Offers, Rule, View};
-use crate::{Actor, World};
+use crate::ids::Actor;
+use crate::world::World;
 
 /// Actors that wait their turn in a ring, so that one which comes or goes takes nobody else's.
 #[derive(Debug, Default)]

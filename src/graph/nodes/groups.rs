@@ -1,7 +1,8 @@
 //! The group node.
 
 use crate::graph::{Node, Offers, Rule, View};
-use crate::{Actor, World};
+use crate::ids::Actor;
+use crate::world::World;
 
 /// Offers the members of each group that a connection subscribes to, at any distance.
 ///

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::graph::{ActorList, Node, NodeInfo, Offers, Rule, View};
-use crate::{Actor, LevelId, World};
+use crate::ids::{Actor, LevelId};
+use crate::world::World;
 
 /// Offers its actors to every connection. Those of a streaming level are kept apart, and cost nothing where that level
 /// is not loaded.

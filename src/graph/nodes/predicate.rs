@@ -1,7 +1,8 @@
 //! The predicate node.
 
 use crate::graph::{ActorList, Node, NodeInfo, Offers, Rule, View};
-use crate::{Actor, World};
+use crate::ids::Actor;
+use crate::world::World;
 
 type Test = Box<dyn Fn(&View<'_>, Actor) -> bool + Send + Sync>;
 

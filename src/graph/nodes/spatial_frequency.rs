@@ -6,7 +6,8 @@ use std::f32::consts::FRAC_1_SQRT_2;
 use glam::Vec3;
 
 use crate::graph::{Grid, Node, NodeInfo, Offers, Rule, View};
-use crate::{Actor, World};
+use crate::ids::Actor;
+use crate::world::World;
 
 /// Ticks between updates, right at the viewer and at the cull distance. In between it is interpolated.
 ///
