@@ -4,6 +4,7 @@ mod bench;
 mod demo;
 mod heap;
 mod net;
+mod scenes;
 mod simulate;
 
 use std::process::ExitCode;

@@ -1,14 +1,17 @@
 //! The flags, and the runs that they ask for.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 use repgraph::{ServerConfig, SimdLevel};
 use repgraph_sim::LinkConfig;
+use repgraph_sim::scenes::recorded::RecordedLink;
 use serde::Serialize;
 
+use super::rate::TickRate;
 use super::scene::{SceneArgs, Workload};
 
 /// From this many pairs of a connection and an actor, a naive tick takes seconds, so it runs only when asked for.
@@ -87,7 +90,7 @@ impl Driver {
 }
 
 /// The settings of one run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Plan {
     pub(super) driver: Driver,
     pub(super) threads: usize,
@@ -98,12 +101,21 @@ pub(super) struct Plan {
     pub(super) link: LinkConfig,
     pub(super) budget: Option<u32>,
     pub(super) is_game: bool,
+    /// Whether the movement is a recording's.
+    pub(super) is_replay: bool,
+    pub(super) rate: TickRate,
+    pub(super) recorded_link: Option<Arc<RecordedLink>>,
 }
 
 impl Plan {
     /// Whether nothing can hold an update back, so that clients must be exact after every tick.
     pub(super) fn is_ideal(&self) -> bool {
-        self.link == LinkConfig::perfect() && self.budget.is_none() && !self.is_game
+        self.link == LinkConfig::perfect() && self.budget.is_none() && !self.is_game && self.recorded_link.is_none()
+    }
+
+    /// Whether every client is checked at the end, and not just a sample.
+    pub(super) fn checks_everyone(&self) -> bool {
+        self.is_game || self.is_replay || self.recorded_link.is_some()
     }
 }
 
@@ -115,12 +127,12 @@ impl Args {
             None if workload.pairs() >= MAX_NAIVE_PAIRS => &[Driver::Graph],
             Some(Drivers::Both) | None => &[Driver::Graph, Driver::Naive],
         };
-        drivers.iter().map(|&driver| self.plan(driver, workload.pairs())).collect()
+        drivers.iter().map(|&driver| self.plan(driver, workload)).collect()
     }
 
-    fn plan(&self, driver: Driver, pairs: usize) -> Plan {
+    fn plan(&self, driver: Driver, workload: &Workload) -> Plan {
         // About how many ticks fit in two seconds.
-        let affordable = if driver == Driver::Naive { MAX_NAIVE_PAIRS / pairs } else { TICKS };
+        let affordable = if driver == Driver::Naive { MAX_NAIVE_PAIRS / workload.pairs() } else { TICKS };
         Plan {
             driver,
             threads: self.threads,
@@ -135,6 +147,9 @@ impl Args {
             link: LinkConfig::lossy(self.loss).with_delay(Duration::from_millis(self.rtt_ms) / 2),
             budget: self.budget.or(ServerConfig::default().budget.filter(|_| self.scene.game)),
             is_game: self.scene.game,
+            is_replay: workload.recording.is_some(),
+            rate: workload.rate,
+            recorded_link: workload.link.clone(),
         }
     }
 }

@@ -4,12 +4,10 @@ use std::collections::HashMap;
 
 use repgraph::{ActorId, ClientEvent, Tick, Vec3};
 use repgraph_sim::scenes::Game;
-use repgraph_sim::scenes::drift::TICK_HZ;
 use serde::Serialize;
 
 /// Where each band starts, in metres: the distances at which the default weights change.
 const BAND_STARTS: [f32; 5] = [0.0, 5.0, 20.0, 32.0, 80.0];
-const TICK_MS: f64 = 1e3 / TICK_HZ as f64;
 
 /// One client's record, from a tick in which it had everything.
 pub(super) struct Intervals {
@@ -72,7 +70,7 @@ impl Intervals {
 }
 
 /// The bands of all the clients together, without those that no actor was in.
-pub(super) fn summarize(clients: &[Intervals]) -> Vec<Band> {
+pub(super) fn summarize(clients: &[Intervals], tick_ms: f64) -> Vec<Band> {
     let band = |(index, &from_m): (usize, &f32)| {
         let tallies = || clients.iter().map(|client| client.bands[index]);
         let longest = tallies().map(|tally| tally.longest).max().filter(|&longest| longest > 0)?;
@@ -80,7 +78,7 @@ pub(super) fn summarize(clients: &[Intervals]) -> Vec<Band> {
             0 => longest as f64,
             intervals => tallies().map(|tally| tally.ticks).sum::<u64>() as f64 / intervals as f64,
         };
-        Some(Band { from_m, mean_ms: (mean * TICK_MS).round(), longest_ms: (longest as f64 * TICK_MS).round() })
+        Some(Band { from_m, mean_ms: (mean * tick_ms).round(), longest_ms: (longest as f64 * tick_ms).round() })
     };
     BAND_STARTS.iter().enumerate().filter_map(band).collect()
 }

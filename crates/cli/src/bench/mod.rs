@@ -1,10 +1,12 @@
 //! `repgraph bench`: times the server on a scene, with real clients off the clock.
 
 mod args;
+mod drawn;
 mod intervals;
 mod measure;
 mod peer;
 mod plot;
+mod rate;
 mod report;
 mod route;
 mod scene;

@@ -6,17 +6,34 @@ use anyhow::Result;
 use repgraph::{Client, ClientConfig, ClientEvent, ConnectionId};
 use repgraph_sim::BudgetMeter;
 use repgraph_sim::scenes::Game;
+use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::args::Plan;
 use super::intervals::Intervals;
 use super::route::Route;
 
+/// How many clients are sampled: for the checks after each tick, and for what a player would feel.
+const SAMPLED_CLIENTS: usize = 16;
+
+/// A connection that its link ended.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct CutOff {
+    pub(super) client: usize,
+    /// The side that gave up first: `client` or `server`.
+    pub(super) by: &'static str,
+    pub(super) reason: String,
+    /// The server's tick.
+    pub(super) tick: u32,
+}
+
 pub(super) struct Peer {
     pub(super) player: usize,
     pub(super) connection: ConnectionId,
     pub(super) client: Client,
     pub(super) route: Route,
+    pub(super) is_sampled: bool,
+    pub(super) cut_off: Option<CutOff>,
     /// A hash of every datagram that it was sent, lost or not.
     pub(super) digest: u64,
     /// A hash of every datagram that it sent.
@@ -25,7 +42,7 @@ pub(super) struct Peer {
     pub(super) updates: usize,
     /// The actors that it was sent and still holds: all but those of its map.
     pub(super) held: usize,
-    /// Kept for the checked clients of a run with a budget.
+    /// Kept for the sampled clients of a run with a budget.
     pub(super) intervals: Option<Intervals>,
     pub(super) passed_budget: bool,
     meter: BudgetMeter,
@@ -36,12 +53,19 @@ impl Peer {
     pub(super) fn new(game: &dyn Game, plan: &Plan, player: usize, connection: ConnectionId) -> Result<Self> {
         let seed = xxh3_64_with_seed(&(player as u64).to_le_bytes(), plan.seed);
         let mut config = ClientConfig::default();
-        (config.map, config.nonce, config.history_ticks) = (game.map(), Some(seed), 0);
+        (config.map, config.nonce) = (game.map(), Some(seed));
+        let is_sampled = player.is_multiple_of(game.players().div_ceil(SAMPLED_CLIENTS));
+        // Only a client that draws needs states to interpolate between.
+        if !(is_sampled && plan.is_replay) {
+            config.history_ticks = 0;
+        }
         Ok(Self {
             player,
             connection,
             client: Client::new(game.schema(), config)?,
             route: Route::new(plan, player, seed)?,
+            is_sampled,
+            cut_off: None,
             digest_up: 0,
             digest: 0,
             updates: 0,

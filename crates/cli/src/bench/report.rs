@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use repgraph_sim::scenes::drift::TICK_HZ;
+use repgraph_sim::scenes::recorded::Contents;
 use serde::Serialize;
 
 use super::args::{Driver, Plan};
+use super::drawn::DrawnReport;
 use super::intervals::Band;
 use super::measure::Measurement;
+use super::peer::CutOff;
 use super::scene::Workload;
 
 /// A plain test of one pair takes about 2 ns. A naive driver that is slower than this must not flatter the graph.
@@ -23,6 +25,7 @@ pub(super) struct Report {
     pub(super) threads: usize,
     pub(super) connections: usize,
     pub(super) actors: usize,
+    hz: f64,
     seed: u64,
     warmup: usize,
     pub(super) ticks: usize,
@@ -50,6 +53,29 @@ pub(super) struct Report {
     pub(super) unchanged_dormant_bytes_per_conn_s: Option<f64>,
     #[serde(flatten)]
     pub(super) budget: Option<Budget>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) recording: Option<RecordingSizes>,
+    #[serde(flatten)]
+    pub(super) drawn: Option<DrawnReport>,
+    /// With a recorded link, the connections that it ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) cut_off: Option<Vec<CutOff>>,
+}
+
+/// What the file was read as, so that wrong units or lost rows show.
+#[derive(Debug, Serialize)]
+pub(super) struct RecordingSizes {
+    pub(super) rows: usize,
+    pub(super) ticks: u64,
+    pub(super) actors: usize,
+    pub(super) most_at_once: usize,
+    pub(super) teleports: usize,
+}
+
+impl From<Contents> for RecordingSizes {
+    fn from(Contents { rows, ticks, actors, most_at_once, teleports }: Contents) -> Self {
+        Self { rows, ticks, actors, most_at_once, teleports }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -93,6 +119,7 @@ impl Report {
             threads: plan.threads,
             connections,
             actors: workload.actors(),
+            hz: plan.rate.hz(),
             seed: plan.seed,
             warmup: plan.warmup,
             ticks: plan.ticks,
@@ -101,7 +128,7 @@ impl Report {
             relevant_per_conn: round(found.held as f64 / ticks / connections as f64, 2),
             updates_per_tick: round(found.decoded_updates as f64 / ticks, 1),
             datagrams_per_tick: round(costs.iter().map(|cost| cost.datagrams).sum::<usize>() as f64 / ticks, 1),
-            bytes_per_conn_s: round(found.bytes() as f64 / ticks / connections as f64 * f64::from(TICK_HZ), 0),
+            bytes_per_conn_s: round(found.bytes() as f64 / ticks / connections as f64 * plan.rate.hz(), 0),
             bytes_per_update: round(found.bytes() as f64 / found.owed_updates.max(1) as f64, 2),
             replica_checks: found.checked_clients,
             replica_exact: found.checked_clients - found.wrong_clients.len(),
@@ -113,6 +140,9 @@ impl Report {
                 .then(|| round(median * 1e6 * plan.threads as f64 / workload.pairs() as f64, 3)),
             speedup: None,
             unchanged_dormant_bytes_per_conn_s: None,
+            recording: workload.recording.as_ref().map(|recording| recording.contents().into()),
+            drawn: found.drawn,
+            cut_off: plan.recorded_link.is_some().then(|| found.cut_off.clone()),
             budget: plan.budget.map(|budget| Budget {
                 budget,
                 connections_over_budget: found.over_budget,
@@ -124,7 +154,7 @@ impl Report {
 
     pub(super) fn charge_to_dormant(&mut self, found: &Measurement, control: &Measurement) {
         let extra = (found.bytes() as f64 - control.bytes() as f64) / (self.ticks * self.connections) as f64;
-        self.unchanged_dormant_bytes_per_conn_s = Some(round(extra * f64::from(TICK_HZ), 2));
+        self.unchanged_dormant_bytes_per_conn_s = Some(round(extra * self.hz, 2));
     }
 
     pub(super) fn compare_with(&mut self, naive: &Self) {

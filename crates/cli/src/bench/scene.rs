@@ -1,15 +1,21 @@
 //! Which world runs, and at what size.
 
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
 use anyhow::Result;
-use clap::ValueEnum;
 use clap::error::ErrorKind;
 use repgraph_sim::scenes::Game;
-use repgraph_sim::scenes::drift::{self, Drift};
+use repgraph_sim::scenes::drift;
 use repgraph_sim::scenes::forest::{self, Forest};
-use repgraph_sim::scenes::play::{Character, Play, Walk};
-use repgraph_sim::scenes::royale::{self, Royale};
+use repgraph_sim::scenes::play::{Character, Figure, Play, Walk};
+use repgraph_sim::scenes::recorded::{FileError, RecordedLink, Recording, Replay};
+use repgraph_sim::scenes::royale;
 
 use super::args::{Plan, count};
+use super::rate::TickRate;
+use crate::scenes::{Name, Sizes};
 
 /// The server's default limit.
 const MAX_ACTORS: u64 = 1 << 24;
@@ -34,6 +40,15 @@ pub(super) struct SceneArgs {
     /// Play it as a game does: possessed characters, input, the default budget, late acks and 1% loss
     #[arg(long)]
     pub(super) game: bool,
+    /// Take the movement from this CSV file of tick,actor,x,y,z,yaw,pitch, in metres and radians with Y up
+    #[arg(long, value_name = "FILE", requires = "hz")]
+    recording: Option<PathBuf>,
+    /// The recording's ticks a second, at which the server then runs
+    #[arg(long, value_name = "N", requires = "recording")]
+    hz: Option<TickRate>,
+    /// Give each connection the round trips in this CSV file of sent_ms,round_trip_ms, each from a different start
+    #[arg(long, value_name = "FILE")]
+    link: Option<PathBuf>,
     /// In forest, spawn the trees, so that clients must be sent them
     #[arg(long)]
     spawned: bool,
@@ -42,56 +57,34 @@ pub(super) struct SceneArgs {
     far_actors: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Name {
-    /// 100 connections, 50,000 actors
-    Small,
-    /// 1,000 connections, 20,000 actors
-    Medium,
-    /// 5,000 connections, 100,000 actors
-    Large,
-    /// 10,000 connections, a million actors
-    Huge,
-    /// 500 players who all see each other
-    Crowd,
-    /// 2,000 players who all see each other
-    Battle,
-    /// A battle royale: 100 players in teams, 49,000 buildings and items on the map
-    Royale,
-    /// 1,000 players who fell trees, among a million dormant ones
-    Forest,
-}
-
-/// A scene with its sizes.
+/// A scene with its sizes, and the files that it plays.
 #[derive(Clone, Debug)]
 pub(super) struct Workload {
     pub(super) name: String,
     sizes: Sizes,
     is_game: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Sizes {
-    Drift(drift::Scene),
-    Royale { connections: usize },
-    Forest(forest::Scene),
+    pub(super) rate: TickRate,
+    pub(super) recording: Option<Arc<Recording>>,
+    pub(super) link: Option<Arc<RecordedLink>>,
 }
 
 impl SceneArgs {
     pub(super) fn workload(&self) -> Result<Workload, clap::Error> {
-        let name = format!("{:?}", self.scene).to_lowercase();
+        let name = self.scene.word();
         if self.scene != Name::Forest {
             refuse(&name, [("--spawned", self.spawned), ("--far-actors", self.far_actors.is_some())])?;
         }
         if matches!(self.scene, Name::Forest | Name::Royale) {
-            refuse(&name, [("--game", self.game)])?;
+            refuse(&name, [("--game", self.game), ("--recording", self.recording.is_some())])?;
         }
-        let sizes = match drift::Scene::named(&name) {
-            Some(usual) => Sizes::Drift(self.resize(usual)?),
-            None if self.scene == Name::Forest => Sizes::Forest(self.forest()?),
-            None => self.royale()?,
+        let sizes = match self.scene.usual_sizes() {
+            Sizes::Drift(usual) => Sizes::Drift(self.resize(usual)?),
+            Sizes::Forest(usual) => Sizes::Forest(self.forest(usual)?),
+            Sizes::Royale { .. } => self.royale()?,
         };
-        Ok(Workload { name, sizes, is_game: self.game })
+        let recording = self.recording.as_ref().map(|path| load("--recording", path, Recording::read)).transpose()?;
+        let link = self.link.as_ref().map(|path| load("--link", path, RecordedLink::read)).transpose()?;
+        Ok(Workload { name, sizes, is_game: self.game, rate: self.hz.unwrap_or_default(), recording, link })
     }
 
     fn resize(&self, usual: drift::Scene) -> Result<drift::Scene, clap::Error> {
@@ -105,14 +98,13 @@ impl SceneArgs {
                 )));
             }
         }
-        if self.game && connections > movers {
+        if (self.game || self.recording.is_some()) && connections > movers {
             return Err(misuse(format!("--connections is {connections}, and each needs one of the {movers} --movers")));
         }
         Ok(drift::Scene { connections, actors, movers, side: self.side.unwrap_or(usual.side) })
     }
 
-    fn forest(&self) -> Result<forest::Scene, clap::Error> {
-        let usual = forest::Scene::default();
+    fn forest(&self, usual: forest::Scene) -> Result<forest::Scene, clap::Error> {
         let players = self.connections.unwrap_or(usual.walkers.connections);
         let sizes = self.resize(drift::Scene { actors: players + usual.trees, movers: players, ..usual.walkers })?;
         let (walkers, far_trees) = (sizes.movers.max(players), self.far_actors.unwrap_or(0));
@@ -168,11 +160,13 @@ impl Workload {
     }
 
     pub(super) fn game(&self, seed: u64) -> Result<Box<dyn Game>> {
-        Ok(match self.sizes {
-            Sizes::Drift(scene) if self.is_game => Box::new(Play::<Character>::new(scene, seed, Walk)?),
-            Sizes::Drift(scene) => Box::new(Drift::new(scene, seed)?),
-            Sizes::Royale { connections } => Box::new(Royale::new(connections, seed)?),
-            Sizes::Forest(scene) => Box::new(Forest::new(scene, seed)?),
+        let Sizes::Drift(scene) = self.sizes else { return self.sizes.game(seed) };
+        let replay = self.recording.clone().map(|recording| Replay::new(recording, self.rate.hz() as f32, scene, seed));
+        Ok(match (replay, self.is_game) {
+            (Some(replay), true) => Box::new(Play::<Character>::new(scene, seed, replay)?),
+            (Some(replay), false) => Box::new(Play::<Figure>::new(scene, seed, replay)?),
+            (None, true) => Box::new(Play::<Character>::new(scene, seed, Walk)?),
+            (None, false) => self.sizes.game(seed)?,
         })
     }
 
@@ -181,6 +175,12 @@ impl Workload {
         let Sizes::Forest(scene) = self.sizes else { return Ok(None) };
         Ok(Some(Box::new(Forest::without_idle_trees(scene, plan.seed, plan.warmup + plan.ticks)?)))
     }
+}
+
+fn load<T>(flag: &str, path: &Path, read: fn(File) -> Result<T, FileError>) -> Result<Arc<T>, clap::Error> {
+    let refusal = |cause: String| misuse(format!("{flag} {}: {cause}", path.display()));
+    let file = File::open(path).map_err(|cause| refusal(format!("it cannot be opened: {cause}")))?;
+    read(file).map(Arc::new).map_err(|cause| refusal(cause.to_string()))
 }
 
 /// Fails on the first of these flags that was given.

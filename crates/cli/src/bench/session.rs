@@ -8,25 +8,29 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use repgraph::graph::NaiveDriver;
-use repgraph::{ClientState, ConnectionId, Server, ServerConfig, ServerEvent};
-use repgraph_sim::scenes::drift::TICK_HZ;
+use repgraph::{ClientState, ConnectionId, DisconnectReason, Server, ServerConfig, ServerEvent};
 use repgraph_sim::scenes::{Game, Viewpoint};
 
 use super::args::{Driver, Plan};
-use super::peer::Peer;
+use super::peer::{CutOff, Peer};
+use super::rate::TickRate;
 use crate::heap;
 
 /// A game runs between two ticks, so each tick starts with cold caches. This is twice a large L3.
 const SWEEP_BYTES: usize = 64 << 20;
-/// Ten minutes of virtual time.
-const MAX_WAIT_TICKS: u32 = 600 * TICK_HZ;
+/// In virtual time.
+const MAX_WAIT: Duration = Duration::from_secs(600);
 
 pub(super) struct Session {
     pub(super) game: Box<dyn Game>,
     pub(super) server: Server,
     /// In the order of the players, and of their connections' indices.
     pub(super) peers: Vec<Peer>,
+    /// Also the number of the last tick, since each frame has one.
     frames: u32,
+    rate: TickRate,
+    /// Whether a link may end a connection without failing the run.
+    allows_cut_offs: bool,
     viewpoints: Vec<(ConnectionId, Viewpoint)>,
     inbox: Datagrams,
     outbox: Datagrams,
@@ -91,7 +95,9 @@ impl Session {
         let peers = (0..game.players()).map(connect).collect::<Result<_>>()?;
         let (viewpoints, inbox, outbox) = Default::default();
         let sweep = vec![0; SWEEP_BYTES];
-        let mut session = Self { game, server, peers, frames: 0, viewpoints, inbox, outbox, sweep };
+        let (rate, allows_cut_offs) = (plan.rate, plan.recorded_link.is_some());
+        let mut session =
+            Self { game, server, peers, frames: 0, rate, allows_cut_offs, viewpoints, inbox, outbox, sweep };
 
         session.wait_until("connect", |session| session.peers.iter().all(|peer| peer.client.is_connected()))?;
         session.game.populate(&mut session.server)?;
@@ -102,29 +108,34 @@ impl Session {
         Ok(session)
     }
 
-    /// Serves a still world until every client has acked everything.
+    /// The tick that was last served.
+    pub(super) fn last_tick(&self) -> u32 {
+        self.frames
+    }
+
+    /// Serves a still world until every client that is still connected has acked everything.
     pub(super) fn settle(&mut self) -> Result<()> {
         self.wait_until("catch up", |session| {
             let is_settled =
                 |peer: &Peer| session.server.connection_stats(peer.connection).is_ok_and(|it| it.is_settled);
-            session.peers.iter().all(is_settled)
+            session.peers.iter().all(|peer| peer.cut_off.is_some() || is_settled(peer))
         })
     }
 
     fn wait_until(&mut self, goal: &str, is_done: impl Fn(&Self) -> bool) -> Result<()> {
-        for _ in 0..MAX_WAIT_TICKS {
+        let most_ticks = (MAX_WAIT.as_secs_f64() * self.rate.hz()) as u32;
+        for _ in 0..most_ticks {
             self.frame(Pace::Still)?;
             if is_done(self) {
                 return Ok(());
             }
         }
-        bail!("the clients did not {goal} in {MAX_WAIT_TICKS} ticks; try a lower --loss or a higher --budget")
+        bail!("the clients did not {goal} in {most_ticks} ticks; try a lower --loss or a higher --budget")
     }
 
     pub(super) fn frame(&mut self, pace: Pace) -> Result<Cost> {
         self.frames += 1;
-        let [before, now, next] =
-            [self.frames - 1, self.frames, self.frames + 1].map(|frame| Duration::from_secs(frame.into()) / TICK_HZ);
+        let [before, now, next] = [self.frames - 1, self.frames, self.frames + 1].map(|frame| self.rate.time_of(frame));
         self.prepare(pace, now);
         let (phases, allocations) = heap::count_allocations(|| self.serve(pace, now));
         let phases = phases?;
@@ -145,7 +156,8 @@ impl Session {
             self.game.step();
         }
         if pace != Pace::Still && !self.game.viewers_follow_pawns() {
-            self.viewpoints.extend(self.peers.iter().map(|peer| (peer.connection, self.game.viewpoint(peer.player))));
+            let connected = self.peers.iter().filter(|peer| peer.cut_off.is_none());
+            self.viewpoints.extend(connected.map(|peer| (peer.connection, self.game.viewpoint(peer.player))));
         }
         if pace == Pace::Timed {
             black_box(&mut self.sweep).iter_mut().step_by(64).for_each(|byte| *byte = byte.wrapping_add(1));
@@ -154,7 +166,7 @@ impl Session {
 
     /// All of the server's work, and the only part that is timed. No client runs meanwhile.
     fn serve(&mut self, pace: Pace, now: Duration) -> Result<[Duration; 5]> {
-        let (server, mut last) = (&mut self.server, Instant::now());
+        let mut last = Instant::now();
         let mut lap = || {
             let start = std::mem::replace(&mut last, Instant::now());
             last - start
@@ -162,17 +174,10 @@ impl Session {
 
         for (connection, span) in &self.inbox.spans {
             // One that is not used is no fault: it may repeat the handshake. A fault ends the connection.
-            server.handle_datagram(*connection, &self.inbox.bytes[span.clone()], now.into()).ok();
+            self.server.handle_datagram(*connection, &self.inbox.bytes[span.clone()], now.into()).ok();
         }
-        while let Some(event) = server.poll_event() {
-            match event {
-                ServerEvent::Login { connection, .. } => server.accept(connection)?,
-                ServerEvent::Disconnected { connection, reason, .. } => {
-                    bail!("the server dropped client {}: {reason}", connection.index())
-                }
-                event => self.game.answer(server, event)?,
-            }
-        }
+        self.take_events()?;
+        let server = &mut self.server;
         let receive = lap();
 
         if pace != Pace::Still {
@@ -194,6 +199,34 @@ impl Session {
         Ok([receive, write, viewers, tick, lap()])
     }
 
+    fn take_events(&mut self) -> Result<()> {
+        while let Some(event) = self.server.poll_event() {
+            match &event {
+                ServerEvent::Login { connection, .. } => self.server.accept(*connection)?,
+                ServerEvent::Disconnected { connection, reason, .. } => {
+                    self.viewpoints.retain(|(viewer, _)| viewer != connection);
+                    self.cut_off(connection.index(), "server", reason)?;
+                    self.game.answer(&mut self.server, event)?;
+                }
+                _ => self.game.answer(&mut self.server, event)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes the first side to end a connection. The run fails unless a recorded link can be the cause.
+    fn cut_off(&mut self, player: usize, by: &'static str, reason: &DisconnectReason) -> Result<()> {
+        let peer = &mut self.peers[player];
+        if peer.cut_off.is_some() {
+            return Ok(());
+        }
+        if !(self.allows_cut_offs && matches!(reason, DisconnectReason::TimedOut | DisconnectReason::Limit(_))) {
+            bail!("the {by} ended the connection of client {player}: {reason}");
+        }
+        peer.cut_off = Some(CutOff { client: player, by, reason: reason.to_string(), tick: self.frames });
+        Ok(())
+    }
+
     fn run_clients(&mut self, pace: Pace, before: Duration, now: Duration, next: Duration) -> Result<()> {
         let Datagrams { bytes, spans } = &mut self.outbox;
         spans.sort_unstable_by_key(|(connection, span)| (connection.index(), span.start));
@@ -207,9 +240,9 @@ impl Session {
             peer.meter_tick(now - before, config.budget, config.datagram_size);
             peer.run(game, now, next, pace != Pace::Still)
         })?;
-        for peer in &self.peers {
-            if let ClientState::Disconnected(reason) = peer.client.state() {
-                bail!("client {} lost its connection: {reason}", peer.player);
+        for player in 0..self.peers.len() {
+            if let ClientState::Disconnected(reason) = self.peers[player].client.state() {
+                self.cut_off(player, "client", &reason.clone())?;
             }
         }
         Ok(())

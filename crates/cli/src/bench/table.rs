@@ -1,10 +1,16 @@
 //! The reports, for a person to read.
 
+use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
 use indicatif::HumanCount;
 
-use super::report::{Budget, MAX_NS_PER_PAIR, Report};
+use super::drawn::DrawnReport;
+use super::peer::CutOff;
+use super::report::{Budget, MAX_NS_PER_PAIR, RecordingSizes, Report};
+
+/// How many of the clients that were cut off for one reason are named. The JSON has them all.
+const NAMED_CLIENTS: usize = 20;
 
 type Cell = fn(&Report) -> String;
 
@@ -49,7 +55,41 @@ pub(super) fn print(out: &mut impl Write, reports: &[Report]) -> Result<()> {
     if let Some(bytes) = first.unchanged_dormant_bytes_per_conn_s {
         writeln!(out, "\nBytes a second to each client for the trees that do not change: {bytes}")?;
     }
-    first.budget.iter().try_for_each(|budget| print_budget(out, budget))
+    first.budget.iter().try_for_each(|budget| print_budget(out, budget))?;
+    first.recording.iter().try_for_each(|sizes| print_recording(out, sizes))?;
+    first.drawn.iter().try_for_each(|drawn| print_drawn(out, drawn))?;
+    first.cut_off.iter().try_for_each(|cut_off| print_cut_off(out, cut_off))
+}
+
+fn print_recording(out: &mut impl Write, sizes: &RecordingSizes) -> Result<()> {
+    let RecordingSizes { rows, ticks, actors, most_at_once, teleports } = sizes;
+    writeln!(
+        out,
+        "\nThe recording: {rows} rows, {ticks} ticks, {actors} actors ({most_at_once} at once), {teleports} teleports"
+    )
+}
+
+fn print_drawn(out: &mut impl Write, drawn: &DrawnReport) -> Result<()> {
+    let Some((error, delay)) = drawn.drawn_error_cm.zip(drawn.drawn_delay_ms) else {
+        return writeln!(out, "\nNo sampled client had another mover to draw.");
+    };
+    writeln!(out, "\n{:<30}{:>18}{:>18}", "A mover as it is drawn", "median", "p99")?;
+    writeln!(out, "{:<30}{:>15.2} cm{:>15.2} cm", "  error against the recording", error.median, error.p99)?;
+    writeln!(out, "{:<30}{:>15.0} ms{:>15.0} ms", "  delay behind the server", delay.median, delay.p99)
+}
+
+fn print_cut_off(out: &mut impl Write, cut_off: &[CutOff]) -> Result<()> {
+    writeln!(out, "\nConnections cut off by their link: {}", cut_off.len())?;
+    let mut by_cause = BTreeMap::<_, Vec<String>>::new();
+    for CutOff { client, by, reason, .. } in cut_off {
+        by_cause.entry((by, reason)).or_default().push(client.to_string());
+    }
+    for ((by, reason), clients) in by_cause {
+        let (count, named) = (clients.len(), clients[..clients.len().min(NAMED_CLIENTS)].join(", "));
+        let more = if count > NAMED_CLIENTS { ", and more that --json lists" } else { "" };
+        writeln!(out, "  {count} ended by the {by}, {reason}: client {named}{more}")?;
+    }
+    Ok(())
 }
 
 fn print_budget(out: &mut impl Write, budget: &Budget) -> Result<()> {

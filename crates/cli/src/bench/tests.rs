@@ -4,12 +4,18 @@ use clap::Parser;
 use repgraph::{ActorId, Client, ConnectionId, Schema, Server};
 use repgraph_sim::scenes::{Game, Mismatch, Viewpoint};
 
-use super::{Args, run_plans};
+use super::{Args, Plan, run_plans};
 
 #[derive(Parser)]
 struct Line {
     #[command(flatten)]
     args: Args,
+}
+
+/// The first plan that these flags ask for.
+pub(super) fn plan(flags: &str) -> Plan {
+    let args = Line::parse_from(format!("bench {flags}").split_whitespace()).args;
+    args.plans(&args.scene.workload().unwrap()).remove(0)
 }
 
 /// A game that leaves out the writes of one step.
@@ -34,6 +40,10 @@ impl Game for Forgetful {
 
     fn seat(&mut self, server: &mut Server, player: usize, connection: ConnectionId) -> repgraph::Result<()> {
         self.game.seat(server, player, connection)
+    }
+
+    fn viewers_follow_pawns(&self) -> bool {
+        self.game.viewers_follow_pawns()
     }
 
     fn step(&mut self) {
@@ -77,4 +87,10 @@ fn on_ideal_links_a_client_that_is_wrong_for_one_tick_fails_the_run() {
 fn on_slow_links_a_client_need_only_be_right_once_it_has_settled() {
     run_forgetting(2, "--rtt-ms 100").unwrap();
     assert!(run_forgetting(4, "--rtt-ms 100").unwrap_err().to_string().contains("client 0 is wrong"));
+}
+
+#[test]
+fn in_a_game_a_client_that_ends_wrong_fails_the_run() {
+    run_forgetting(2, "--game").unwrap();
+    assert!(run_forgetting(4, "--game").unwrap_err().to_string().contains("client 1 is wrong"));
 }

@@ -1,50 +1,54 @@
 //! The scenes, behind what the demo's host needs of them.
 
-use anyhow::Context;
+use std::sync::LazyLock;
+
 use clap::ValueEnum;
+use clap::builder::PossibleValue;
 use repgraph::{Client, ConnectionId, Map, Result, Schema, Server, ServerEvent};
 use repgraph_sim::scenes::Game;
-use repgraph_sim::scenes::drift::{self, Drift};
-use repgraph_sim::scenes::forest::{self, Forest};
-use repgraph_sim::scenes::royale::{self, Royale};
 
 use super::town::Town;
+use crate::scenes::Name;
 
 const SEED: u64 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scene {
-    /// 60 players among villages and woods, with calls, loss and tight budgets
     Town,
-    /// 100 connections, 50,000 actors
-    Small,
-    /// 1,000 connections, 20,000 actors
-    Medium,
-    /// 5,000 connections, 100,000 actors
-    Large,
-    /// 10,000 connections, a million actors
-    Huge,
-    /// 500 players who all see each other
-    Crowd,
-    /// 2,000 players who all see each other
-    Battle,
-    /// A battle royale: 100 players in teams, 49,000 buildings and items on the map
-    Royale,
-    /// 1,000 players who fell trees, among a million dormant ones
-    Forest,
+    Benchmark(Name),
+}
+
+impl ValueEnum for Scene {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Scene>> = LazyLock::new(|| {
+            std::iter::once(Scene::Town).chain(Name::value_variants().iter().copied().map(Scene::Benchmark)).collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        match self {
+            Self::Town => Some(
+                PossibleValue::new("town")
+                    .help("60 players among villages and woods, with calls, loss and tight budgets"),
+            ),
+            Self::Benchmark(name) => name.to_possible_value(),
+        }
+    }
 }
 
 impl Scene {
     pub(super) fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+        match self {
+            Self::Town => "town".into(),
+            Self::Benchmark(name) => name.word(),
+        }
     }
 
     pub(super) fn stage(self) -> anyhow::Result<Box<dyn Stage>> {
         Ok(match self {
             Self::Town => Box::new(Town::new(SEED)?),
-            Self::Royale => Box::new(Benchmark(Royale::new(royale::PLAYERS, SEED)?)),
-            Self::Forest => Box::new(Benchmark(Forest::new(forest::Scene::default(), SEED)?)),
-            _ => Box::new(Benchmark(Drift::new(drift::Scene::named(&self.name()).context("no such scene")?, SEED)?)),
+            Self::Benchmark(name) => Box::new(Benchmark(name.usual_sizes().game(SEED)?)),
         })
     }
 }
@@ -76,9 +80,9 @@ pub(super) trait Stage: Sync {
 }
 
 /// One of `bench`'s scenes.
-struct Benchmark<G>(G);
+struct Benchmark(Box<dyn Game>);
 
-impl<G: Game> Stage for Benchmark<G> {
+impl Stage for Benchmark {
     fn schema(&self) -> Schema {
         self.0.schema()
     }

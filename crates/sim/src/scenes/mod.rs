@@ -4,6 +4,8 @@ mod check;
 pub mod drift;
 pub mod forest;
 pub mod play;
+#[cfg(feature = "simulation")]
+pub mod recorded;
 pub mod royale;
 #[cfg(test)]
 mod tests;
@@ -90,6 +92,12 @@ pub trait Game: Send + Sync {
 
     /// Where an actor is, if it is one that changes in every step.
     fn mover_position(&self, id: ActorId) -> Option<[f32; 3]>;
+
+    /// How many metres a client's sample of a mover is from where a recording has it after `steps`, with their fraction.
+    /// `None` if no recording has that actor then.
+    fn drawn_error(&self, _client: &Client, _id: ActorId, _steps: f64) -> Option<f32> {
+        None
+    }
 
     /// How many updates the last step owes to all players together, if the game can count them. Call it after every
     /// step, or never.

@@ -5,13 +5,18 @@ mod movement;
 
 use std::fmt;
 
-use repgraph::{Actor, ActorId, Client, ConnectionId, Result, Schema, Server, ServerEvent, Viewer};
+use repgraph::{Actor, ActorId, Client, ConnectionId, Result, Schema, Server, ServerEvent, Vec3, Viewer};
 
-pub use self::classes::{Character, Input, Mover};
+pub use self::classes::{Character, Figure, Input, Mover};
 pub use self::movement::{Movement, Placement, Pose, Walk};
 use super::check::{Audit, is_within};
 use super::drift::{self, Prop, RADIUS, Scene, World};
 use super::{Game, Mismatch, Viewpoint};
+
+/// The classes and the call of a [`Play`], for a client that has no world of its own.
+pub fn schema<M: Mover>() -> Result<Schema> {
+    Schema::builder().class::<M>().class::<Prop>().call::<Input>().build()
+}
 
 /// The props and the hits of a drift [`World`], around movers of the class `M`. Player `i` is mover `i`.
 pub struct Play<M> {
@@ -58,7 +63,7 @@ impl<M: Mover> Play<M> {
             poses,
             world,
             movement: Box::new(movement),
-            schema: Schema::builder().class::<M>().class::<Prop>().call::<Input>().build()?,
+            schema: schema::<M>()?,
             steps: 0,
             ids: vec![None; scene.movers],
             handles: vec![None; scene.actors],
@@ -68,6 +73,16 @@ impl<M: Mover> Play<M> {
         };
         play.place_movers();
         Ok(play)
+    }
+
+    /// The props, and the walk that [`Walk`] follows.
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The server's handle to an actor of the world, while the server has it.
+    pub fn handle(&self, index: usize) -> Option<Actor> {
+        self.handles[index]
     }
 
     fn place_movers(&mut self) {
@@ -109,6 +124,11 @@ impl<M: Mover> Play<M> {
 
     fn id_of(&self, index: usize, life: u64) -> ActorId {
         ActorId(life * self.world.scene.actors as u64 + index as u64 + 1)
+    }
+
+    /// The mover that an id is of, or was.
+    fn mover_of(&self, id: ActorId) -> Option<usize> {
+        Some((id.0.checked_sub(1)? % self.handles.len() as u64) as usize).filter(|&index| index < self.movers.len())
     }
 
     fn prop(&self, index: usize) -> Prop {
@@ -206,8 +226,17 @@ impl<M: Mover> Game for Play<M> {
     }
 
     fn mover_position(&self, id: ActorId) -> Option<[f32; 3]> {
-        let index = (id.0.checked_sub(1)? % self.handles.len() as u64) as usize;
-        (*self.ids.get(index)? == Some(id)).then(|| self.poses[index].position)
+        self.mover_of(id).filter(|&index| self.ids[index] == Some(id)).map(|index| self.poses[index].position)
+    }
+
+    fn drawn_error(&self, client: &Client, id: ActorId, steps: f64) -> Option<f32> {
+        let (index, steps) = (self.mover_of(id)?, steps.max(0.0));
+        let recall = |step| self.movement.recall(index, step).filter(|it| self.id_of(index, it.life) == id);
+        let mut truth = Vec3::from(recall(steps as u64)?.pose.position);
+        if let Some(next) = recall(steps as u64 + 1).filter(|next| !next.is_teleport) {
+            truth = truth.lerp(next.pose.position.into(), steps.fract() as f32);
+        }
+        Some(truth.distance(client.sample(id, M::POSITION_PROPERTY)?.into()))
     }
 
     fn check(&self, player: usize, client: &Client) -> std::result::Result<(), Mismatch> {

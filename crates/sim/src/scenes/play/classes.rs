@@ -15,6 +15,8 @@ const STANCES: usize = 3;
 
 /// The class of a [`Play`](super::Play)'s movers. A value of it is also the game's own copy of a mover.
 pub trait Mover: Replicate + Copy + Debug + Send + Sync {
+    /// The property that a client samples to draw it.
+    const POSITION_PROPERTY: Property<Self, [f32; 3]>;
     /// The property that a hit changes.
     const HEALTH_PROPERTY: Property<Self, u8>;
     /// Where the number of its player's last [`Input`] goes. A class with none is watched, and not possessed.
@@ -78,6 +80,7 @@ impl Input {
 }
 
 impl Mover for Character {
+    const POSITION_PROPERTY: Property<Self, [f32; 3]> = Self::POSITION;
     const HEALTH_PROPERTY: Property<Self, u8> = Self::HEALTH;
     const INPUT_PROPERTY: Option<Property<Self, u16>> = Some(Self::LAST_INPUT);
 
@@ -108,7 +111,51 @@ impl Mover for Character {
     }
 }
 
-/// Pitch travels to 1/4096 of a turn.
+/// A mover with only what a recording has of it, and health.
+#[derive(Replicate, Clone, Copy, Debug, PartialEq)]
+#[net(cull_distance = RADIUS, linger = 0, routing = moving)]
+pub struct Figure {
+    /// In metres.
+    #[net(position, precision = 0.01)]
+    pub position: [f32; 3],
+    /// In radians.
+    #[net(angle, bits = 8)]
+    pub yaw: f32,
+    /// In radians.
+    #[net(angle, bits = 8)]
+    pub pitch: f32,
+    /// Starts at 100.
+    pub health: u8,
+}
+
+impl Mover for Figure {
+    const POSITION_PROPERTY: Property<Self, [f32; 3]> = Self::POSITION;
+    const HEALTH_PROPERTY: Property<Self, u8> = Self::HEALTH;
+    const INPUT_PROPERTY: Option<Property<Self, u16>> = None;
+
+    fn new(_index: usize, Pose { position, yaw, pitch, .. }: Pose, health: u8) -> Self {
+        Self { position, yaw, pitch, health }
+    }
+
+    fn step(&mut self, Pose { position, yaw, pitch, .. }: Pose, health: u8) {
+        *self = Self { position, yaw, pitch, health };
+    }
+
+    fn write<'a>(server: &mut Server, movers: impl Iterator<Item = (Actor, &'a Self)> + Clone) -> Result<()> {
+        server.set_positions(movers.clone().map(|(actor, it)| (actor, it.position)))?;
+        server.set_many(Self::YAW, movers.clone().map(|(actor, it)| (actor, it.yaw)))?;
+        server.set_many(Self::PITCH, movers.map(|(actor, it)| (actor, it.pitch)))
+    }
+
+    fn is_shown_as(&self, shown: &Self, _last_input: u16) -> bool {
+        is_same_place(shown.position, self.position)
+            && is_same_yaw(shown.yaw, self.yaw)
+            && is_same_yaw(shown.pitch, self.pitch)
+            && shown.health == self.health
+    }
+}
+
+/// A character's pitch travels to 1/4096 of a turn.
 fn is_same_pitch(a: f32, b: f32) -> bool {
     let turn = (a - b).rem_euclid(TAU);
     turn.min(TAU - turn) <= TAU / 8000.0

@@ -44,6 +44,11 @@ pub struct Placement {
 pub trait Movement: Send + Sync {
     /// Where a mover is after so many steps, which `world` has taken too. `None` while it is out of the game.
     fn place(&self, world: &World, mover: usize, step: u64) -> Option<Placement>;
+
+    /// The same for any step, if the movement is recorded.
+    fn recall(&self, _mover: usize, _step: u64) -> Option<Placement> {
+        None
+    }
 }
 
 /// The drift world's own walk.
