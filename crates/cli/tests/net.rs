@@ -74,6 +74,22 @@ fn load_puts_the_link_that_it_is_given_between_the_two() {
 }
 
 #[test]
+fn load_plays_a_game_with_input_and_late_acks_and_finds_the_bots_exact() {
+    let report = json_of("load small --game --connections 12 --hz 10 --seconds 2 --bot-threads 3 --json");
+    assert_eq!((&report["game"], &report["replica_exact"]), (&true.into(), &12.into()));
+    assert!(report["calls_per_s"].as_u64() > Some(0));
+    // Two of the bots are five ticks late.
+    assert!(report["input_echo_ms"]["max"].as_f64() >= Some(500.0), "{report}");
+}
+
+#[test]
+fn bots_join_a_game_with_the_command_that_serve_prints() {
+    let serving = Serving::start_with(&["--game"]);
+    let report = json_of(&format!("{} --seconds 2 --json", serving.bots));
+    assert!(report["connections_held"] == 3 && report["input_echo_ms"]["median"].is_number(), "{report}");
+}
+
+#[test]
 fn bots_join_with_the_command_that_serve_prints() {
     let serving = Serving::start();
     let report = json_of(&format!("{} --seconds 2 --json", serving.bots));

@@ -40,6 +40,12 @@ pub(crate) struct Args {
     /// Threads to run them on
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_024))]
     threads: u32,
+    /// Play with a `serve --game`: send input, with late acks and 1% loss
+    #[arg(long)]
+    game: bool,
+    /// That server's ticks a second, by which the acks are late
+    #[arg(long, value_name = "N", default_value_t = 30, requires = "game", value_parser = value_parser!(u32).range(1..=1_000))]
+    hz: u32,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -64,9 +70,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         (None, None) => Trust::system()?,
     };
     let config = QuicClientConfig::new(&args.connect, trust);
-    let (schema, began) = (game::schema()?, Instant::now());
+    let (schema, began) = (game::schema(args.game)?, Instant::now());
     let share = |thread: u32| ((args.count + thread) / args.threads) as usize;
-    let connect = |thread: u32| Swarm::connect(share(thread), &schema, &config, thread.into()).map(Mutex::new);
+    let game_tick = args.game.then(|| Duration::from_secs(1) / args.hz);
+    let connect = |thread: u32| {
+        let first = (0..thread).map(share).sum();
+        Swarm::connect(first..first + share(thread), &schema, &config, game_tick, thread.into()).map(Mutex::new)
+    };
     let swarms = (0..args.threads).map(connect).collect::<Result<Vec<_>>>()?;
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
@@ -88,16 +98,20 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 /// The lines about the bots that `bots` and `load` both print.
 pub(super) fn describe_report(report: &Value) -> String {
-    let mut lines = vec![
-        format!("join time      {}", describe(&report["join_ms"])),
-        format!("update age     {}", describe(&report["update_age_ms"])),
-        format!("shown age      {}", describe(&report["shown_age_ms"])),
+    let mut lines = vec![format!("join time      {}", describe(&report["join_ms"]))];
+    if report["input_echo_ms"]["median"].is_null() {
+        lines.push(format!("update age     {}", describe(&report["update_age_ms"])));
+        lines.push(format!("shown age      {}", describe(&report["shown_age_ms"])));
+    } else {
+        lines.push(format!("input echo     {}", describe(&report["input_echo_ms"])));
+    }
+    lines.extend([
         format!(
             "each client    {} bytes/s down, {} bytes/s up, {} updates/s",
             report["bytes_down_per_conn_s"], report["bytes_up_per_conn_s"], report["updates_per_conn_s"],
         ),
         format!("bots' CPU      {}% of a core", report["bots_cpu_percent"]),
-    ];
+    ]);
     let endings = report["endings"].as_object().into_iter().flatten();
     lines.extend(endings.map(|(reason, count)| format!("{count} ended: {reason}")));
     lines.join("\n")
@@ -194,6 +208,7 @@ impl Crowd<'_> {
             "join_ms": milliseconds(&tally.join),
             "update_age_ms": milliseconds(&tally.update_age),
             "shown_age_ms": milliseconds(&tally.shown_age),
+            "input_echo_ms": milliseconds(&tally.input_echo),
             "bytes_down_per_conn_s": each(bytes[0] - self.bytes[0]),
             "bytes_up_per_conn_s": each(bytes[1] - self.bytes[1]),
             "updates_per_conn_s": each(tally.updates),

@@ -5,6 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use repgraph::{ActorId, Call, Replicate, Schema, Vec3};
+use repgraph_sim::scenes::play::{self, Character};
 
 /// The unit of [`Walker::written_at`]. It wraps after five days.
 pub(super) const STAMP_MICROS: u64 = 100;
@@ -49,8 +50,18 @@ pub(super) struct Digest {
 
 impl Digest {
     pub(super) fn with(self, id: ActorId, (position, yaw, health): (Vec3, f32, u8)) -> Self {
+        self.with_hash_of((id, position.to_array().map(f32::to_bits), yaw.to_bits(), health))
+    }
+
+    pub(super) fn with_character(self, id: ActorId, character: Character) -> Self {
+        let Character { position, yaw, health, velocity, pitch, phase, stance, last_input } = character;
+        let (vectors, angles) = ([position, velocity].map(|it| it.map(f32::to_bits)), [yaw, pitch].map(f32::to_bits));
+        self.with_hash_of((id, vectors, angles, health, phase, stance, last_input))
+    }
+
+    fn with_hash_of(self, actor: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
-        (id, position.to_array().map(f32::to_bits), yaw.to_bits(), health).hash(&mut hasher);
+        actor.hash(&mut hasher);
         Self { actors: self.actors + 1, sum: self.sum.wrapping_add(hasher.finish()) }
     }
 }
@@ -61,7 +72,10 @@ impl std::fmt::Display for Digest {
     }
 }
 
-pub(super) fn schema() -> Result<Schema> {
+pub(super) fn schema(is_game: bool) -> Result<Schema> {
+    if is_game {
+        return Ok(play::schema::<Character>()?);
+    }
     Ok(Schema::builder().class::<Walker>().class::<Prop>().call::<Walk>().build()?)
 }
 

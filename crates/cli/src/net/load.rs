@@ -67,13 +67,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     relay.iter().for_each(|relay| relay.set_conditions(link, link));
 
     progress(&format!("Joining {count} bots"));
-    let arguments = [
+    let arguments = vec![
         format!("--connect={}", relay.as_ref().map_or(address, Relay::local_addr)),
         format!("--fingerprint={}", ready["fingerprint"].as_str().unwrap_or_default()),
         format!("--count={count}"),
         format!("--threads={}", args.bot_threads),
     ];
-    let mut bots = Process::start("bots", &arguments)?;
+    let mut bots = Process::start("bots", &[arguments, args.hosting.bot_arguments()].concat())?;
     bots.answer()?;
     sleep(WARM_UP);
     if let Some((relay, rate)) = relay.as_ref().zip(args.link_rate) {
@@ -101,7 +101,7 @@ fn measure(server: &mut Process, bots: &mut Process, args: &Args) -> Result<Valu
     let held = of_bots["connections_held"].as_u64().min(of_server["connections"].as_u64());
     let run = json!({
         "scene": args.hosting.scene, "hz": args.hosting.hz, "seconds": args.seconds, "idle": args.hosting.idle,
-        "connections_held": held,
+        "game": args.hosting.game, "connections_held": held,
     });
     Ok([of_server, of_bots, run]
         .iter()

@@ -4,6 +4,7 @@ pub(crate) mod bots;
 mod control;
 mod game;
 mod host;
+mod inputs;
 pub(crate) mod load;
 mod prometheus;
 pub(crate) mod serve;

@@ -77,6 +77,9 @@ pub(super) struct Hosting {
     /// Keep the world still, so that every connection is idle
     #[arg(long)]
     pub(super) idle: bool,
+    /// Play it as a game does: possessed characters, input, late acks and 1% loss
+    #[arg(long)]
+    pub(super) game: bool,
 }
 
 /// The server's figures since some moment.
@@ -101,13 +104,19 @@ impl Hosting {
     }
 
     pub(super) fn to_arguments(&self) -> Vec<String> {
-        let Self { scene, connections, hz, budget, threads, io_threads, seed, idle } = self;
+        let Self { scene, connections, hz, budget, threads, io_threads, seed, idle, game } = self;
         let always = format!("{scene} --hz={hz} --budget={budget} --io-threads={io_threads} --seed={seed}");
         let mut arguments: Vec<_> = always.split(' ').map(String::from).collect();
         arguments.extend(connections.map(|count| format!("--connections={count}")));
         arguments.extend(threads.map(|count| format!("--threads={count}")));
         arguments.extend(idle.then(|| "--idle".into()));
+        arguments.extend(game.then(|| "--game".into()));
         arguments
+    }
+
+    /// What `bots` must be told to play with this server.
+    pub(super) fn bot_arguments(&self) -> Vec<String> {
+        if self.game { vec!["--game".into(), format!("--hz={}", self.hz)] } else { Vec::new() }
     }
 }
 
@@ -172,7 +181,7 @@ fn open(args: &Args) -> Result<Host> {
     if let Some(threads) = hosting.threads {
         config.thread_pool = Some(Arc::new(ThreadPoolBuilder::new().num_threads(threads.into()).build()?));
     }
-    let server = QuicServer::bind(Server::new(game::schema()?, config)?, transport)?;
+    let server = QuicServer::bind(Server::new(game::schema(hosting.game)?, config)?, transport)?;
     let (granted, needed) = (server.transport_stats().receive_buffer, scene.connections * PACKET_BUFFER_BYTES);
     if granted < needed {
         eprintln!(
@@ -181,7 +190,7 @@ fn open(args: &Args) -> Result<Host> {
             scene.connections
         );
     }
-    let mut host = Host::new(server, scene, hosting.seed)?;
+    let mut host = Host::new(server, scene, hosting.seed, hosting.game)?;
     host.is_still = hosting.idle;
     Ok(host)
 }
@@ -193,7 +202,8 @@ fn announce(host: &Host, args: &Args, metrics: Option<SocketAddr>) -> Result<()>
     }
     let target = if address.ip().is_unspecified() { format!("HOST:{}", address.port()) } else { address.to_string() };
     say(format!("Serving {} at {} Hz on {address}. Join it with:", args.hosting.scene, args.hosting.hz))?;
-    say(format!("  repgraph bots --connect {target} --fingerprint {fingerprint} --count 100"))?;
+    let flags: String = args.hosting.bot_arguments().iter().map(|flag| format!(" {flag}")).collect();
+    say(format!("  repgraph bots --connect {target} --fingerprint {fingerprint} --count 100{flags}"))?;
     metrics.map_or(Ok(()), |address| say(format!("Metrics are at http://{address}/metrics")))
 }
 

@@ -2,16 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::f32::consts::TAU;
-use std::time::Instant;
+use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hdrhistogram::Histogram;
 use repgraph::{ActorId, Client, ClientConfig, ClientEvent, Replica, Role, Schema};
 use repgraph_quic::{ClientPool, QuicClientConfig};
+use repgraph_sim::scenes::drift;
+use repgraph_sim::scenes::play::Character;
 use serde_json::{Map, Value};
 
 use super::game::{Digest, Prop, STAMP_MICROS, Walk, Walker, stamp};
+use super::inputs::Inputs;
 use super::new_histogram;
+use crate::scenes::{GAME_LOSS, game_lag_ticks};
 
 const BOTS_PER_SOCKET: usize = 100;
 /// How often the age of what a bot shows is sampled, in the unit of stamps: every 10 ms.
@@ -31,6 +36,8 @@ struct Bot {
     yaw: f32,
     /// The stamp on its pawn, and the time up to which the age of that was sampled.
     shown: Option<(u32, u32)>,
+    /// Only with `--game`.
+    inputs: Option<Inputs>,
 }
 
 /// Times are in microseconds.
@@ -44,21 +51,33 @@ pub(super) struct Tally {
     pub(super) update_age: Histogram<u64>,
     /// The age of the state that a bot holds of its own pawn, sampled evenly in time, so that gaps count.
     pub(super) shown_age: Histogram<u64>,
+    /// From making an input until the pawn shows it as its last.
+    pub(super) input_echo: Histogram<u64>,
     pub(super) updates: u64,
 }
 
 impl Swarm {
-    /// Starts to connect them all at once.
-    pub(super) fn connect(count: usize, schema: &Schema, config: &QuicClientConfig, seed: u64) -> Result<Self> {
+    /// Starts to connect them all at once. With `--game`, `game_tick` is the length of the server's tick.
+    pub(super) fn connect(
+        numbers: Range<usize>,
+        schema: &Schema,
+        config: &QuicClientConfig,
+        game_tick: Option<Duration>,
+        seed: u64,
+    ) -> Result<Self> {
         let (mut pools, mut random) = (Vec::new(), fastrand::Rng::with_seed(seed));
         let mut settings = ClientConfig::default();
         // Bots draw nothing, so they need no states to interpolate between.
         settings.history_ticks = 0;
-        for first in (0..count).step_by(BOTS_PER_SOCKET) {
+        for first in numbers.clone().step_by(BOTS_PER_SOCKET) {
             let (mut pool, mut bots) = (ClientPool::new(config.clone())?, Vec::new());
-            for _ in first..count.min(first + BOTS_PER_SOCKET) {
-                pool.connect(Client::new(schema.clone(), settings.clone())?)?;
-                bots.push(Bot { began: Instant::now(), pawn: None, yaw: random.f32() * TAU, shown: None });
+            for number in first..numbers.end.min(first + BOTS_PER_SOCKET) {
+                let index = pool.connect(Client::new(schema.clone(), settings.clone())?)?;
+                if let Some(tick) = game_tick {
+                    pool.impair(index, tick * game_lag_ticks(number), GAME_LOSS, number as u64);
+                }
+                let (yaw, inputs) = (random.f32() * TAU, game_tick.map(|_| Inputs::default()));
+                bots.push(Bot { began: Instant::now(), pawn: None, yaw, shown: None, inputs });
             }
             pool.transmit();
             pools.push((pool, bots));
@@ -87,6 +106,7 @@ impl Swarm {
         self.sample();
         self.tally.update_age.reset();
         self.tally.shown_age.reset();
+        self.tally.input_echo.reset();
         self.tally.updates = 0;
     }
 
@@ -133,9 +153,15 @@ impl Bot {
                 _ => {}
             }
         }
-        if let Some(pawn) = self.pawn.filter(|_| has_moved)
-            && let Some(written) = client.get(pawn, Walker::WRITTEN_AT)
-        {
+        let Some(pawn) = self.pawn.filter(|_| has_moved) else { return };
+        if let Some(inputs) = &mut self.inputs {
+            let now = Instant::now();
+            if let Some(echo) = client.get(pawn, Character::LAST_INPUT).and_then(|number| inputs.echo(number, now)) {
+                tally.input_echo.saturating_record(echo.as_micros() as u64);
+            }
+            // A character changes in every tick, so this is one call a tick. A failure is an ending, counted above.
+            client.call(pawn, inputs.make(now)).ok();
+        } else if let Some(written) = client.get(pawn, Walker::WRITTEN_AT) {
             self.sample(tally, now);
             self.shown = Some((written, self.shown.map_or(now, |(_, sampled)| sampled)));
             tally.update_age.saturating_record(micros_between(written, now));
@@ -156,14 +182,16 @@ impl Bot {
 
 impl Tally {
     pub(super) fn new() -> Self {
-        let (join, update_age, shown_age) = (new_histogram(), new_histogram(), new_histogram());
-        Self { join, last_joined: None, endings: BTreeMap::new(), never_joined: 0, update_age, shown_age, updates: 0 }
+        let [join, update_age, shown_age, input_echo] = [(); 4].map(|()| new_histogram());
+        let endings = BTreeMap::new();
+        Self { join, last_joined: None, endings, never_joined: 0, update_age, shown_age, input_echo, updates: 0 }
     }
 
     pub(super) fn add(&mut self, other: &Self) {
         self.join += &other.join;
         self.update_age += &other.update_age;
         self.shown_age += &other.shown_age;
+        self.input_echo += &other.input_echo;
         self.last_joined = self.last_joined.max(other.last_joined);
         self.never_joined += other.never_joined;
         self.updates += other.updates;
@@ -179,7 +207,11 @@ fn micros_between(earlier: u32, later: u32) -> u64 {
 }
 
 fn add_to_digest(digest: Digest, actor: Replica<'_>) -> Digest {
+    if let Some(character) = actor.read() {
+        return digest.with_character(actor.id(), character);
+    }
     let walker = actor.read().map(|Walker { position, yaw, health, .. }| (position, yaw, health));
     let prop = || actor.read().map(|Prop { position, yaw, health }| (position, yaw, health));
-    digest.with(actor.id(), walker.or_else(prop).unwrap_or_default())
+    let game_prop = || actor.read().map(|drift::Prop { position, yaw, health }| (position.into(), yaw, health));
+    digest.with(actor.id(), walker.or_else(prop).or_else(game_prop).unwrap_or_default())
 }

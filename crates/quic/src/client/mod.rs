@@ -1,6 +1,7 @@
 //! Clients. They run on the caller's thread, and never wait for the network.
 
 mod config;
+mod impairment;
 mod pool;
 
 use std::net::SocketAddr;

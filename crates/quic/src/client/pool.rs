@@ -10,6 +10,7 @@ use repgraph::{Client, ClientState, Time};
 use rustc_hash::FxHashMap;
 
 use super::config::{QuicClientConfig, local_for};
+use super::impairment::Impairment;
 use crate::io::endpoint::{Endpoint, Event, PeerId};
 use crate::io::outbox::Outbox;
 use crate::io::settings;
@@ -37,6 +38,7 @@ pub struct ClientPool {
     /// The clients that may have events, and those that may have datagrams. Neither names one twice.
     active: VecDeque<usize>,
     touched: Vec<usize>,
+    impairments: FxHashMap<usize, Impairment>,
     bytes_received: u64,
     started: Instant,
     next_idle_round: Instant,
@@ -68,6 +70,7 @@ impl ClientPool {
             by_peer: FxHashMap::default(),
             active: VecDeque::new(),
             touched: Vec::new(),
+            impairments: FxHashMap::default(),
             bytes_received: 0,
             started: Instant::now(),
             next_idle_round: Instant::now(),
@@ -83,6 +86,13 @@ impl ClientPool {
         self.members.push(Member { peer, is_open: false, is_active: false, is_touched: false, was_polled: false });
         self.by_peer.insert(peer, index);
         Ok(index)
+    }
+
+    /// Delays what one client sends, and loses a share of what it is sent. For `repgraph bots`; no promise covers it.
+    #[doc(hidden)]
+    pub fn impair(&mut self, index: usize, delay_up: Duration, loss_down: f64, seed: u64) {
+        assert!(index < self.len(), "the pool has no client {index}");
+        self.impairments.insert(index, Impairment::new(delay_up, loss_down, seed));
     }
 
     /// Gives each client everything that has arrived for it.
@@ -119,6 +129,7 @@ impl ClientPool {
         while let Some(index) = self.touched.pop() {
             self.transmit_one(index, now);
         }
+        self.transmit_delayed(now);
         self.endpoint.flush(now);
         self.dispatch(now);
     }
@@ -167,7 +178,11 @@ impl ClientPool {
         while member.is_open
             && let Some(datagram) = client.poll_datagram((now - self.started).into())
         {
-            self.endpoint.send(member.peer, datagram, now);
+            match self.impairments.get_mut(&index) {
+                // A farewell cannot wait, since the connection closes behind it.
+                Some(impairment) if !had_ended => impairment.delay(datagram, now),
+                _ => self.endpoint.send(member.peer, datagram, now),
+            }
         }
         if let ClientState::Disconnected(reason) = client.state() {
             if client.is_finished() && self.by_peer.contains_key(&member.peer) {
@@ -175,6 +190,17 @@ impl ClientPool {
             }
             if !had_ended {
                 self.activate(index);
+            }
+        }
+    }
+
+    fn transmit_delayed(&mut self, now: Instant) {
+        for (&index, impairment) in &mut self.impairments {
+            let member = &self.members[index];
+            while member.is_open
+                && let Some(datagram) = impairment.poll_up(now)
+            {
+                self.endpoint.send(member.peer, &datagram, now);
             }
         }
     }
@@ -191,6 +217,9 @@ impl ClientPool {
                     }
                 }
                 Event::Datagram(datagram) => {
+                    if self.impairments.get_mut(&index).is_some_and(Impairment::loses_next_down) {
+                        continue;
+                    }
                     self.bytes_received += datagram.len() as u64;
                     // The engine ends a connection whose bytes deserve it, so its errors call for nothing more.
                     client.handle_datagram(&datagram, (now - self.started).into()).ok();
