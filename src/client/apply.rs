@@ -10,7 +10,7 @@ use super::store::Store;
 use crate::bits::{BitReader, Decoded};
 use crate::codec::age::Age;
 use crate::codec::bind::{ActorHeader, Bind};
-use crate::codec::update::{read_fields, read_update};
+use crate::codec::update::read_mask;
 use crate::error::DatagramError;
 use crate::ids::{ActorId, ChannelIndex};
 use crate::schema::class::Storage;
@@ -33,18 +33,15 @@ impl Store {
     ) -> Decoded<()> {
         let place =
             self.bound_to(channel).ok_or(DatagramError::Malformed("an update names a channel that is not bound"))?;
-        let mut words = std::mem::take(&mut self.words);
-        let (held, baseline) = (self.at(place), age.baseline(tick));
+        let (held, baseline) = (self.places.at(place), age.baseline(tick));
         let missing = DatagramError::Malformed("an update's baseline was never acked");
-        let base = baseline.map(|baseline| held.words_at(baseline).ok_or(missing)).transpose()?;
-        let mut state = held.state.clone();
-        let fields = read_update(&held.class, base, input, &mut state, &mut words)?;
-        let (header, is_newer) = (held.header, tick > held.tick);
-        self.words = words;
-        if is_newer {
+        let base = baseline.map(|baseline| held.words_at(baseline, &mut self.words).ok_or(missing)).transpose()?;
+        let fields = read_mask(held.class.fields.len(), input)?;
+        self.new_values.read(&held.class, fields, base, &held.state.heap, input)?;
+        if tick > held.tick {
             // Baselines only move forward, so older states are needed for interpolation alone.
             let needed_from = baseline.unwrap_or(0);
-            self.advance(place, Update { state, header, fields, tick, needed_from });
+            self.advance(place, Update { fields, tick, needed_from, old_hidden: held.hidden() });
         }
         Ok(())
     }
@@ -71,7 +68,9 @@ impl Store {
             former.is_some_and(|place| (self.at(place).tick, self.at(place).incarnation) >= (tick, bind.incarnation));
         let mut state = same.filter(|_| !is_stale).map_or(&class.defaults, |place| &self.at(place).state).clone();
         state.reset(class, class.all & !bind.header.audience.visible);
-        read_fields(class, bind.fields, None, input, &mut state, &mut self.words)?;
+        self.new_values.read(class, bind.fields, None, &state.heap, input)?;
+        self.new_values.swap(class, &mut state);
+        self.new_values.clear();
         if is_stale {
             return Ok(());
         }
@@ -95,15 +94,14 @@ impl Store {
         });
         self.deferred_links.remove(&bind.id);
 
-        let update = Update { state, header: bind.header, fields: bind.fields & !kept, tick, needed_from: 0 };
         let place = match same {
             Some(place) => {
-                self.advance(place, update);
+                self.rebind(place, state, bind.header, bind.fields & !kept, tick);
                 place
             }
             None => {
                 let held = Held::new(bind.id, class.clone(), class.defaults.view(class, 0));
-                self.spawn(Held { incarnation: bind.incarnation, ..held }, update, former)
+                self.spawn(Held { incarnation: bind.incarnation, state, header: bind.header, tick, ..held }, former)
             }
         };
         if let Some(other) = self.bound_to(channel) {
@@ -138,21 +136,16 @@ impl Store {
         }
     }
 
-    fn spawn(&mut self, mut held: Held, update: Update, replaced: Option<u32>) -> u32 {
-        let (id, tick) = (held.id, update.tick);
-        (held.state, held.header, held.tick) = (update.state, update.header, tick);
-        self.join_parent(update.header.parent);
+    fn spawn(&mut self, mut held: Held, replaced: Option<u32>) -> u32 {
+        let (id, tick) = (held.id, held.tick);
+        self.join_parent(held.header.parent);
         if let Some(replaced) = replaced {
             let former = self.at(replaced);
             let (reason, left_at) = former.leaving.unwrap_or((former.cause_of_death(), tick));
             held.children = former.children;
             self.remove(replaced, reason, left_at);
         }
-        let has_references = held.class.references != 0;
         let place = self.insert(held);
-        if has_references {
-            self.index_references(place);
-        }
         self.announce(place, tick, ClientEvent::Spawned);
         if self.is_playing {
             self.announce(place, tick, ClientEvent::BeginPlay);
@@ -167,44 +160,56 @@ impl Store {
         }
     }
 
-    #[inline]
-    fn advance(&mut self, place: u32, Update { state, header, fields, tick, needed_from }: Update) {
-        let (horizon, keep_from) = (self.horizon, needed_from.min(tick.saturating_sub(self.history_ticks)));
-        let (held, clock) = self.at_mut_with_clock(place);
+    fn rebind(&mut self, place: u32, state: State, header: ActorHeader, fields: u64, tick: u64) {
+        let held = self.places.at_mut(place);
         let (old_hidden, old_header) = (held.hidden(), std::mem::replace(&mut held.header, header));
-        let old = held.advance(state, tick, horizon, keep_from, clock);
-        held.leaving = None;
-        let (class, hidden) = (&held.class, held.hidden());
-        let mut noticed = fields & class.notify_always;
-        for (index, field) in class.fields_in(fields | (hidden ^ old_hidden)) {
-            let differs = match &field.storage {
-                _ if field.marks.is_some() => (hidden ^ old_hidden) >> index & 1 != 0,
-                Storage::Inline(range) => range.clone().any(|word| old.words[word] != held.state.words[word]),
-                Storage::Heap(value) => !old.heap[*value].holds_the_same(&held.state.heap[*value], &field.kind),
-            };
-            noticed |= u64::from(differs) << index;
-        }
-        let displaced = old.bytes_not_in(&held.state);
-        if noticed != 0 {
-            let refers_anew = noticed & class.references != 0;
-            let extra = 2 * old.own_bytes();
-            let change = Change {
-                class: class.clone(),
-                fields: noticed,
-                old: (old, old_hidden),
-                new: (held.state.clone(), hidden),
-            };
-            let event = ClientEvent::Changed(held.notice(tick), change);
-            self.events.push(Queued::About(place, event), extra);
-            if refers_anew {
-                self.index_references(place);
-            }
-        }
-        // Even with no notice: an earlier event may hold a value that was sent again.
-        self.events.charge(displaced);
+        self.new_values.set_all(&held.class, state);
+        self.advance(place, Update { fields, tick, needed_from: 0, old_hidden });
         if header != old_header {
             self.restate(place, &old_header, tick);
         }
+    }
+
+    /// Applies the new values, and tells the game what they changed.
+    #[inline]
+    fn advance(&mut self, place: u32, Update { fields, tick, needed_from, old_hidden }: Update) {
+        let (held, before) = (self.places.at_mut(place), &mut self.words);
+        held.state.words.as_slice().clone_into(before);
+        let changed = self.new_values.swap(&held.class, &mut held.state);
+        let keep_from = needed_from.min(tick.saturating_sub(self.history_ticks));
+        held.advance(tick, (before, changed), self.horizon, keep_from, &self.clock);
+        held.leaving = None;
+
+        let (class, hidden) = (&held.class, held.hidden());
+        let toggled = hidden ^ old_hidden;
+        let markers = class.fields_in(toggled).filter(|(_, field)| field.marks.is_some());
+        let noticed = markers.fold(0, |all, (index, _)| all | 1 << index)
+            | fields & class.notify_always
+            | changed & (fields | toggled);
+        for (_, field) in class.fields_in(changed & class.references) {
+            if let Storage::Inline(range) = &field.storage {
+                self.references.remove(place, &field.kind, &before[range.clone()]);
+                self.references.add(place, &field.kind, &held.state.words[range.clone()]);
+            }
+        }
+        let (mut displaced, mut stored) = (0, Vec::new());
+        for (index, value, old) in self.new_values.take_heap_values(class) {
+            let new = &held.state.heap[value];
+            displaced += old.bytes_not_in(new);
+            if (changed & class.references) >> index & 1 != 0 {
+                self.references.replace(place, &class.fields[index].kind, &old, new);
+            }
+            if noticed >> index & 1 != 0 {
+                stored.push([old, new.clone()]);
+            }
+        }
+        if noticed != 0 {
+            let change = Change::new(class, noticed, [old_hidden, hidden], [before, &held.state.words], stored);
+            let extra = change.heap_bytes();
+            self.events.push(Queued::About(place, ClientEvent::Changed(held.notice(tick), change)), extra);
+        }
+        // Even with no notice: an earlier event may hold a value that was sent again.
+        self.events.charge(displaced);
     }
 
     #[cold]
@@ -256,11 +261,11 @@ impl Store {
 }
 
 struct Update {
-    state: State,
-    header: ActorHeader,
     /// The fields that it held.
     fields: u64,
     tick: u64,
     /// No later update has a baseline older than this.
     needed_from: u64,
+    /// The fields that could not be seen before it.
+    old_hidden: u64,
 }

@@ -1,17 +1,17 @@
 //! One actor on the client, with its recent states.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::clock::Clock;
 use super::events::Notice;
+use super::history::History;
 use super::pace::Pace;
 use super::view::Replica;
 use crate::codec::age::MAX_AGE;
 use crate::codec::bind::ActorHeader;
 use crate::ids::{ActorId, ChannelIndex, Tick};
 use crate::schema::class::Class;
-use crate::schema::state::{State, StateView, Words};
+use crate::schema::state::{State, StateView};
 use crate::wire::bunch::RemoveReason;
 
 #[derive(Clone)]
@@ -27,9 +27,7 @@ pub(super) struct Held {
     /// `None` while it sleeps.
     pub(super) channel: Option<ChannelIndex>,
     pub(super) user_data: u64,
-    /// Its earlier states, oldest first. Baselines come from here. A state is repeated at the tick where a rest or a
-    /// teleport ends it, which is never a baseline.
-    pub(super) history: VecDeque<(u64, Words)>,
+    pub(super) history: History,
     /// The fields whose values before the tick `continuous_since` mean nothing now: they were hidden, or were
     /// relative to another parent.
     pub(super) restarted: u64,
@@ -42,8 +40,6 @@ pub(super) struct Held {
     /// The server has said so, and its close is to follow.
     pub(super) is_torn_off: bool,
     pub(super) is_from_map: bool,
-    /// The actors that it refers to, sorted.
-    pub(super) references: Vec<ActorId>,
 }
 
 impl Held {
@@ -61,7 +57,7 @@ impl Held {
             tick: 0,
             channel: None,
             user_data: 0,
-            history: VecDeque::new(),
+            history: History::default(),
             restarted: 0,
             continuous_since: 0,
             pace: Pace::default(),
@@ -69,7 +65,6 @@ impl Held {
             leaving: None,
             is_torn_off: false,
             is_from_map: false,
-            references: Vec::new(),
         }
     }
 
@@ -90,9 +85,7 @@ impl Held {
 
     /// About how much memory it takes.
     pub(super) fn bytes(&self) -> usize {
-        let history =
-            self.history.capacity() * size_of::<(u64, Words)>() + self.history.len() * self.state.spilled_bytes();
-        size_of::<Self>() + history + self.state.own_bytes() + self.state.bytes_not_in(&self.class.defaults)
+        size_of::<Self>() + self.history.heap_bytes() + self.state.bytes_not_in(&self.class.defaults)
     }
 
     /// Every change up to the tick `horizon` has reached the client.
@@ -119,44 +112,49 @@ impl Held {
         }
     }
 
+    /// Its words at a tick, if it still has them. Those of an earlier state are put together in `scratch`.
     #[inline]
-    pub(super) fn words_at(&self, tick: u64) -> Option<&[u32]> {
+    pub(super) fn words_at<'a>(&'a self, tick: u64, scratch: &'a mut Vec<u32>) -> Option<&'a [u32]> {
         if tick == self.tick {
             return Some(&self.state.words);
         }
-        self.history.iter().rev().find(|(at, _)| *at == tick).map(|(_, words)| words.as_slice())
+        self.state.words.as_slice().clone_into(scratch);
+        self.history.rewind(scratch, tick).then_some(scratch)
     }
 
-    /// Takes a newer state, and returns the one before. States from the tick `keep_from` on stay in the history, with
-    /// the last one before it.
+    /// Notes that its state is now that of `tick`. `before` is the words of the last one, which differ in the fields of
+    /// `changed`. States from the tick `keep_from` on stay in the history, with the last one before it.
     #[inline]
-    pub(super) fn advance(&mut self, state: State, tick: u64, horizon: u64, keep_from: u64, clock: &Clock) -> State {
-        let keep_from = keep_from.max(tick.saturating_sub(MAX_AGE));
+    pub(super) fn advance(
+        &mut self,
+        tick: u64,
+        (before, changed): (&[u32], u64),
+        horizon: u64,
+        keep_from: u64,
+        clock: &Clock,
+    ) {
         if self.tick != 0 {
-            self.history.push_back((self.tick, self.state.words.clone()));
+            self.history.note_changes(&self.class, changed, before);
+            self.history.push(self.tick, before);
             // The actor stood still until then, so it does not glide from long ago.
             if let Some(rested_until) = self.pace.note_update(self.tick, self.confirmed(horizon), tick, clock) {
-                self.history.push_back((rested_until, self.state.words.clone()));
+                self.history.repeat(rested_until);
             }
         }
-        // An actor that is seldom updated is still drawn from the last two.
-        while self.history.len() > 2 && self.history.get(1).is_some_and(|(at, _)| *at <= keep_from) {
-            self.history.pop_front();
-        }
+        self.history.forget_before(keep_from.max(tick.saturating_sub(MAX_AGE)));
         self.tick = tick;
-        std::mem::replace(&mut self.state, state)
     }
 
     /// Its newest state is a jump, so the one before lasts right up to it.
     pub(super) fn note_teleport(&mut self) {
-        self.history.extend(self.history.back().map(|(_, words)| (self.tick, words.clone())));
+        self.history.repeat(self.tick);
         self.pace.is_under_way = false;
     }
 
     /// Keeps sampling from using what these fields held before the newest state.
     pub(super) fn restart(&mut self, fields: u64) {
         if fields != 0 {
-            let is_recent = self.history.front().is_some_and(|(at, _)| *at < self.continuous_since);
+            let is_recent = self.history.len() > 0 && self.history.tick(0) < self.continuous_since;
             (self.restarted, self.continuous_since) =
                 (if is_recent { self.restarted | fields } else { fields }, self.tick);
         }

@@ -12,11 +12,18 @@ pub(super) enum Queued {
     Removal(u32, RemoveReason, u64),
 }
 
+/// Room for this many events is never given back.
+const MIN_ROOM: usize = 128;
+
 /// The events that the game has not polled, and about how much memory they take.
 #[derive(Default)]
 pub(super) struct Events {
     queue: VecDeque<(Queued, usize)>,
     pub(super) bytes: usize,
+    /// How many were queued since it was last empty.
+    burst: usize,
+    /// The largest recent burst, which fades with each smaller one.
+    usual: usize,
 }
 
 impl Events {
@@ -24,6 +31,11 @@ impl Events {
     #[inline]
     pub(super) fn push(&mut self, event: Queued, extra: usize) {
         self.bytes += size_of::<(Queued, usize)>() + extra;
+        self.burst += 1;
+        if self.queue.len() == self.queue.capacity() {
+            // Doubling could take twice the memory that is counted.
+            self.queue.reserve_exact(self.queue.len() / 8 + 8);
+        }
         self.queue.push_back((event, extra));
     }
 
@@ -39,6 +51,17 @@ impl Events {
     pub(super) fn pop(&mut self) -> Option<Queued> {
         let (event, extra) = self.queue.pop_front()?;
         self.bytes -= size_of::<(Queued, usize)>() + extra;
+        if self.queue.is_empty() {
+            self.end_burst();
+        }
         Some(event)
+    }
+
+    /// Frees the room that a join or a stall took, and keeps what each frame needs.
+    fn end_burst(&mut self) {
+        if self.queue.capacity() > 2 * self.usual + MIN_ROOM {
+            self.queue.shrink_to(self.usual + MIN_ROOM);
+        }
+        self.usual = std::mem::take(&mut self.burst).max(self.usual - self.usual.div_ceil(64));
     }
 }

@@ -1,6 +1,7 @@
 //! An actor's properties between its states, for drawing.
 
 use std::f64::consts::{PI, TAU};
+use std::ops::Range;
 
 use glam::Quat;
 
@@ -37,8 +38,8 @@ impl Client {
         match (actor.held, &field.storage) {
             (Some(held), Storage::Inline(range)) if clock.render_tick > 0.0 && held.hidden() >> index & 1 == 0 => {
                 let reach = clock.ticks_in(self.config.max_extrapolation.as_secs_f64());
-                let Span { from, to, fraction } = held.span(index, clock, actor.horizon, reach);
-                Some(blend(&field.kind, &from[range.clone()], &to[range.clone()], fraction))
+                let Span { from, to, fraction } = held.span(index, range.clone(), clock, actor.horizon, reach);
+                Some(blend(&field.kind, from, to, fraction))
             }
             _ => Some(actor.state.value(index)),
         }
@@ -53,7 +54,7 @@ impl Client {
     }
 }
 
-/// Two states' words, and how far render time is from one to the other. Past one, it extrapolates.
+/// A field's words in two states, and how far render time is from one to the other. Past one, it extrapolates.
 struct Span<'a> {
     from: &'a [u32],
     to: &'a [u32],
@@ -62,10 +63,10 @@ struct Span<'a> {
 
 impl Held {
     /// `reach` is the most ticks to extrapolate.
-    fn span(&self, field: usize, clock: &Clock, horizon: u64, reach: f64) -> Span<'_> {
+    fn span(&self, field: usize, words: Range<usize>, clock: &Clock, horizon: u64, reach: f64) -> Span<'_> {
         let since = if self.restarted >> field & 1 != 0 { self.continuous_since } else { 0 };
-        let mut earlier = self.history.iter().rev();
-        let (mut at, mut to) = (self.pace.render_tick(clock), (self.tick, &self.state.words[..]));
+        let mut earlier = self.history.of_field(words.clone(), &self.state.words);
+        let (mut at, mut to) = (self.pace.render_tick(clock), (self.tick, &self.state.words[words]));
         let span = |from: (u64, _), to: (u64, _), at: f64| Span {
             from: from.1,
             to: to.1,
@@ -76,20 +77,20 @@ impl Held {
                 && self.tick > since
                 && self.confirmed(horizon) == self.tick
                 && clock.may_have_missed(self.tick, self.tick + self.pace.period());
-            if let Some((tick, words)) = earlier.next().filter(|_| is_missing_an_update) {
+            if let Some(from) = earlier.next().filter(|_| is_missing_an_update) {
                 // The actor goes on, waits and comes back, each for as long, so that a wrong guess does not last.
                 let overdue = at - self.tick as f64;
                 at = self.tick as f64 + overdue.min(3.0 * reach - overdue).clamp(0.0, reach);
-                return span((*tick, &words[..]), to, at);
+                return span(from, to, at);
             }
         } else {
-            for (tick, words) in earlier {
+            for from in earlier {
                 if to.0 <= since {
                     break;
-                } else if *tick as f64 <= at {
-                    return span((*tick, &words[..]), to, at);
+                } else if from.0 as f64 <= at {
+                    return span(from, to, at);
                 }
-                to = (*tick, words);
+                to = from;
             }
         }
         Span { from: to.1, to: to.1, fraction: 0.0 }

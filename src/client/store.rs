@@ -9,7 +9,9 @@ use super::clock::Clock;
 use super::events::{ClientEvent, Remains};
 use super::held::Held;
 use super::queue::{Events, Queued};
+use super::references::References;
 use super::view::Replica;
+use crate::codec::new_values::NewValues;
 use crate::ids::ActorId;
 use crate::map::{Map, MapEntry};
 use crate::schema::Schema;
@@ -19,14 +21,12 @@ pub(super) struct Store {
     pub(super) schema: Schema,
     pub(super) map: Option<Map>,
     /// A removed actor keeps its place until its removal is polled, so that earlier events can still read it.
-    places: Vec<Option<Held>>,
-    free: Vec<u32>,
+    pub(super) places: Places,
     pub(super) by_id: FxHashMap<ActorId, u32>,
     /// The place that each channel is bound to.
     pub(super) channels: Vec<Option<u32>>,
     removed_from_map: FxHashSet<ActorId>,
-    /// For each actor that is referred to, the places of those that refer to it.
-    referrers: FxHashMap<ActorId, Vec<u32>>,
+    pub(super) references: References,
     /// The actors whose link to a parent is put off, each with that parent and whether it is attached.
     pub(super) deferred_links: BTreeMap<ActorId, (ActorId, bool)>,
     pub(super) events: Events,
@@ -37,7 +37,43 @@ pub(super) struct Store {
     pub(super) clock: Clock,
     pub(super) is_playing: bool,
     pub(super) history_ticks: u64,
+    /// The values being applied, and room for an earlier state's words.
+    pub(super) new_values: NewValues,
     pub(super) words: Vec<u32>,
+}
+
+/// The held actors, each at a number that stays its own.
+#[derive(Default)]
+pub(super) struct Places {
+    held: Vec<Option<Held>>,
+    free: Vec<u32>,
+}
+
+impl Places {
+    #[inline]
+    pub(super) fn at(&self, place: u32) -> &Held {
+        self.held[place as usize].as_ref().expect("a place is freed only after every use of it")
+    }
+
+    #[inline]
+    pub(super) fn at_mut(&mut self, place: u32) -> &mut Held {
+        self.held[place as usize].as_mut().expect("a place is freed only after every use of it")
+    }
+
+    fn insert(&mut self, held: Held) -> u32 {
+        let place = self.free.pop().unwrap_or_else(|| {
+            self.held.push(None);
+            self.held.len() as u32 - 1
+        });
+        self.held[place as usize] = Some(held);
+        place
+    }
+
+    fn take(&mut self, place: u32) -> Option<Held> {
+        let held = self.held[place as usize].take()?;
+        self.free.push(place);
+        Some(held)
+    }
 }
 
 impl Store {
@@ -45,12 +81,11 @@ impl Store {
         Self {
             schema,
             map,
-            places: Vec::new(),
-            free: Vec::new(),
+            places: Places::default(),
             by_id: FxHashMap::default(),
             channels: Vec::new(),
             removed_from_map: FxHashSet::default(),
-            referrers: FxHashMap::default(),
+            references: References::default(),
             deferred_links: BTreeMap::new(),
             events: Events::default(),
             in_focus: None,
@@ -58,23 +93,19 @@ impl Store {
             clock: Clock::default(),
             is_playing: false,
             history_ticks: history_ticks.into(),
+            new_values: NewValues::default(),
             words: Vec::new(),
         }
     }
 
     #[inline]
     pub(super) fn at(&self, place: u32) -> &Held {
-        self.places[place as usize].as_ref().expect("a place is freed only after every use of it")
+        self.places.at(place)
     }
 
     #[inline]
     pub(super) fn at_mut(&mut self, place: u32) -> &mut Held {
-        self.places[place as usize].as_mut().expect("a place is freed only after every use of it")
-    }
-
-    #[inline]
-    pub(super) fn at_mut_with_clock(&mut self, place: u32) -> (&mut Held, &Clock) {
-        (self.places[place as usize].as_mut().expect("a place is freed only after every use of it"), &self.clock)
+        self.places.at_mut(place)
     }
 
     fn map_entry(&self, id: ActorId) -> Option<(&Map, &MapEntry)> {
@@ -133,19 +164,15 @@ impl Store {
         }
         let (map, entry) = self.map_entry(id)?;
         let class = Arc::clone(&self.schema.class_table()[entry.class.index()]);
-        let place = self.insert(Held { is_from_map: true, ..Held::new(id, class, map.state(entry)) });
-        self.index_references(place);
-        Some(place)
+        Some(self.insert(Held { is_from_map: true, ..Held::new(id, class, map.state(entry)) }))
     }
 
     pub(super) fn insert(&mut self, mut held: Held) -> u32 {
         held.is_from_map |= self.removed_from_map.remove(&held.id);
-        let place = self.free.pop().unwrap_or_else(|| {
-            self.places.push(None);
-            self.places.len() as u32 - 1
-        });
+        let place = self.places.insert(held);
+        let held = self.places.at(place);
         self.by_id.insert(held.id, place);
-        self.places[place as usize] = Some(held);
+        self.references.add_actor(place, held.state.view(&held.class, 0));
         place
     }
 
@@ -179,37 +206,12 @@ impl Store {
         tick: u64,
         event: fn(super::events::Notice, ActorId) -> ClientEvent,
     ) {
-        for place in self.referrers.get(&target).cloned().unwrap_or_default() {
-            if self.at(place).id != target {
-                self.announce(place, tick, |notice| event(notice, target));
+        for place in self.references.holders(target) {
+            let holder = self.places.at(place);
+            if holder.id != target {
+                self.events.push(Queued::About(place, event(holder.notice(tick), target)), 0);
             }
         }
-    }
-
-    pub(super) fn index_references(&mut self, place: u32) {
-        let (held, mut targets) = (self.at(place), Vec::new());
-        let state = held.state.view(&held.class, 0);
-        for (index, field) in held.class.fields_in(held.class.references) {
-            field.kind.walk(&mut &*state.words_of(index), &mut |id| targets.push(id));
-        }
-        targets.sort_unstable();
-        targets.dedup();
-        self.set_references(place, targets);
-    }
-
-    fn set_references(&mut self, place: u32, targets: Vec<ActorId>) {
-        let former = std::mem::take(&mut self.at_mut(place).references);
-        for target in former.iter().filter(|target| targets.binary_search(target).is_err()) {
-            let referrers = self.referrers.entry(*target).or_default();
-            referrers.retain(|&other| other != place);
-            if referrers.is_empty() {
-                self.referrers.remove(target);
-            }
-        }
-        for target in targets.iter().filter(|target| former.binary_search(target).is_err()) {
-            self.referrers.entry(*target).or_default().push(place);
-        }
-        self.at_mut(place).references = targets;
     }
 
     pub(super) fn unbind(&mut self, place: u32) {
@@ -223,8 +225,9 @@ impl Store {
         let mut next = Some((place, reason, tick));
         while let Some((place, reason, tick)) = next {
             self.unbind(place);
-            self.set_references(place, Vec::new());
-            let Held { id, is_from_map, header, .. } = *self.at(place);
+            let held = self.places.at(place);
+            self.references.remove_actor(place, held.state.view(&held.class, 0));
+            let Held { id, is_from_map, header, .. } = *held;
             self.by_id.remove(&id);
             self.deferred_links.remove(&id);
             if is_from_map {
@@ -255,7 +258,7 @@ impl Store {
 
     /// Removes every actor that has a place, children first. The map's are then as they were loaded.
     pub(super) fn clear(&mut self, tick: u64, keeps_map: bool) {
-        self.referrers.clear();
+        self.references = References::default();
         for place in self.places_in_order() {
             self.at_mut(place).leaving = Some((RemoveReason::Destroyed, tick));
         }
@@ -285,8 +288,7 @@ impl Store {
                 event
             }
             Queued::Removal(place, reason, tick) => {
-                let held = self.places[place as usize].take()?;
-                self.free.push(place);
+                let held = self.places.take(place)?;
                 ClientEvent::Removed(held.notice(tick), reason, Remains(Box::new(held)))
             }
         })

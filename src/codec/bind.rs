@@ -70,7 +70,7 @@ impl Bind {
         }
     }
 
-    /// Reads all but the values, which [`read_fields`](super::update::read_fields) reads.
+    /// Reads all but the values, which [`NewValues::read`](super::new_values::NewValues::read) reads.
     pub(crate) fn decode<'a>(schema: &'a Schema, input: &mut BitReader) -> Decoded<(Self, &'a Arc<Class>)> {
         let id = ActorId(input.read_sized()?);
         let class = schema.class_table().get(input.read_golomb(1)? as usize);

@@ -1,5 +1,7 @@
 //! A list or a map, written as its edits since a tick.
 
+use std::sync::Arc;
+
 use super::value;
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded, unzigzag, zigzag};
 use crate::error::DatagramError;
@@ -25,7 +27,7 @@ pub(super) fn write(collection: &Collection, kind: &Kind, since: Option<u64>, ou
 }
 
 /// `collection` with the edits that `input` holds.
-pub(super) fn read(collection: &Collection, kind: &Kind, input: &mut BitReader) -> Decoded<Collection> {
+pub(super) fn read(collection: &Arc<Collection>, kind: &Kind, input: &mut BitReader) -> Decoded<Arc<Collection>> {
     let (key_kind, value_kind, max_len) = parts(kind);
     let mut previous = ORIGIN;
     let is_edit = input.read_bool()?;
@@ -45,7 +47,7 @@ pub(super) fn read(collection: &Collection, kind: &Kind, input: &mut BitReader) 
     if edited.len() > max_len {
         return Err(DatagramError::Malformed("a length is over max_len"));
     }
-    Ok(edited)
+    Ok(if edited.set_since(None).eq(collection.set_since(None)) { Arc::clone(collection) } else { Arc::new(edited) })
 }
 
 /// A list's key goes as its step from the one before: one bit for the usual step.

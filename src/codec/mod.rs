@@ -7,6 +7,7 @@ pub(crate) mod cache;
 mod collection;
 mod difference;
 pub(crate) mod encoder;
+pub(crate) mod new_values;
 mod number;
 pub(crate) mod short_update;
 pub(crate) mod update;

@@ -1,12 +1,10 @@
 //! The body of an update: a mask of properties, then their values.
 
-use std::sync::Arc;
-
 use super::{collection, difference, value};
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded, low_bits};
 use crate::error::{Error, Result};
 use crate::schema::class::{Class, Field, Storage};
-use crate::schema::state::{State, StateView, Stored};
+use crate::schema::state::{StateView, Stored};
 use crate::schema::{BUNCH_SLACK, MAX_BUNCH_BYTES};
 
 /// A mask over more fields than this has a bit for each group of them, and leaves out the empty groups.
@@ -59,52 +57,6 @@ pub(crate) fn write_update(state: &StateView, mask: u64, since: u64, base: Optio
             _ => write_whole(state, field, Some(since), out),
         }
     }
-}
-
-/// Reads an update onto `state`, and returns the fields that it held.
-#[inline]
-pub(crate) fn read_update(
-    class: &Class,
-    base: Option<&[u32]>,
-    input: &mut BitReader,
-    state: &mut State,
-    scratch: &mut Vec<u32>,
-) -> Decoded<u64> {
-    let mask = read_mask(class.fields.len(), input)?;
-    read_fields(class, mask, base, input, state, scratch).map(|()| mask)
-}
-
-#[inline]
-pub(crate) fn read_fields(
-    class: &Class,
-    mask: u64,
-    base: Option<&[u32]>,
-    input: &mut BitReader,
-    state: &mut State,
-    scratch: &mut Vec<u32>,
-) -> Decoded<()> {
-    for (_, field) in class.fields_in(mask) {
-        scratch.clear();
-        match &field.storage {
-            Storage::Inline(range) => {
-                match base {
-                    Some(base) => difference::read(&field.kind, &base[range.clone()], input, scratch)?,
-                    None => value::read(&field.kind, input, scratch)?,
-                }
-                state.words[range.clone()].iter_mut().zip(&*scratch).for_each(|(old, new)| *old = *new);
-            }
-            Storage::Heap(index) => match &mut state.heap[*index] {
-                Stored::Whole(whole) => {
-                    value::read(&field.kind, input, scratch)?;
-                    *whole = scratch.as_slice().into();
-                }
-                Stored::Collection(collection) => {
-                    *collection = Arc::new(collection::read(collection, &field.kind, input)?)
-                }
-            },
-        }
-    }
-    Ok(())
 }
 
 /// Reads past one value, and keeps nothing.

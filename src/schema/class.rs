@@ -240,6 +240,15 @@ impl Class {
         ones(mask).map(|index| (index, &self.fields[index]))
     }
 
+    /// Where each field of `mask` that lies inline is among an actor's words.
+    #[inline]
+    pub(crate) fn inline_ranges(&self, mask: u64) -> impl Iterator<Item = Range<usize>> {
+        self.fields_in(mask).filter_map(|(_, field)| match &field.storage {
+            Storage::Inline(range) => Some(range.clone()),
+            Storage::Heap(_) => None,
+        })
+    }
+
     pub(crate) fn fingerprint(&self, numbers: &mut Vec<u64>) {
         numbers.push(self.fields.len() as u64);
         for field in &self.fields {

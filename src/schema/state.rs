@@ -46,9 +46,19 @@ impl Stored {
 
     pub(crate) fn holds_the_same(&self, other: &Self, kind: &Kind) -> bool {
         match (self, other) {
-            (Self::Whole(a), Self::Whole(b)) => a == b,
+            (Self::Whole(a), Self::Whole(b)) => Arc::ptr_eq(a, b) || a == b,
             (Self::Collection(a), Self::Collection(b)) => a.holds_the_same(b, kind),
             _ => false,
+        }
+    }
+
+    /// About how much memory it takes that it does not share with another value of its field.
+    pub(crate) fn bytes_not_in(&self, other: &Self) -> usize {
+        match (self, other) {
+            (Self::Whole(own), Self::Whole(other)) if Arc::ptr_eq(own, other) => 0,
+            (Self::Collection(own), Self::Collection(other)) if Arc::ptr_eq(own, other) => 0,
+            (Self::Whole(own), _) => shared_bytes(own),
+            (Self::Collection(own), _) => shared_bytes(own) + own.heap_bytes(),
         }
     }
 
@@ -83,27 +93,11 @@ impl State {
         }
     }
 
-    #[inline]
-    pub(crate) fn spilled_bytes(&self) -> usize {
-        if self.words.spilled() { self.words.capacity() * 4 } else { 0 }
-    }
-
-    /// The heap memory that each clone takes.
-    #[inline]
-    pub(crate) fn own_bytes(&self) -> usize {
-        self.spilled_bytes() + size_of_val(&*self.heap)
-    }
-
-    /// About how much memory its values take that it does not share with another state of its class.
-    #[inline]
+    /// About how much heap memory it takes that it does not share with another state of its class.
     pub(crate) fn bytes_not_in(&self, other: &Self) -> usize {
-        let bytes = self.heap.iter().zip(&other.heap).map(|pair| match pair {
-            (Stored::Whole(own), Stored::Whole(other)) if Arc::ptr_eq(own, other) => 0,
-            (Stored::Collection(own), Stored::Collection(other)) if Arc::ptr_eq(own, other) => 0,
-            (Stored::Whole(own), _) => shared_bytes(own),
-            (Stored::Collection(own), _) => shared_bytes(own) + own.heap_bytes(),
-        });
-        bytes.sum()
+        let spilled = if self.words.spilled() { self.words.capacity() * 4 } else { 0 };
+        let values = self.heap.iter().zip(&other.heap).map(|(own, other)| own.bytes_not_in(other));
+        spilled + size_of_val(&*self.heap) + values.sum::<usize>()
     }
 
     /// Puts the fields of `mask` back to their defaults.

@@ -42,7 +42,7 @@ fn assert_full_at_the_limit(mut step: impl FnMut(&mut Rig, &mut Actor, usize)) {
     rig.server.set_owner(actor, rig.connection(0)).unwrap();
     rig.settle();
 
-    let is_full = (0..2000).any(|count| {
+    let is_full = (0..40_000).any(|count| {
         step(&mut rig, &mut actor, count);
         rig.tick_server();
         let (now, peer, mut is_full) = (rig.now, &mut rig.peers[0], false);
