@@ -5,7 +5,7 @@ mod sink;
 mod writer;
 
 pub(crate) use reader::{BitReader, Decoded};
-pub(crate) use sink::{BitSink, Word};
+pub(crate) use sink::{BitSink, Staged};
 pub(crate) use writer::{BitWriter, Bounded};
 
 /// The most bits that one read or write moves, so that it fits a word at any bit offset.

@@ -47,17 +47,40 @@ impl BitSink for BitWriter {
     }
 }
 
-/// Bits that stay in a register. Past 64 of them only `len` is right.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Word {
-    pub(crate) bits: u64,
-    pub(crate) len: u32,
+/// Gathers bits in a register, and hands them to a writer only when they no longer fit.
+pub(crate) struct Staged<'a> {
+    bits: u64,
+    len: u32,
+    out: &'a mut BitWriter,
 }
 
-impl BitSink for Word {
+impl<'a> Staged<'a> {
+    #[inline(always)]
+    pub(crate) fn new(out: &'a mut BitWriter) -> Self {
+        Self { bits: 0, len: 0, out }
+    }
+
+    /// The bits and their count, if the writer still has only the `start` bits that it began with.
+    #[inline(always)]
+    pub(crate) fn whole_since(&self, start: usize) -> Option<(u64, u32)> {
+        (self.out.len() == start).then_some((self.bits, self.len))
+    }
+
+    /// The writer, with all the bits so far.
+    #[inline(always)]
+    pub(crate) fn flush(&mut self) -> &mut BitWriter {
+        self.out.write(std::mem::take(&mut self.bits), std::mem::take(&mut self.len));
+        self.out
+    }
+}
+
+impl BitSink for Staged<'_> {
     #[inline(always)]
     fn write(&mut self, value: u64, count: u32) {
-        self.bits |= value.wrapping_shl(self.len);
+        if self.len + count > MAX_STEP {
+            self.flush();
+        }
+        self.bits |= value << self.len;
         self.len += count;
     }
 }

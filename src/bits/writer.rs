@@ -16,9 +16,13 @@ impl BitWriter {
         self.len
     }
 
-    /// In bytes.
-    pub(crate) fn capacity(&self) -> usize {
-        self.buffer.capacity()
+    /// As [`clear`](Self::clear), and frees a buffer that a burst has left far larger than what it holds now.
+    pub(crate) fn clear_and_trim(&mut self) {
+        const KEPT_BYTES: usize = 64 << 10;
+        if self.buffer.len() > KEPT_BYTES + 8 * self.bytes().len() {
+            self.buffer = Vec::new();
+        }
+        self.clear();
     }
 
     #[inline]
@@ -38,6 +42,12 @@ impl BitWriter {
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.buffer[..self.len.div_ceil(8)]
+    }
+
+    /// The same with arbitrary bytes after it, so that a reader can load whole words.
+    #[inline]
+    pub(crate) fn padded_bytes(&self) -> &[u8] {
+        &self.buffer
     }
 
     #[inline]
@@ -105,12 +115,6 @@ impl BitWriter {
     pub(crate) fn align(&mut self) {
         self.truncate(self.len.div_ceil(8));
     }
-
-    /// The 56 bits from a byte on, of which any past the end are arbitrary.
-    #[inline]
-    pub(crate) fn peek(&self, byte: usize) -> u64 {
-        super::reader::load(&self.buffer[byte.min(self.buffer.len())..])
-    }
 }
 
 /// A writer that does not grow.
@@ -121,6 +125,23 @@ pub(crate) struct Bounded<'a> {
 }
 
 impl Bounded<'_> {
+    /// Whether writes of this many bits in all are sure to succeed.
+    #[inline(always)]
+    pub(crate) fn has_room(&self, bits: usize) -> bool {
+        (self.len + bits) / 8 + 8 <= self.buffer.len()
+    }
+
+    /// Copies the first `count` bits of `bytes`.
+    #[inline(always)]
+    pub(crate) fn write_bits(&mut self, mut bytes: &[u8], mut count: usize) -> Option<()> {
+        while count > MAX_STEP as usize {
+            self.write(super::reader::load(bytes) & low_bits(MAX_STEP), MAX_STEP)?;
+            bytes = bytes.get(MAX_STEP as usize / 8..)?;
+            count -= MAX_STEP as usize;
+        }
+        self.write(super::reader::load(bytes) & low_bits(count as u32), count as u32)
+    }
+
     /// As [`BitWriter::write`], but within eight bytes of its end it writes nothing, and gives `None`.
     #[inline(always)]
     pub(crate) fn write(&mut self, value: u64, count: u32) -> Option<()> {

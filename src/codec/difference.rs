@@ -120,18 +120,30 @@ impl Difference {
     /// Of three axes, one that did not move is left out: walkers rarely change height.
     #[inline(always)]
     pub(super) fn write_point(self, base: &[u32; 3], codes: &[u32; 3], out: &mut impl BitSink) {
-        let (x, y) = (self.between(base[0], codes[0]), self.between(base[1], codes[1]));
-        if base[2] == codes[2] {
-            let size = write_width(x | y, out);
-            out.write(x << 1, size + 1);
-            out.write(y, size);
-        } else {
-            let z = self.between(base[2], codes[2]);
-            let size = write_width(x | y | z, out);
-            out.write(x << 2 | if y == 0 { 0b01 } else { 0b11 }, size + 2);
-            out.write(y, if y == 0 { 0 } else { size });
-            out.write(z, size);
+        let [x, y, z] = [0, 1, 2].map(|axis| self.between(base[axis], codes[axis]));
+        // The usual point is one write.
+        if let Some(&code) = VECTOR_CODES.get(width(x | y | z) as usize) {
+            let size = VECTOR_WIDTHS[usize::from(code)];
+            let (axes, len) = match (y, z) {
+                (_, 0) => ((x | y << size) << 1, 2 * size + 1),
+                (0, _) => ((x | z << size) << 2 | 0b01, 2 * size + 2),
+                _ => ((x | (y | z << size) << size) << 2 | 0b11, 3 * size + 2),
+            };
+            return out.write(axes << 3 | u64::from(code), len + 3);
         }
+        let size = write_width(x | y | z, out);
+        let (still_axis, len) = if z == 0 {
+            (0, 1)
+        } else if y == 0 {
+            (0b01, 2)
+        } else {
+            (0b11, 2)
+        };
+        out.write(x << len | still_axis, size + len);
+        if y != 0 && z != 0 {
+            out.write(y, size);
+        }
+        out.write(if z == 0 { y } else { z }, size);
     }
 }
 

@@ -1,18 +1,15 @@
 //! Encodes on demand what the [cache](super::cache) lacks, once for all the connections of a worker to copy.
 
 use super::age::{AGES, Age};
-use crate::bits::{BitWriter, low_bits};
+use super::cache::UpdateCache;
+use super::code::{Buffer, Code, MAX_BUFFER_BYTES};
+use crate::bits::{BitWriter, Staged};
 use crate::ids::Row;
 
-/// The most bits that a code holds in itself.
-const MAX_INLINE_BITS: usize = 48;
 /// A megabyte: enough for a battle's every actor at every age, and no more than a core's own cache.
 const MAX_ENTRIES: usize = 1 << 16;
 const MIN_ENTRIES: usize = 1 << 8;
-/// Past this the shared bits are dropped, and encoded again as they are needed.
-const MAX_ARENA_BYTES: usize = 16 << 20;
-const KEPT_ARENA_BYTES: usize = 1 << 20;
-const EMPTY: (Key, Code) = (Key(u64::MAX), Code(0));
+const EMPTY: (Key, Code) = (Key(u64::MAX), Code::NONE);
 
 /// Names bits that are the same for every connection in a tick: a row, above what is sent of it.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,38 +33,13 @@ impl Key {
     }
 }
 
-/// A bunch's body. The low byte is its length if its bits are in the rest of the word. Otherwise the rest is its
-/// length and its offset in one of the encoder's buffers.
-#[derive(Clone, Copy)]
-pub(crate) struct Code(u64);
-
-impl Code {
-    const IN_ARENA: u64 = 0xfe;
-    const IN_SCRATCH: u64 = 0xff;
-
-    #[inline(always)]
-    pub(crate) fn from_bits(bits: u64, len: u32) -> Self {
-        Self(bits << 8 | u64::from(len))
-    }
-
-    #[inline(always)]
-    pub(crate) fn inline(self) -> Option<(u64, u32)> {
-        let len = self.0 as u8;
-        (usize::from(len) <= MAX_INLINE_BITS).then_some((self.0 >> 8, len.into()))
-    }
-
-    /// In bits.
-    #[inline(always)]
-    pub(crate) fn len(self) -> usize {
-        self.inline().map_or((self.0 >> 8 & low_bits(30)) as usize, |(_, len)| len as usize)
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Encoder {
     /// Each key has one entry that it can be in, and the last to come takes it.
     table: Vec<(Key, Code)>,
+    /// The shared bodies, and then the unshared ones of the connection at hand.
     arena: BitWriter,
+    shared_bytes: usize,
     scratch: BitWriter,
     misses: usize,
     /// How many updates were sent at each age.
@@ -80,20 +52,19 @@ impl Encoder {
         let entries = std::mem::take(&mut self.misses).clamp(MIN_ENTRIES, MAX_ENTRIES).next_power_of_two();
         self.table.clear();
         self.table.resize(entries, EMPTY);
-        // A burst of joins leaves the arena large.
-        if self.arena.capacity() > KEPT_ARENA_BYTES + 8 * self.arena.bytes().len() {
-            self.arena = BitWriter::default();
-        }
-        self.arena.clear();
+        self.arena.clear_and_trim();
+        self.scratch.clear_and_trim();
+        self.shared_bytes = 0;
     }
 
-    /// Makes earlier codes void.
+    /// Makes earlier codes void. A full arena is dropped, and its bits are encoded again as they are needed.
     #[inline]
     pub(crate) fn begin_connection(&mut self) {
-        if self.arena.len() > MAX_ARENA_BYTES * 8 {
+        if self.is_full() {
             self.table.fill(EMPTY);
-            self.arena.clear();
+            self.shared_bytes = 0;
         }
+        self.arena.truncate(self.shared_bytes);
     }
 
     #[inline(always)]
@@ -105,49 +76,58 @@ impl Encoder {
         std::mem::take(&mut self.demand)
     }
 
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.arena.len() > MAX_BUFFER_BYTES * 8
+    }
+
     /// The bits of a key, which `write` gives unless they are at hand.
     #[inline(always)]
-    pub(crate) fn shared(&mut self, key: Key, write: impl FnOnce(&mut BitWriter)) -> Code {
+    pub(crate) fn shared(&mut self, key: Key, write: impl FnOnce(&mut Staged)) -> Code {
         let index = key.hash() & (self.table.len() - 1);
         if self.table[index].0 == key {
             return self.table[index].1;
         }
-        let code = self.unshared(write);
-        self.keep(index, key, code)
-    }
-
-    #[inline(never)]
-    fn keep(&mut self, index: usize, key: Key, mut code: Code) -> Code {
         self.misses += 1;
-        if code.inline().is_none() {
-            if self.arena.len() > MAX_ARENA_BYTES * 8 {
-                return code;
-            }
-            code = Code((self.arena.bytes().len() as u64) << 38 | (code.len() as u64) << 8 | Code::IN_ARENA);
-            self.arena.write_bits(self.scratch.bytes(), self.scratch.len());
-            self.arena.align();
+        let code = self.unshared(write);
+        if self.lasts(code) {
+            self.table[index] = (key, code);
+            self.shared_bytes = self.arena.bytes().len();
         }
-        self.table[index] = (key, code);
         code
     }
 
-    /// The code lasts until the next one is made.
     #[inline(always)]
-    pub(crate) fn unshared(&mut self, write: impl FnOnce(&mut BitWriter)) -> Code {
+    pub(crate) fn unshared(&mut self, write: impl FnOnce(&mut Staged)) -> Code {
         self.scratch.clear();
-        write(&mut self.scratch);
-        match self.scratch.len() {
-            len @ ..=MAX_INLINE_BITS => Code::from_bits(self.scratch.peek(0) & low_bits(len as u32), len as u32),
-            len => Code((len as u64) << 8 | Code::IN_SCRATCH),
-        }
+        let (buffer, out) =
+            if self.is_full() { (Buffer::Scratch, &mut self.scratch) } else { (Buffer::Arena, &mut self.arena) };
+        Code::make(buffer, out, write)
+    }
+
+    /// Whether a code is good for the rest of this connection's turn. Otherwise the next one makes it void.
+    #[inline(always)]
+    pub(crate) fn lasts(&self, code: Code) -> bool {
+        code.location().0 != Buffer::Scratch
+    }
+
+    /// The bits of a code that is not inline, and arbitrary ones after them.
+    #[inline(always)]
+    pub(crate) fn body<'a>(&'a self, cache: &'a UpdateCache, code: Code) -> &'a [u8] {
+        let (buffer, offset) = code.location();
+        let buffer = match buffer {
+            Buffer::Cache(share) => cache.buffer(share),
+            Buffer::Arena => &self.arena,
+            Buffer::Scratch => &self.scratch,
+        };
+        &buffer.padded_bytes()[offset..]
     }
 
     #[inline]
-    pub(crate) fn put(&self, code: Code, out: &mut BitWriter) {
+    pub(crate) fn put(&self, cache: &UpdateCache, code: Code, out: &mut BitWriter) {
         match code.inline() {
             Some((bits, len)) => out.write(bits, len),
-            None if code.0 & 0xff == Code::IN_SCRATCH => out.write_bits(self.scratch.bytes(), code.len()),
-            None => out.write_bits(&self.arena.bytes()[(code.0 >> 38) as usize..], code.len()),
+            None => out.write_bits(self.body(cache, code), code.len()),
         }
     }
 }

@@ -4,11 +4,12 @@
 pub(crate) mod age;
 pub(crate) mod bind;
 pub(crate) mod cache;
+pub(crate) mod code;
 mod collection;
 mod difference;
 pub(crate) mod encoder;
+pub(crate) mod layout;
 pub(crate) mod new_values;
 mod number;
-pub(crate) mod short_update;
 pub(crate) mod update;
 pub(crate) mod value;

@@ -1,7 +1,8 @@
 //! The body of an update: a mask of properties, then their values.
 
+use super::layout::{Layout, Step};
 use super::{collection, difference, value};
-use crate::bits::{BitReader, BitSink, BitWriter, Decoded, low_bits};
+use crate::bits::{BitReader, BitSink, BitWriter, Decoded, Staged, low_bits, ones};
 use crate::error::{Error, Result};
 use crate::schema::class::{Class, Field, Storage};
 use crate::schema::state::{StateView, Stored};
@@ -47,15 +48,41 @@ pub(super) fn write_whole(state: &StateView, field: &Field, since: Option<u64>, 
 
 /// Writes the fields of `mask`, which changed after the tick `since`. `base` is the words at that tick, for differences.
 #[inline(always)]
-pub(crate) fn write_update(state: &StateView, mask: u64, since: u64, base: Option<&[u32]>, out: &mut BitWriter) {
-    write_mask(mask, state.class.fields.len(), out);
-    for (_, field) in state.class.fields_in(mask) {
-        match (&field.storage, base) {
-            (Storage::Inline(range), Some(base)) => {
-                difference::write(&field.kind, &base[range.clone()], &state.words[range.clone()], out);
+pub(crate) fn write_update(
+    (state, layout): (&StateView, &Layout),
+    mask: u64,
+    since: u64,
+    base: Option<&[u32]>,
+    out: &mut Staged,
+) {
+    let (steps, now) = (layout.steps(), state.words);
+    let point = |words: &[u32], at: u16| {
+        let axes = &words[usize::from(at)..usize::from(at) + 3];
+        [axes[0], axes[1], axes[2]]
+    };
+    write_mask(mask, steps.len(), out);
+    for field in ones(mask) {
+        match (steps[field], base) {
+            (Step::Number(at, number), Some(base)) => number.write(base[usize::from(at)], now[usize::from(at)], out),
+            (Step::Point(at, axis), Some(base)) => axis.write_point(&point(base, at), &point(now, at), out),
+            (Step::Rotation(at, axis), Some(base)) => {
+                out.write(now[usize::from(at)].into(), 2);
+                axis.write_point(&point(base, at + 1), &point(now, at + 1), out);
             }
-            _ => write_whole(state, field, Some(since), out),
+            (Step::Whole(at, bits), _) => out.write(now[usize::from(at)].into(), bits),
+            _ => write_field(state, field, since, base, out.flush()),
         }
+    }
+}
+
+#[inline(never)]
+fn write_field(state: &StateView, field: usize, since: u64, base: Option<&[u32]>, out: &mut BitWriter) {
+    let field = &state.class.fields[field];
+    match (&field.storage, base) {
+        (Storage::Inline(range), Some(base)) => {
+            difference::write(&field.kind, &base[range.clone()], &state.words[range.clone()], out);
+        }
+        _ => write_whole(state, field, Some(since), out),
     }
 }
 

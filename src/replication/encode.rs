@@ -3,38 +3,46 @@
 use super::Frame;
 use super::channels::{Block, Channel, Channels, Knowledge};
 use super::scope::Scope;
-use crate::bits::BitWriter;
+use crate::bits::{BitWriter, Staged};
 use crate::codec::age::Age;
 use crate::codec::bind::{ActorHeader, Bind};
-use crate::codec::cache::UpdateCache;
-use crate::codec::encoder::{Code, Encoder, Key};
+use crate::codec::cache::Share;
+use crate::codec::code::Code;
+use crate::codec::encoder::{Encoder, Key};
 use crate::codec::update::write_update;
 use crate::ids::{ChannelIndex, Row};
 use crate::wire::bunch::Close;
 use crate::world::World;
 
-/// Encodes this tick's public changes ahead, for the ages that the workers' encoders were last asked for most.
-pub(crate) fn fill_cache<'a>(cache: &mut UpdateCache, world: &World, encoders: impl Iterator<Item = &'a mut Encoder>) {
-    let changed = world.changes().public().rows();
-    cache.refill(changed, encoders, |age, mut table| {
-        let (mut rows, baseline) = (changed, world.tick().0 - age.index() as u64);
-        world.simd().run(
-            #[inline(always)]
-            move || {
-                while let Some(&first) = rows.first() {
-                    let class = world.class_of(first);
-                    let mut table = table.of_class(class);
-                    rows = world.visit_public_changes(
-                        class.id(),
-                        rows,
-                        baseline,
-                        #[inline(always)]
-                        |row, change| table.insert(row, &change, baseline),
-                    );
+/// Encodes some of this tick's public changes ahead.
+pub(crate) fn fill_share(world: &World, mut share: Share) {
+    world.simd().run(
+        #[inline(always)]
+        move || {
+            for &row in share.rows {
+                if share.is_full() {
+                    return;
                 }
-            },
-        );
-    });
+                let ((state, layout), recent) = (world.values(row), world.recent(row));
+                let mut fields = world.public_fields(row);
+                // From the oldest baseline on, so that each looks only at the fields that the one before has.
+                for &age in share.ages {
+                    let baseline = world.tick().0 - age.index() as u64;
+                    fields = recent.changed_since(fields, baseline);
+                    // A value on the heap may be very long, so it waits until a connection wants it.
+                    if fields & state.class.on_heap == 0 {
+                        let base = Some(recent.words_at(baseline));
+                        share.insert(
+                            row,
+                            age,
+                            #[inline(always)]
+                            |out| write_update((&state, layout), fields, baseline, base, out),
+                        );
+                    }
+                }
+            }
+        },
+    );
 }
 
 /// The body of a channel's update, and its age.
@@ -44,18 +52,19 @@ pub(super) fn update_of(frame: &Frame, scope: &Scope, channel: Channel<&Block>, 
     let code = if channel.is_private() {
         let live = scope.header(row, world.class_of(row)).audience.live;
         encoder.unshared(|out| write_changes(world, row, live, baseline, age, out))
-    } else if let Some((bits, len)) = frame.cache.at(age).get(row) {
-        Code::from_bits(bits, len)
     } else {
-        public_update(world, row, baseline, age, encoder)
+        match frame.cache.at(age).get(row) {
+            Code::NONE => public_update(world, row, baseline, age, encoder),
+            cached => cached,
+        }
     };
     (code, age)
 }
 
 /// The update that a stranger gets, when the cache lacks it.
 #[inline(always)]
-pub(super) fn public_update(world: &World, row: Row, baseline: u64, age: Age, encoder: &mut Encoder) -> Code {
-    let write = |out: &mut BitWriter| write_changes(world, row, world.public_fields(row), baseline, age, out);
+fn public_update(world: &World, row: Row, baseline: u64, age: Age, encoder: &mut Encoder) -> Code {
+    let write = |out: &mut Staged| write_changes(world, row, world.public_fields(row), baseline, age, out);
     match Key::update(row, world.tick().0 - baseline, age) {
         Some(key) => encoder.shared(key, write),
         None => encoder.unshared(write),
@@ -63,14 +72,14 @@ pub(super) fn public_update(world: &World, row: Row, baseline: u64, age: Age, en
 }
 
 #[inline(never)]
-fn write_changes(world: &World, row: Row, live: u64, baseline: u64, age: Age, out: &mut BitWriter) {
-    let base = (age != Age::WHOLE).then(|| world.words_at(row, baseline));
-    write_update(&world.state(row), world.changed_since(row, baseline) & live, baseline, base, out);
+fn write_changes(world: &World, row: Row, live: u64, baseline: u64, age: Age, out: &mut Staged) {
+    let (base, (state, layout)) = ((age != Age::WHOLE).then(|| world.words_at(row, baseline)), world.values(row));
+    write_update((&state, layout), world.changed_since(row, baseline) & live, baseline, base, out);
 }
 
 /// The body of a channel's bind.
 pub(super) fn bind_of(world: &World, scope: &Scope, channel: Channel<&Block>, encoder: &mut Encoder) -> Code {
-    let write = |out: &mut BitWriter| write_bind(world, scope, channel, out);
+    let write = |out: &mut Staged| write_bind(world, scope, channel, out.flush());
     if channel.client_may_lack_actor() && scope.shown(channel.row()).header.is_none() {
         encoder.shared(Key::plain_spawn(channel.row()), write)
     } else {

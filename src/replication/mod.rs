@@ -119,6 +119,7 @@ impl Replication {
             self.lifecycle(frame).apply(&changes.verdicts, left);
         }
         self.channels.mark_public_changes(frame, &self.scope);
+        self.channels.mark_private_changes(frame, &self.scope);
         for channel in offers.due.iter().filter_map(|&row| self.scope.slot(row).channel()) {
             self.channels.get_mut(channel).release();
         }
@@ -160,8 +161,8 @@ impl Replication {
         let was_saturated = self.scheduler.begin_tick();
         if due > 0 {
             scratch.encoder.begin_connection();
-            let mut picked = None;
-            if was_saturated || packer.link.budget.rate.is_some() {
+            let (mut picked, is_costed) = (None, was_saturated || packer.link.budget.rate.is_some());
+            if is_costed {
                 let room = Room { bits: share.state_bits(packer), is_datagram_open: packer.room() > 0 };
                 let (stages, bunch_room) = ((&self.scope, &self.channels, &self.pins), packer.link.bunch_room());
                 let mut costing = Costing::new(frame, stages, &mut scratch.encoder, &mut scratch.quotes, bunch_room);
@@ -169,7 +170,7 @@ impl Replication {
                     picked = Some(self.scheduler.pick(&mut self.channels, &mut costing, &mut scratch.pick, due, room));
                 }
             }
-            let update_bits = self.pack(frame, packer, scratch, picked.is_some());
+            let update_bits = self.pack(frame, packer, scratch, is_costed);
             self.scheduler.learn(picked.unwrap_or_default(), update_bits);
             if update_bits.is_some() && self.scheduler.is_saturated() {
                 self.top_up(frame, packer, scratch, share);
@@ -216,10 +217,10 @@ impl Replication {
 
     /// Returns the bits that the updates took, or `None` if it ran out of room.
     #[inline(always)]
-    fn pack(&mut self, frame: &Frame, packer: &mut Packer, scratch: &mut Scratch, is_picked: bool) -> Option<usize> {
+    fn pack(&mut self, frame: &Frame, packer: &mut Packer, scratch: &mut Scratch, is_costed: bool) -> Option<usize> {
         let Scratch { encoder, quotes, leftovers, message, .. } = scratch;
         let stages = (&self.scope, &mut self.channels, &self.pins);
-        let bits = StatePacker::new(frame, stages, packer, encoder, leftovers).pack(is_picked.then_some(quotes));
+        let bits = StatePacker::new(frame, stages, packer, encoder, leftovers).pack(is_costed.then_some(quotes));
         if bits.is_none() {
             self.scheduler.note_out_of_room();
         }

@@ -27,6 +27,8 @@ pub struct Class {
     pub(crate) public: Audience,
     /// Whether any connection's audience can differ from that.
     pub(crate) conditional: bool,
+    /// The fields that one actor can hide from everyone: those with a switch, and those of optional components.
+    pub(crate) withholdable: u64,
     pub(crate) all: u64,
     pub(crate) notify_always: u64,
     pub(crate) references: u64,
@@ -100,6 +102,7 @@ impl Class {
             position: None,
             public: Audience::default(),
             conditional: false,
+            withholdable: 0,
             all: 0,
             notify_always: 0,
             references: 0,
@@ -110,6 +113,7 @@ impl Class {
         built.map_err(|problem| Error::Invalid(format!("{name}: {problem}")))?;
         class.public = class.audience(Standing::default(), 0);
         class.conditional |= class.by_condition[Condition::Always as usize] != class.all;
+        class.withholdable = class.optional_fields() | class.by_condition[Condition::Switch as usize];
         Ok(class)
     }
 
@@ -209,8 +213,11 @@ impl Class {
     /// with each insertion.
     pub(crate) fn given_once(&self, to_owner: bool) -> u64 {
         let shared = if to_owner { 0 } else { self.by_condition[Condition::InitialOrOwner as usize] };
-        let optional = self.parts.iter().filter(|part| part.optional).fold(0, |mask, part| mask | part.mask());
-        (self.by_condition[Condition::InitialOnly as usize] | shared) & !optional
+        (self.by_condition[Condition::InitialOnly as usize] | shared) & !self.optional_fields()
+    }
+
+    fn optional_fields(&self) -> u64 {
+        self.parts.iter().filter(|part| part.optional).fold(0, |mask, part| mask | part.mask())
     }
 
     #[inline]

@@ -136,7 +136,7 @@ impl Server {
             unreleased: 0,
             events: VecDeque::new(),
             multicasts: Multicasts::default(),
-            cache: UpdateCache::new(&schema),
+            cache: UpdateCache::default(),
             is_playing: false,
             outbound: Outbound::new(config.outbound_shards),
             workers: Vec::new(),

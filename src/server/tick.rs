@@ -17,7 +17,7 @@ use crate::graph::view::Filter;
 use crate::ids::{ConnectionId, Time};
 use crate::outbound::{Outbound, Outbox};
 use crate::prefetch::{Upcoming, prefetch};
-use crate::replication::encode::fill_cache;
+use crate::replication::encode::fill_share;
 use crate::replication::ordering::mailbox::Multicasts;
 use crate::replication::{Frame, Limits};
 use crate::session::ack_inbox::AckInbox;
@@ -136,8 +136,19 @@ impl Server {
     }
 
     fn encode(&mut self) {
+        let (world, pool) = (&self.world, self.config.thread_pool.as_deref());
+        // As many as served the last tick, so that a small server never starts the global pool.
+        let threads = self.workers.len();
         let encoders = self.workers.iter_mut().map(|worker| &mut unlocked(worker).workspace.scratch.encoder);
-        fill_cache(&mut self.cache, &self.world, encoders);
+        let shares = self.cache.refill(world.changes().public().rows(), encoders, threads);
+        if shares.len() <= 1 {
+            return shares.for_each(|share| fill_share(world, share));
+        }
+        let fill = || shares.par_bridge().for_each(|share| fill_share(world, share));
+        match pool {
+            Some(pool) => pool.install(fill),
+            None => fill(),
+        }
     }
 
     fn serve(&mut self, context: &(dyn Any + Sync)) {

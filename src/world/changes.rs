@@ -60,6 +60,7 @@ pub(crate) struct ChangeSet {
     carriers_moved: bool,
     links_changed: bool,
     public: PublicChanges,
+    private: RowSet,
     to_review: RowSet,
     /// Despawned since the last tick. They are offered once more.
     dying: Vec<Row>,
@@ -76,6 +77,12 @@ impl ChangeSet {
     #[inline]
     pub(crate) fn public(&self) -> &PublicChanges {
         &self.public
+    }
+
+    /// Awake actors of which only this happened: a property changed that strangers do not see.
+    #[inline]
+    pub(crate) fn private(&self) -> &RowSet {
+        &self.private
     }
 
     /// Actors to which anything else happened, and which each holder must look at.
@@ -175,8 +182,8 @@ impl ChangeSet {
         }
     }
 
-    /// Sorts the changed actors into the public changes and those to review. The same pass copies the written ones
-    /// into the history, while their records are in the cache.
+    /// Sorts the changed actors into public changes, private ones and those to review. The same pass copies the
+    /// written ones into the history, while their records are in the cache.
     pub(super) fn publish(
         &mut self,
         registry: &Registry,
@@ -198,12 +205,13 @@ impl ChangeSet {
             let (class, table) = (tables.class(id), tables.of(id));
             let (conditional, any_to_review) = (class.conditional, !self.to_review.rows.is_empty());
             for &row in run {
-                let public = || class.public.live & !links.of(registry, row).withheld();
-                if registry.is(row, Flags::SLEEPY)
-                    || any_to_review && self.to_review.contains(row)
-                    || conditional && table.changed_since(registry[row].values, tick - 1) & public() == 0
-                {
+                let withheld = || if class.withholdable == 0 { 0 } else { links.of(registry, row).withheld() };
+                let is_public =
+                    || table.any_changed_since(registry[row].values, class.public.live & !withheld(), tick - 1);
+                if registry.is(row, Flags::SLEEPY) || any_to_review && self.to_review.contains(row) {
                     self.to_review.insert(row);
+                } else if conditional && !is_public() {
+                    self.private.insert(row);
                 } else {
                     self.public.insert(row, locations.patch_of(row));
                 }
@@ -216,6 +224,7 @@ impl ChangeSet {
         self.marked.iter_mut().for_each(RowSet::clear);
         self.to_review.clear();
         self.public.clear();
+        self.private.clear();
         self.spawned.clear();
         // Loading a map spawns all of its actors in one tick.
         self.spawned.shrink_to(4096);

@@ -123,7 +123,7 @@ impl History {
     }
 
     #[inline]
-    pub(super) fn frame(&self, tick: u64) -> &[u32] {
+    fn frame(&self, tick: u64) -> &[u32] {
         &self.frames[frame_of(tick)]
     }
 
@@ -133,7 +133,7 @@ impl History {
     }
 
     /// An actor's words at a tick that is at most [`MAX_AGE`] old, or `None` if they are the present ones.
-    #[inline]
+    #[inline(always)]
     pub(super) fn words_at(&self, past: Past, warmed: u64, tick: u64) -> Option<&[u32]> {
         let (words, index) = match past.hot() {
             Some(hot) => (self.frame(tick.max(warmed - 1)), hot),

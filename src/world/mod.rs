@@ -34,11 +34,11 @@ use self::map_actors::MapActors;
 use self::observers::{Observers, Preference};
 pub(crate) use self::record::Flags;
 use self::registry::Registry;
-use self::tables::Tables;
+use self::tables::{Recent, Tables};
 use self::viewer::Viewer;
-use crate::codec::short_update::Change;
+use crate::codec::layout::Layout;
 use crate::error::Result;
-use crate::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, Row, SpaceId};
+use crate::ids::{Actor, ActorId, ConnectionId, GroupId, LevelId, Row, SpaceId};
 use crate::map::Map;
 use crate::prefetch::prefetch_element;
 use crate::schema::Schema;
@@ -231,28 +231,27 @@ impl World {
     /// The fields whose changes a stranger is sent.
     #[inline]
     pub(crate) fn public_fields(&self, row: Row) -> u64 {
-        self.class_of(row).public.live & !self.extra(row).withheld()
+        let class = self.class_of(row);
+        if class.withholdable == 0 { class.public.live } else { class.public.live & !self.extra(row).withheld() }
     }
 
-    /// Gives the leading rows that are of one class, each with what a stranger lacks of it since a recent tick.
-    /// The rows must have been written in this tick. Returns the others.
+    /// Whether any of these fields changed after `tick`.
+    #[inline]
+    pub(crate) fn any_changed_since(&self, row: Row, fields: u64, tick: u64) -> bool {
+        self.tables.of(self.registry[row].class).any_changed_since(self.registry[row].values, fields, tick)
+    }
+
+    /// What an update is written from. An audience never holds an absent field, so the state does not mark those.
     #[inline(always)]
-    pub(crate) fn visit_public_changes<'a>(
-        &self,
-        id: ClassId,
-        mut rows: &'a [Row],
-        tick: u64,
-        mut visit: impl FnMut(Row, Change),
-    ) -> &'a [Row] {
-        let (live, change_of) = (self.tables.class(id).public.live, self.tables.of(id).changes_since(tick));
-        while let Some((&row, rest)) = rows.split_first()
-            && self.registry[row].class == id
-        {
-            let live = if self.is_plain(row) { live } else { live & !self.extra(row).withheld() };
-            visit(row, change_of(self.registry[row].values, live));
-            rows = rest;
-        }
-        rows
+    pub(crate) fn values(&self, row: Row) -> (StateView<'_>, &Layout) {
+        let record = &self.registry[row];
+        (self.tables.state(record, 0), self.tables.of(record.class).layout())
+    }
+
+    /// For an actor that was written in this tick.
+    #[inline(always)]
+    pub(crate) fn recent(&self, row: Row) -> Recent<'_> {
+        self.tables.of(self.registry[row].class).recent(self.registry[row].values)
     }
 
     /// Fetches what deciding on an actor reads. One that comes or goes is seldom in the cache.

@@ -6,8 +6,9 @@ use super::NONE;
 use super::history::{History, Past};
 use super::record::Record;
 use super::registry::Registry;
+use crate::bits::ones;
 use crate::codec::age::MAX_AGE;
-use crate::codec::short_update::Change;
+use crate::codec::layout::Layout;
 use crate::growth::reserve_for;
 use crate::ids::{ClassId, Row};
 use crate::prefetch::prefetch_element;
@@ -39,6 +40,7 @@ pub(super) struct Tables {
 }
 
 pub(super) struct Table {
+    layout: Layout,
     word_count: usize,
     heap_count: usize,
     field_count: usize,
@@ -159,7 +161,23 @@ impl Table {
         let (word_count, heap_count) = (class.defaults.words.len(), class.defaults.heap.len());
         let (field_count, history) = (class.fields.len(), History::new(word_count));
         let (rows, words, heap, stamps, free_stamps) = Default::default();
-        Self { word_count, heap_count, field_count, rows, words, heap, stamps, free_stamps, history }
+        Self {
+            layout: Layout::new(class),
+            word_count,
+            heap_count,
+            field_count,
+            rows,
+            words,
+            heap,
+            stamps,
+            free_stamps,
+            history,
+        }
+    }
+
+    #[inline]
+    pub(super) fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     pub(super) fn rows(&self) -> &[Row] {
@@ -230,6 +248,12 @@ impl Table {
         ticks.iter().rev().fold(0, |mask, &changed| mask << 1 | u64::from(changed > tick))
     }
 
+    /// Whether any of these fields changed after `tick`.
+    #[inline]
+    pub(super) fn any_changed_since(&self, key: ValuesKey, fields: u64, tick: u64) -> bool {
+        key.stamps != NONE && ones(fields).any(|field| self.stamps[key.stamps as usize + 1 + field] > tick)
+    }
+
     /// Keeps the past of an actor that is not hot, before a write to it in `tick`.
     #[cold]
     fn keep_past(&mut self, key: &mut ValuesKey, tick: u64) {
@@ -275,18 +299,32 @@ impl Table {
         self.history.words_at(key.past, self.stamps[key.stamps as usize], tick).unwrap_or_else(|| self.words_of(key))
     }
 
-    /// Gives what changed since a recent tick in any actor that has stamps, with that tick's frame kept at hand.
+    /// For an actor that was written in this tick.
     #[inline(always)]
-    pub(super) fn changes_since<'a>(&'a self, tick: u64) -> impl Fn(ValuesKey, u64) -> Change<'a> {
-        let frame = self.history.frame(tick);
-        #[inline(always)]
-        move |key, live| {
-            let (warmed, stamps) = (self.stamps[key.stamps as usize], &self.stamps[key.stamps as usize + 1..]);
-            let base = match key.past.hot() {
-                Some(hot) if warmed <= tick => &frame[hot * self.word_count..],
-                _ => self.words_at(key, tick),
-            };
-            Change { live, stamps, base, now: &self.words[key.index as usize * self.word_count..] }
-        }
+    pub(super) fn recent(&self, key: ValuesKey) -> Recent<'_> {
+        let run = &self.stamps[key.stamps as usize..][..1 + self.field_count];
+        Recent { table: self, past: key.past, warmed: run[0], stamps: &run[1..], now: self.words_of(key) }
+    }
+}
+
+/// One actor's last ticks, for encoding against several of them.
+pub(crate) struct Recent<'a> {
+    table: &'a Table,
+    past: Past,
+    warmed: u64,
+    stamps: &'a [u64],
+    now: &'a [u32],
+}
+
+impl<'a> Recent<'a> {
+    /// Those of `fields` that changed after `tick`.
+    #[inline(always)]
+    pub(crate) fn changed_since(&self, fields: u64, tick: u64) -> u64 {
+        ones(fields).fold(0, |changed, field| changed | u64::from(self.stamps[field] > tick) << field)
+    }
+
+    #[inline(always)]
+    pub(crate) fn words_at(&self, tick: u64) -> &'a [u32] {
+        self.table.history.words_at(self.past, self.warmed, tick).unwrap_or(self.now)
     }
 }

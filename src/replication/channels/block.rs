@@ -194,11 +194,10 @@ impl Block {
         if has_bit(self.at_base, lane) { self.base_tick } else { self.columns.baselines[lane] }
     }
 
-    /// The same for a loop over lanes whose baselines cannot be predicted.
+    /// The same for a shareable channel that is not [in step](Self::in_step).
     #[inline(always)]
-    pub(crate) fn baselines(&self) -> impl Fn(usize) -> u64 {
-        let (at_base, base_tick, own) = (self.at_base, self.base_tick, &self.columns.baselines);
-        move |lane| std::hint::select_unpredictable(has_bit(at_base, lane), base_tick, own[lane])
+    pub(crate) fn own_baseline(&self, lane: usize) -> u64 {
+        self.columns.baselines[lane]
     }
 
     /// The public channels that differences can be taken for from one tick, and that tick.

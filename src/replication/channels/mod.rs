@@ -65,6 +65,8 @@ pub(crate) struct Channels {
     moving: BlockSet,
     /// Every block that is not quiet. Borrowing one to change it puts it here.
     busy: BlockSet,
+    /// Every block that has a private channel.
+    private: BlockSet,
     /// Covers the patch of every still channel's actor.
     footprint: Footprint,
     /// By block, as far as any needs them.
@@ -81,6 +83,7 @@ impl Default for Channels {
             first_with_room: [0; 2],
             moving: BlockSet(1),
             busy: BlockSet::default(),
+            private: BlockSet::default(),
             footprint: Footprint::default(),
             timers: Vec::new(),
             first: Block::new(true),
@@ -176,6 +179,20 @@ impl Channels {
         }
     }
 
+    /// The same for the changes that strangers do not see, which concern only the private channels.
+    #[inline]
+    pub(crate) fn mark_private_changes(&mut self, frame: &Frame, scope: &Scope) {
+        let changed = frame.world.changes().private();
+        if changed.rows().is_empty() {
+            return;
+        }
+        for index in self.private.below(self.block_count()) {
+            let block = &self[index];
+            let hits = ones(block.private() & block.clean()).filter(|&lane| changed.contains(block.rows()[lane]));
+            self.mark_hits(frame, scope, index, hits.fold(0, |hits, lane| hits | 1 << lane));
+        }
+    }
+
     #[inline(always)]
     fn mark_hits(&mut self, frame: &Frame, scope: &Scope, index: usize, mut hits: u64) {
         if hits == 0 {
@@ -217,6 +234,9 @@ impl Channels {
     pub(crate) fn set_traits(&mut self, channel: ChannelIndex, traits: &Traits) {
         if traits.is_throttled && !self.get(channel).is_throttled() {
             self.timers(channel.block()).last_sent[channel.lane()] = None;
+        }
+        if traits.is_private {
+            self.private.insert(channel.block());
         }
         self.get_mut(channel).set_traits(traits);
     }
@@ -335,6 +355,7 @@ impl Channels {
                 !block.is_moving() || block.open() == 0 || is_in(self.moving),
                 "every tick looks at a moving block"
             );
+            assert!(block.private() == 0 || is_in(self.private), "a block with a private channel is listed");
             for lane in ones(block.open()) {
                 let (slot, channel) = (scope.slot(block.rows()[lane]), ChannelIndex::at(index, lane));
                 assert!(slot.channel() == Some(channel), "an open channel is in its actor's slot");

@@ -1,17 +1,22 @@
-//! The hottest loops: they copy short, shared updates into the open datagram.
+//! The hottest loops: they copy encoded updates into the open datagram.
 
 use crate::bits::{BitWriter, Bounded, MAX_STEP, width};
 use crate::codec::age::Age;
-use crate::codec::cache::{Codes, MAX_CACHED_BITS};
+use crate::codec::cache::{Codes, UpdateCache};
+use crate::codec::code::Code;
 use crate::codec::encoder::Encoder;
 use crate::ids::{ChannelIndex, Row};
 use crate::replication::Frame;
 use crate::replication::channels::{Block, Channel, LANES, has_bit};
-use crate::replication::encode::public_update;
+use crate::replication::encode::update_of;
 use crate::replication::scheduler::Quotes;
+use crate::replication::scope::Scope;
 use crate::wire::bunch::{AGE_BITS, MAX_SHORT_GAP_BITS, age_code, gap_code, short_gap_code};
 
-const _: () = assert!(MAX_CACHED_BITS + MAX_SHORT_GAP_BITS <= MAX_STEP);
+/// Half of the smallest datagram. A longer update may be too large for one, which these loops do not check.
+pub(super) const MAX_COPIED_BITS: usize = 1024;
+/// With a gap of under 64 channels, an update this short is one write.
+const MAX_SHORT_BITS: u32 = MAX_STEP - MAX_SHORT_GAP_BITS;
 
 /// The updates of one block that are still to go, and the frame of the datagram that they go in.
 #[derive(Clone, Copy)]
@@ -31,13 +36,13 @@ pub(in crate::replication) fn prefetch_updates(frame: &Frame, first: &Block) {
 }
 
 impl Run {
-    /// Goes on until an update is private or long, or the datagram is nearly full.
+    /// Goes on until an update is very long, or the datagram is nearly full.
     #[inline]
     pub(super) fn copy(
         &mut self,
         block: &Block,
         index: usize,
-        frame: &Frame,
+        (frame, scope): (&Frame, &Scope),
         encoder: &mut Encoder,
         out: &mut BitWriter,
     ) {
@@ -45,11 +50,11 @@ impl Run {
             frame,
             out,
             #[inline(always)]
-            |run, out| run.copy_any(block, index, frame, encoder, out),
+            |run, out| run.copy_any(block, index, (frame, scope), encoder, out),
         );
     }
 
-    /// The same for updates that a pick has looked up. Their ages are mixed.
+    /// The same for updates that were looked up when they were costed. Their ages may be mixed.
     #[inline]
     pub(super) fn copy_quoted(
         &mut self,
@@ -67,12 +72,9 @@ impl Run {
                 // The first may have a long gap.
                 let first = run.left.trailing_zeros() as usize % LANES;
                 let (code, age) = quotes.get(first);
-                if code == 0 {
-                    return None;
-                }
-                run.put(ChannelIndex::at(index, first), age, (code >> 8, u32::from(code as u8)), out)?;
+                run.put(ChannelIndex::at(index, first), (code, age), (encoder, frame.cache), out)?;
                 let before = run.left;
-                (run.left, run.age) = copy_mixed(quotes, first + 1, before, age, out);
+                (run.left, run.age) = copy_quotes(quotes, first + 1, (before, age), (encoder, frame.cache), out);
                 run.cursor = run.cursor.max(ChannelIndex::at(index, width(before & !run.left) as usize).get());
                 // A sample is enough to tell which ages are wanted.
                 encoder.note_demand(age, 1 + (before & !run.left).count_ones());
@@ -98,18 +100,10 @@ impl Run {
         );
     }
 
-    /// Writes the update of the first lane that is left, if it is one write and fits.
+    /// Writes the update of the first lane that is left, if it fits.
     #[inline(always)]
-    fn put(&mut self, channel: ChannelIndex, age: Age, (bits, len): (u64, u32), out: &mut Bounded) -> Option<()> {
-        let (gap, gap_len) = gap_code(channel.get() - self.cursor);
-        // Under a tight budget, whether the age changes cannot be predicted.
-        let (switch, switch_len) =
-            std::hint::select_unpredictable(age == self.age, (0, 0), (age_code(age), AGE_BITS as u32));
-        let total = switch_len + gap_len + len;
-        if total > MAX_STEP {
-            return None;
-        }
-        out.write(switch | (gap | bits << gap_len) << switch_len, total)?;
+    fn put(&mut self, channel: ChannelIndex, (code, age): (Code, Age), from: Bodies, out: &mut Bounded) -> Option<()> {
+        put_update(with_age(gap_code(channel.get() - self.cursor), age, self.age), code, from, out)?;
         self.cursor = channel.get() + 1;
         self.age = age;
         self.left &= self.left - 1;
@@ -121,31 +115,22 @@ impl Run {
         &mut self,
         block: &Block,
         index: usize,
-        frame: &Frame,
+        (frame, scope): (&Frame, &Scope),
         encoder: &mut Encoder,
         out: &mut Bounded,
     ) -> Option<()> {
-        let (tick, cache, (in_step, _)) = (frame.tick, frame.cache, block.in_step());
+        let (cache, (in_step, _)) = (frame.cache, block.in_step());
         while self.left != 0 {
             let lane = self.left.trailing_zeros() as usize % LANES;
-            let channel = Channel::new(block, lane);
-            if channel.is_private() {
-                return None;
-            }
-            let (row, age) = (channel.row(), channel.age(tick));
-            let codes = cache.at(age);
-            let code = match codes.get(row) {
-                Some(code) => code,
-                None => public_update(frame.world, row, channel.baseline(), age, encoder).inline()?,
-            };
-            self.put(ChannelIndex::at(index, lane), age, code, out)?;
+            let (code, age) = update_of(frame, scope, Channel::new(block, lane), encoder);
+            self.put(ChannelIndex::at(index, lane), (code, age), (encoder, cache), out)?;
             encoder.note_demand(age, 1);
 
             // Those that follow with the same baseline need less.
             let out_of_step = self.left & !in_step;
             let run = self.left & out_of_step.wrapping_sub(1) & !out_of_step;
             if has_bit(in_step, lane) & (run != 0) {
-                let sent = run & !copy_in_step(block.rows(), lane + 1, run, codes, out);
+                let sent = run & !copy_in_step(block.rows(), lane + 1, run, (cache.at(age), (encoder, cache)), out);
                 encoder.note_demand(age, sent.count_ones());
                 self.left &= !sent;
                 self.cursor = self.cursor.max(ChannelIndex::at(index, width(sent) as usize).get());
@@ -155,13 +140,48 @@ impl Run {
     }
 }
 
+/// Where the long codes' bits are.
+type Bodies<'a> = (&'a Encoder, &'a UpdateCache);
+
+/// Puts a change of age ahead of a gap. Under a tight budget, whether the age changes cannot be predicted.
+#[inline(always)]
+fn with_age((gap, len): (u64, u32), age: Age, last_age: Age) -> (u64, u32) {
+    std::hint::select_unpredictable(
+        age == last_age,
+        (gap, len),
+        (gap << AGE_BITS | age_code(age), len + AGE_BITS as u32),
+    )
+}
+
+/// Writes an update behind its frame, or nothing.
+#[inline(always)]
+fn put_update((frame, frame_len): (u64, u32), code: Code, (encoder, cache): Bodies, out: &mut Bounded) -> Option<()> {
+    let len = code.len();
+    if !(1..=MAX_COPIED_BITS).contains(&len) || !out.has_room(frame_len as usize + len) {
+        return None;
+    }
+    out.write(frame, frame_len)?;
+    match code.inline() {
+        Some((bits, len)) => out.write(bits, len),
+        None => out.write_bits(encoder.body(cache, code), len),
+    }
+}
+
 /// Copies the lanes of `run`, whose gaps count from `next`, for as long as they are cached. Returns the others.
 #[inline(always)]
-fn copy_in_step(rows: &[Row; LANES], mut next: usize, mut run: u64, codes: Codes, out: &mut Bounded) -> u64 {
+fn copy_in_step(
+    rows: &[Row; LANES],
+    mut next: usize,
+    mut run: u64,
+    (codes, bodies): (Codes, Bodies),
+    out: &mut Bounded,
+) -> u64 {
     // In a crowd nearly all go, and two at a time are one write.
     if run.count_ones() as usize > LANES * 3 / 4 {
-        for &[first, second] in rows[next..][..(run >> next).trailing_ones() as usize].as_chunks().0 {
-            let (Some((first, first_len)), Some((second, second_len))) = (codes.get(first), codes.get(second)) else {
+        for pair in rows[next..][..(run >> next).trailing_ones() as usize].as_chunks::<2>().0 {
+            let [Some((first, first_len)), Some((second, second_len))] =
+                pair.map(|row| codes.get(row).short(MAX_SHORT_BITS))
+            else {
                 break;
             };
             let len = 2 + first_len + second_len;
@@ -174,9 +194,12 @@ fn copy_in_step(rows: &[Row; LANES], mut next: usize, mut run: u64, codes: Codes
     }
     while run != 0 {
         let lane = run.trailing_zeros() as usize % LANES;
-        let Some((bits, len)) = codes.get(rows[lane]) else { break };
-        let (gap, gap_len) = short_gap_code(lane - next);
-        if out.write(gap | bits << gap_len, gap_len + len).is_none() {
+        let (code, (gap, gap_len)) = (codes.get(rows[lane]), short_gap_code(lane - next));
+        let written = match code.short(MAX_SHORT_BITS) {
+            Some((bits, len)) => out.write(gap | bits << gap_len, gap_len + len),
+            None => put_update((gap, gap_len), code, bodies, out),
+        };
+        if written.is_none() {
             break;
         }
         next = lane + 1;
@@ -185,18 +208,20 @@ fn copy_in_step(rows: &[Row; LANES], mut next: usize, mut run: u64, codes: Codes
     run
 }
 
-/// Copies the lanes of `left`, whose gaps count from `next`, for as long as each is one write. Returns the others, and
-/// the last age.
+/// Copies the lanes of `left`, whose gaps count from `next`, for as long as they fit. Returns the others, and the last
+/// age.
 #[inline(always)]
-fn copy_mixed(quotes: &Quotes, mut next: usize, mut left: u64, mut last_age: Age, out: &mut Bounded) -> (u64, Age) {
+fn copy_quotes(
+    quotes: &Quotes,
+    mut next: usize,
+    (mut left, mut last_age): (u64, Age),
+    bodies: Bodies,
+    out: &mut Bounded,
+) -> (u64, Age) {
     while left != 0 {
         let lane = left.trailing_zeros() as usize % LANES;
         let (code, age) = quotes.get(lane);
-        let (gap, gap_len) = short_gap_code(lane - next);
-        let (update, len) = (gap | code >> 8 << gap_len, gap_len + u32::from(code as u8));
-        let switched = (update << AGE_BITS | age_code(age), len + AGE_BITS as u32);
-        let (bits, len) = std::hint::select_unpredictable(age == last_age, (update, len), switched);
-        if code == 0 || len > MAX_STEP || out.write(bits, len).is_none() {
+        if put_update(with_age(short_gap_code(lane - next), age, last_age), code, bodies, out).is_none() {
             break;
         }
         next = lane + 1;

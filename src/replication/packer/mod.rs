@@ -6,8 +6,8 @@ mod share;
 
 use smallvec::SmallVec;
 
-use self::copy::Run;
 pub(super) use self::copy::prefetch_updates;
+use self::copy::{MAX_COPIED_BITS, Run};
 pub(super) use self::share::StreamShare;
 use super::Frame;
 use super::channels::Channels;
@@ -17,6 +17,8 @@ use super::pins::Pins;
 use super::scheduler::{MAX_FRAME_BITS, Quotes};
 use super::scope::Scope;
 use crate::bits::{BitWriter, ones};
+use crate::codec::age::Age;
+use crate::codec::code::Code;
 use crate::codec::encoder::Encoder;
 use crate::ids::ChannelIndex;
 use crate::link::packer::Packer;
@@ -63,7 +65,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
         Self { frame, scope, channels, pins, packer, encoder, leftovers }
     }
 
-    /// Packs all that is due, with a pick's `quotes` if there was one. Returns the bits that the updates took, or
+    /// Packs all that is due, with its `quotes` if it was costed. Returns the bits that the updates took, or
     /// `None` if it ran out of room.
     #[inline(always)]
     pub(super) fn pack(mut self, quotes: Option<&[Quotes]>) -> Option<usize> {
@@ -143,7 +145,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
             let code = bind_of(world, scope, self.channels.get(index), self.encoder);
             bunch::write_kind(Kind::Bind, self.packer.out);
             bunch::write_channel(index, self.packer.out);
-            self.encoder.put(code, self.packer.out);
+            self.encoder.put(self.frame.cache, code, self.packer.out);
             let mut channel = self.channels.get_mut(index);
             channel.note_bind_sent();
             if !world.sources(channel.row(), Relation::Parent).is_empty() {
@@ -162,19 +164,21 @@ impl<'a, 'p> StatePacker<'a, 'p> {
             let block = &self.channels[index];
             let mut left = if block.due() == 0 { continue } else { block.due() & !(block.binding() | block.closing()) };
             let first_of = |left: u64| ChannelIndex::at(index, left.trailing_zeros() as usize);
+            let quotes = quotes.map(|quotes| &quotes[index]);
             while left != 0 {
                 // The first update opens the datagram, and then goes the fast way like the others.
                 if self.packer.room() == 0
-                    && let Some(len) = self.cached_len(first_of(left))
+                    && let (code, _) = self.known_update(first_of(left), quotes)
+                    && (1..=MAX_COPIED_BITS).contains(&code.len())
                 {
-                    self.open_for_update(first_of(left), len)?;
+                    self.open_for_update(first_of(left), code.len())?;
                 }
                 let packer = &mut *self.packer;
                 let before = packer.out.len();
                 let mut run = Run { cursor: packer.cursor, age: packer.age, left, limit: before + packer.room() };
                 match quotes {
-                    Some(quotes) => run.copy_quoted(&quotes[index], index, self.frame, self.encoder, packer.out),
-                    None => run.copy(&self.channels[index], index, self.frame, self.encoder, packer.out),
+                    Some(quotes) => run.copy_quoted(quotes, index, self.frame, self.encoder, packer.out),
+                    None => run.copy(&self.channels[index], index, (self.frame, self.scope), self.encoder, packer.out),
                 }
                 packer.cursor = run.cursor;
                 packer.age = run.age;
@@ -182,7 +186,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
                 self.note_sent(index, left & !run.left);
                 left = run.left;
                 if left != 0 {
-                    bits += self.pack_update(first_of(left))?;
+                    bits += self.pack_update(first_of(left), quotes)?;
                     left &= left - 1;
                 }
             }
@@ -190,11 +194,15 @@ impl<'a, 'p> StatePacker<'a, 'p> {
         Ok(bits)
     }
 
-    /// The bits of a channel's update, if it is in the cache.
+    /// A channel's update if it takes no encoding, or else [`Code::NONE`].
     #[inline]
-    fn cached_len(&self, channel: ChannelIndex) -> Option<usize> {
-        let channel = Some(self.channels.get(channel)).filter(|channel| !channel.is_private())?;
-        self.frame.cache.at(channel.age(self.frame.tick)).get(channel.row()).map(|(_, len)| len as usize)
+    fn known_update(&self, index: ChannelIndex, quotes: Option<&Quotes>) -> (Code, Age) {
+        if let Some(quotes) = quotes {
+            return quotes.get(index.lane());
+        }
+        let channel = self.channels.get(index);
+        let age = channel.age(self.frame.tick);
+        (if channel.is_private() { Code::NONE } else { self.frame.cache.at(age).get(channel.row()) }, age)
     }
 
     /// In a new datagram the gap is from zero, and the age must be set.
@@ -203,9 +211,12 @@ impl<'a, 'p> StatePacker<'a, 'p> {
         self.make_room(AGE_BITS + gap_code(channel.get()).1 as usize + bits)
     }
 
-    /// An update that is private, long, or the last of a datagram. Returns the bits that it took.
-    fn pack_update(&mut self, channel: ChannelIndex) -> Result<usize, OutOfRoom> {
-        let (code, age) = update_of(self.frame, self.scope, self.channels.get(channel), self.encoder);
+    /// An update that is very long, or near the end of a datagram. Returns the bits that it took.
+    fn pack_update(&mut self, channel: ChannelIndex, quotes: Option<&Quotes>) -> Result<usize, OutOfRoom> {
+        let (code, age) = match self.known_update(channel, quotes) {
+            (Code::NONE, _) => update_of(self.frame, self.scope, self.channels.get(channel), self.encoder),
+            known => known,
+        };
         if code.len() + MAX_FRAME_BITS > self.packer.link.bunch_room() {
             self.leftovers.oversized.push(channel);
             return Ok(0);
@@ -224,7 +235,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
         let (gap, gap_len) = gap_code(channel.get() - packer.cursor);
         packer.out.write(gap, gap_len);
         packer.cursor = channel.get() + 1;
-        self.encoder.put(code, packer.out);
+        self.encoder.put(self.frame.cache, code, packer.out);
         let bits = packer.out.len() - before;
         self.note_sent(channel.block(), 1 << channel.lane());
         Ok(bits)

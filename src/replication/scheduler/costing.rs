@@ -2,6 +2,7 @@
 
 use crate::bits::{ones, width};
 use crate::codec::age::Age;
+use crate::codec::code::Code;
 use crate::codec::encoder::Encoder;
 use crate::ids::ChannelIndex;
 use crate::replication::Frame;
@@ -38,14 +39,14 @@ impl Estimate {
 /// The updates of a block's lanes as they were costed, so that packing need not look them up again.
 #[derive(Clone)]
 pub(crate) struct Quotes {
-    /// The bits above their length, or zero for a bunch that is not a short update.
-    codes: [u64; LANES],
+    /// [`Code::NONE`] for one that must be encoded again.
+    codes: [Code; LANES],
     ages: [Age; LANES],
 }
 
 impl Quotes {
     #[inline(always)]
-    pub(crate) fn get(&self, lane: usize) -> (u64, Age) {
+    pub(crate) fn get(&self, lane: usize) -> (Code, Age) {
         (self.codes[lane], self.ages[lane])
     }
 }
@@ -70,7 +71,7 @@ impl<'a> Costing<'a> {
         bunch_room: usize,
     ) -> Self {
         if quotes.len() < channels.block_count() {
-            quotes.resize(channels.block_count(), Quotes { codes: [0; LANES], ages: [Age::WHOLE; LANES] });
+            quotes.resize(channels.block_count(), Quotes { codes: [Code::NONE; LANES], ages: [Age::WHOLE; LANES] });
         }
         Self { frame, scope, pins, encoder, quotes, bunch_room }
     }
@@ -118,7 +119,7 @@ impl<'a> Costing<'a> {
             Phase::Live => {
                 let (code, age) = update_of(self.frame, self.scope, channel, self.encoder);
                 let quotes = &mut self.quotes[index.block()];
-                quotes.codes[index.lane()] = code.inline().map_or(0, |(bits, len)| bits << 8 | u64::from(len));
+                quotes.codes[index.lane()] = if self.encoder.lasts(code) { code } else { Code::NONE };
                 quotes.ages[index.lane()] = age;
                 if code.len() <= longest {
                     estimate.updates += 1;
@@ -149,19 +150,27 @@ impl<'a> Costing<'a> {
 /// Returns the bits of the updates that are in the cache, and their lanes.
 #[inline(always)]
 fn quote_cached(frame: &Frame, block: &Block, mask: u64, quotes: &mut Quotes) -> (usize, u64) {
-    let (tick, cache, baselines) = (frame.tick, frame.cache.by_age(), block.baselines());
-    let (mut bits, mut missing) = (0, 0);
-    for lane in ones(mask) {
-        let lane = lane % LANES;
-        let age = Age::of(baselines(lane), tick);
-        match cache(age).entry(block.rows()[lane]) {
-            0 => missing |= 1 << lane,
-            code => {
-                quotes.codes[lane] = code;
-                quotes.ages[lane] = age;
-                bits += usize::from(code as u8);
-            }
-        }
+    let (tick, cache, (in_step, base_tick)) = (frame.tick, frame.cache.by_age(), block.in_step());
+    let (mut bits, mut missing, mut long) = (0, 0, 0);
+    let mut quote = |lane: usize, age: Age, code: Code| {
+        quotes.codes[lane] = code;
+        quotes.ages[lane] = age;
+        bits += code.len();
+        missing |= u64::from(code == Code::NONE) << lane;
+        long |= u64::from(code.inline().is_none()) << lane;
+    };
+    // These need no look at the column of baselines, which a steady tick leaves out of the cache.
+    let age = Age::of(base_tick, tick);
+    let codes = cache(age);
+    for lane in ones(mask & in_step) {
+        quote(lane, age, codes.get(block.rows()[lane]));
+    }
+    for lane in ones(mask & !in_step) {
+        let age = Age::of(block.own_baseline(lane), tick);
+        quote(lane, age, cache(age).get(block.rows()[lane]));
+    }
+    if frame.cache.is_large() {
+        ones(long).for_each(|lane| frame.cache.prefetch_body(quotes.codes[lane]));
     }
     (bits, mask & !missing)
 }

@@ -243,7 +243,7 @@ impl Scope {
     /// Whether a property that this client is sent has changed after `tick`.
     #[inline]
     pub(crate) fn sees_change(&self, world: &World, row: Row, tick: u64) -> bool {
-        world.changed_since(row, tick) & self.header(row, world.class_of(row)).audience.live != 0
+        world.any_changed_since(row, self.header(row, world.class_of(row)).audience.live, tick)
     }
 
     pub(crate) fn is_any_lingering(&self) -> bool {
