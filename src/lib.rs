@@ -120,9 +120,10 @@ pub use self::world::viewer::Viewer;
 pub mod __private {
     pub use crate::schema::call::{CallDescriptor, CallKind, CallSettings};
     pub use crate::schema::descriptor::{ClassDescriptor, Condition, PropertySettings};
+    pub use crate::schema::draft::StateWriter;
     pub use crate::schema::hints::Hints;
     pub use crate::schema::kind::Kind;
-    pub use crate::schema::state::{StateReader, StateWriter};
+    pub use crate::schema::state::StateReader;
 }
 
 /// Runs the code in the README and the manual as doctests.

@@ -10,7 +10,8 @@ use crate::error::{Error, Result};
 use crate::ids::{ActorId, ClassId, LevelId, SpaceId};
 use crate::schema::Schema;
 use crate::schema::descriptor::Replicate;
-use crate::schema::state::{Draft, State, StateView, Stored};
+use crate::schema::draft::{Draft, Quantized};
+use crate::schema::state::{State, StateView, Stored};
 
 /// The actors that a level designer placed. Both sides build the same one, so no spawn is sent for them.
 ///
@@ -90,7 +91,7 @@ impl Map {
             classes,
             hash: 0,
         };
-        MapBuilder { data, setting: Setting::default(), scratch: Vec::new() }
+        MapBuilder { data, setting: Setting::default(), scratch: Quantized::default() }
     }
 
     /// A hash of every actor's id, class, place and values. The order in which they were added does not count.
@@ -167,7 +168,7 @@ impl fmt::Debug for Map {
 pub struct MapBuilder {
     data: MapData,
     setting: Setting,
-    scratch: Vec<u32>,
+    scratch: Quantized,
 }
 
 impl MapBuilder {
@@ -191,7 +192,8 @@ impl MapBuilder {
         let data = &mut self.data;
         let class = data.schema.class_id::<C>()?;
         let declared = &data.schema.class_table()[class.index()];
-        let mut draft = Draft::new(declared, 0, &actor, &mut self.scratch)?;
+        self.scratch.fill(declared, 0, &actor)?;
+        let mut draft = self.scratch.to_draft(declared);
         check_size(&draft.state.view(declared, 0), None)?;
         let setting = Setting { absent: draft.absent, ..self.setting };
         if data.settings.last() != Some(&setting) {

@@ -105,11 +105,15 @@ pub(crate) fn skip_field(
     }
 }
 
+/// Whether a bunch could carry the state with `more` words. No word takes over five bytes, so this needs no encoding.
+#[inline]
+pub(crate) fn is_surely_small(state: &StateView, more: usize) -> bool {
+    (state.heap.iter().map(Stored::word_count).sum::<usize>() + more) * 5 <= MAX_BUNCH_BYTES
+}
+
 /// Refuses a state that no bunch could carry. `replaced` stands in for one of its fields.
 pub(crate) fn check_size(state: &StateView, replaced: Option<(usize, &[u32])>) -> Result<()> {
-    let stored: usize = state.heap.iter().map(Stored::word_count).sum();
-    // No word takes more than five bytes, so most states need no encoding to pass.
-    if (stored + replaced.map_or(0, |(_, words)| words.len())) * 5 <= MAX_BUNCH_BYTES {
+    if is_surely_small(state, replaced.map_or(0, |(_, words)| words.len())) {
         return Ok(());
     }
     let mut out = BitWriter::default();

@@ -174,7 +174,7 @@ impl<'a> View<'a> {
     /// The actors whose settings for this connection changed in this tick.
     #[inline]
     pub(crate) fn reviews(&self) -> &'a [Actor] {
-        self.observer.details().map_or(&[], |details| &details.reviews)
+        self.observer.reviews()
     }
 
     pub(crate) fn priority_scales(&self) -> impl Iterator<Item = (Actor, f32)> {
@@ -235,7 +235,7 @@ impl<'a> View<'a> {
         };
         Some(if world.is(row, Flags::ALWAYS) {
             Rule::Always
-        } else if extra.groups.iter().any(|group| self.groups().contains(group)) {
+        } else if extra.groups.iter().any(|group| self.observer.is_subscribed(*group)) {
             Rule::Group
         } else if self.observer.details().is_some_and(|details| details.listed.contains(actor)) {
             Rule::Listed
@@ -291,7 +291,7 @@ impl<'a> View<'a> {
         }
         let extra = world.extra(row);
         let owned = extra.connection == Some(self.connection);
-        let in_group = extra.overrides.property_group.is_some_and(|group| self.groups().contains(&group));
+        let in_group = extra.overrides.property_group.is_some_and(|group| self.observer.is_subscribed(group));
         let standing = Standing { owner: owned, possessor: owned && extra.possessed, in_group };
         let id_of = |relation| extra.link(relation).map_or(0, |other| world.id_of(other).0);
         ActorHeader {

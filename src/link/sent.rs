@@ -9,6 +9,7 @@ use super::LinkStats;
 use super::congestion::Congestion;
 use super::queue::Queue;
 use crate::ids::{Time, nanos};
+use crate::prefetch::prefetch;
 use crate::wire::packet::{Ack, WINDOW};
 
 /// The first probe goes on the next tick at 30 Hz, so that a lost last update is repaired in one round trip.
@@ -62,6 +63,9 @@ impl Sent {
     /// Fetches the record, or if that is at hand, names the blocks that the next ack may speak of.
     #[inline]
     pub(crate) fn prefetch(&self, fetch_block: impl Fn(usize)) {
+        if let Some(congestion) = &self.congestion {
+            prefetch(&**congestion, usize::MAX);
+        }
         if self.entries.is_inline() {
             self.channels().for_each(|(block, _)| fetch_block(block));
         } else {

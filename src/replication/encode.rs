@@ -47,10 +47,16 @@ pub(crate) fn fill_share(world: &World, mut share: Share) {
 
 /// The body of a channel's update, and its age.
 #[inline]
-pub(super) fn update_of(frame: &Frame, scope: &Scope, channel: Channel<&Block>, encoder: &mut Encoder) -> (Code, Age) {
+pub(super) fn update_of(
+    frame: &Frame,
+    (scope, channels): (&Scope, &Channels),
+    index: ChannelIndex,
+    encoder: &mut Encoder,
+) -> (Code, Age) {
+    let channel = channels.get(index);
     let (world, row, baseline, age) = (frame.world, channel.row(), channel.baseline(), channel.age(frame.tick));
     let code = if channel.is_private() {
-        let live = scope.header(row, world.class_of(row)).audience.live;
+        let live = channels.live_fields(world, scope, index);
         encoder.unshared(|out| write_changes(world, row, live, baseline, age, out))
     } else {
         match frame.cache.at(age).get(row) {

@@ -176,7 +176,7 @@ impl<'a> Lifecycle<'a> {
             is_throttled: self.frame.world.frequency_of(row).is_some(),
             has_parent: header.parent != 0,
         };
-        self.channels.set_traits(channel, &traits);
+        self.channels.set_traits(channel, &traits, header);
     }
 
     fn leave(&mut self, row: Row, slot: &mut Slot) {

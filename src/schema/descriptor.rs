@@ -6,9 +6,10 @@ use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use super::draft::StateWriter;
 use super::hints::Hints;
 use super::kind::Kind;
-use super::state::{StateReader, StateWriter};
+use super::state::StateReader;
 use super::value::Value;
 use crate::error::{Error, Result};
 

@@ -8,6 +8,7 @@ pub(crate) mod call;
 pub(crate) mod class;
 pub(crate) mod collection;
 pub(crate) mod descriptor;
+pub(crate) mod draft;
 pub(crate) mod hints;
 pub(crate) mod kind;
 pub(crate) mod number;

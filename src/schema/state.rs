@@ -10,8 +10,6 @@ use super::collection::{Collection, shared_bytes};
 use super::descriptor::{Property, Replicate};
 use super::kind::{Kind, Shape};
 use super::value::Value;
-use crate::bits::low_bits;
-use crate::error::{Result, ValueError};
 
 /// A value whose size varies. Clones share it.
 #[derive(Clone, Debug)]
@@ -156,71 +154,6 @@ impl<'a> StateView<'a> {
 
     pub(crate) fn to_state(self) -> State {
         State { words: Words::from_slice(self.words), heap: self.heap.to_vec() }
-    }
-}
-
-/// A struct's values, quantized and checked, before they go anywhere.
-pub(crate) struct Draft {
-    pub(crate) state: State,
-    /// Every field of each optional component that is `None`.
-    pub(crate) absent: u64,
-    pub(crate) position: Option<[f32; 3]>,
-}
-
-impl Draft {
-    /// `value` is the class, or the component whose fields begin at `start`. Other fields get their defaults.
-    pub(crate) fn new<C: Replicate>(class: &Class, start: usize, value: &C, scratch: &mut Vec<u32>) -> Result<Self> {
-        let draft = Self { state: class.defaults.clone(), absent: 0, position: None };
-        let mut writer = StateWriter { class, draft, next: start, scratch };
-        value.write_fields(&mut writer)?;
-        Ok(writer.draft)
-    }
-}
-
-/// Quantizes a value onto the end of `out`. If the field is the position, returns it unquantized.
-#[inline(always)]
-pub(crate) fn quantize<T: Value>(
-    class: &Class,
-    field: usize,
-    value: &T,
-    out: &mut Vec<u32>,
-) -> Result<Option<[f32; 3]>> {
-    value.write_words(&class.fields[field].kind, out).map_err(|problem| class.bad_value(field, problem))?;
-    match value.as_actor_position().filter(|_| class.position == Some(field)) {
-        Some(point) if !point.iter().all(|axis| axis.is_finite()) => Err(class.bad_value(field, ValueError::NotFinite)),
-        point => Ok(point),
-    }
-}
-
-/// Takes a struct's fields from the derive.
-#[allow(missing_debug_implementations, reason = "only generated code sees it")]
-pub struct StateWriter<'a> {
-    class: &'a Class,
-    draft: Draft,
-    next: usize,
-    scratch: &'a mut Vec<u32>,
-}
-
-impl StateWriter<'_> {
-    /// Takes the next property.
-    pub fn property<T: Value>(&mut self, value: &T) -> Result<()> {
-        self.scratch.clear();
-        self.draft.position = quantize(self.class, self.next, value, self.scratch)?.or(self.draft.position);
-        self.draft.state.put(self.class, self.next, self.scratch);
-        self.next += 1;
-        Ok(())
-    }
-
-    /// Takes the next component, which is optional.
-    pub fn optional<C: Replicate>(&mut self, component: Option<&C>) -> Result<()> {
-        let count = 1 + self.class.fields[self.next].marks.unwrap_or(0);
-        let Some(component) = component else {
-            self.draft.absent |= low_bits(count as u32) << self.next;
-            self.next += count;
-            return Ok(());
-        };
-        self.next += 1;
-        component.write_fields(self)
     }
 }
 

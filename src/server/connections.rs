@@ -84,6 +84,7 @@ impl Server {
         let Ok(ending) = self.connections.open_mut(connection) else { return };
         self.pending_logins -= usize::from(ending.phase() != Phase::Joined);
         ending.close(last_word, self.now);
+        self.connections.inbound_mut(connection).close();
         if let Ok(inbox) = self.connections.inbox(connection) {
             inbox.stop();
         }
@@ -93,7 +94,7 @@ impl Server {
 
     pub(super) fn release_connection(&mut self, connection: ConnectionId) {
         if let Some(gone) = self.connections.remove(connection) {
-            self.monitor.totals.add_totals(&gone);
+            self.monitor.totals.add_totals(&gone, self.connections.inbound(connection));
         }
         self.events.push_back(ServerEvent::Released { connection });
     }
@@ -134,7 +135,8 @@ impl Server {
         self.reset_connections(map.as_ref().map_or(0, Map::hash));
         self.multicasts.clear();
         self.world.reset(map.clone());
-        (self.config.map, self.is_playing) = (map, false);
+        self.config.map = map;
+        self.is_playing = false;
         Ok(())
     }
 }

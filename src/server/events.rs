@@ -115,21 +115,22 @@ impl Server {
         loop {
             let mut event = self.events.pop_front()?;
             let (sender, weight) = (event.connection(), event.weight());
-            let is_open = self.world.observers().get(sender).is_ok();
-            let inbound = self.connections.get_mut(sender).map(|session| session.inbound_mut());
+            let is_open = || self.world.observers().get(sender).is_ok();
             let mut dropped = false;
             match &mut event {
                 // The game may have despawned the actor, or handed it on, since the call came.
                 ServerEvent::Call { actor, user_data, .. } => {
                     let owner = self.world.owning_connection(*actor);
-                    dropped = !self.world.contains(*actor) || owner != Some(sender) && (is_open || owner.is_some());
+                    dropped = !self.world.contains(*actor) || owner != Some(sender) && (is_open() || owner.is_some());
                     *user_data = self.world.user_data(*actor).unwrap_or(0);
                 }
-                ServerEvent::Login { .. } => dropped = !is_open,
+                ServerEvent::Login { .. } => dropped = !is_open(),
                 ServerEvent::Released { .. } => self.unreleased -= 1,
                 _ => {}
             }
-            if let Some(inbound) = inbound {
+            // Once it is released, another connection may have its index.
+            if self.connections.inbox(sender).is_ok() {
+                let inbound = self.connections.inbound_mut(sender);
                 inbound.note_polled(weight);
                 if dropped {
                     inbound.count_dropped();

@@ -82,7 +82,8 @@ impl Server {
     /// How a connection is doing.
     pub fn connection_stats(&self, connection: ConnectionId) -> Result<ConnectionStats> {
         let peer = self.connections.open(connection)?;
-        let (replication, (calls_received, calls_dropped)) = (peer.replication(), peer.inbound().counts());
+        let (replication, (calls_received, calls_dropped)) =
+            (peer.replication(), self.connections.inbound(connection).counts());
         Ok(ConnectionStats {
             link: peer.link().sent.stats(),
             budget: peer.link().budget.rate,

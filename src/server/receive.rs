@@ -4,10 +4,10 @@ use super::Server;
 use super::events::ServerEvent;
 use crate::bits::BitReader;
 use crate::error::{DatagramError, DisconnectReason, Error, Result};
-use crate::ids::{ActorId, ConnectionId, LevelId, Tick, Time};
+use crate::ids::{Actor, ActorId, ConnectionId, LevelId, Tick, Time};
 use crate::link::stream::{STREAM_WINDOW, TooLong};
 use crate::map::Map;
-use crate::schema::call::{CallKind, Payload};
+use crate::schema::call::CallKind;
 use crate::schema::{BULK_STREAM, BUNCH_SLACK, CALL_STREAM};
 use crate::session::{News, Phase, Session};
 use crate::wire::bunch::{Bunch, BunchReader};
@@ -113,7 +113,7 @@ impl Server {
         now: Time,
     ) -> Result<(), Fault> {
         let limit = self.config.max_queued_call_bytes;
-        if self.peer(connection).inbound().queued_bytes() > limit {
+        if self.connections.inbound(connection).queued_bytes() > limit {
             if let Ok(inbox) = self.connections.inbox(connection) {
                 inbox.note_heard(now);
             }
@@ -138,6 +138,20 @@ impl Server {
         self.connections.get_mut(connection).expect("it is not released while its datagram is read")
     }
 
+    /// With whether the client has yet to answer a reset.
+    #[inline]
+    fn phase_of(&mut self, connection: ConnectionId) -> (Phase, bool) {
+        if self.connections.inbound(connection).is_playing() {
+            return (Phase::Joined, false);
+        }
+        let peer = self.peer(connection);
+        let (phase, is_paused) = (peer.phase(), peer.is_paused());
+        if phase == Phase::Joined && !is_paused {
+            self.connections.inbound_mut(connection).note_playing();
+        }
+        (phase, is_paused)
+    }
+
     fn max_message_bytes(&self) -> usize {
         self.config.max_call_bytes + BUNCH_SLACK + CALL_FRAME_BYTES
     }
@@ -150,7 +164,7 @@ impl Server {
         bytes: &[u8],
         now: Time,
     ) -> Result<(), Fault> {
-        let joined = self.peer(connection).phase() == Phase::Joined;
+        let joined = self.phase_of(connection).0 == Phase::Joined;
         if stream == BULK_STREAM || stream >= self.world.schema().streams().len() || !joined && stream != CALL_STREAM {
             return Err(forbidden("a client may not use that stream"));
         }
@@ -162,10 +176,10 @@ impl Server {
         };
         // Before it is accepted, an honest client may be further ahead than that. It is made to wait.
         let refusal = if joined { Fault::Protocol } else { Fault::Unused };
-        self.peer(connection).inbound_mut().stream(stream).insert(offset, bytes, window).map_err(refusal)?;
+        self.connections.inbound_mut(connection).stream(stream).insert(offset, bytes, window).map_err(refusal)?;
         let too_long = |TooLong| Fault::Limit(name, limit);
         while let Some(message) =
-            self.peer(connection).inbound_mut().stream(stream).pop(with_frame).map_err(too_long)?
+            self.connections.inbound_mut(connection).stream(stream).pop(with_frame).map_err(too_long)?
         {
             self.read_message(connection, &message, Some(stream), now)?;
         }
@@ -182,11 +196,10 @@ impl Server {
     ) -> Result<(), Fault> {
         let (rate, max_login) = (self.config.max_calls_per_second, self.config.max_login_bytes);
         let (tick, message) = Message::decode(self.world.schema(), &mut BitReader::new(bytes))?;
-        let peer = self.peer(connection);
-        let (phase, is_control) = (peer.phase(), stream == Some(CALL_STREAM));
+        let ((phase, is_paused), is_control) = (self.phase_of(connection), stream == Some(CALL_STREAM));
         // A join reports every loaded level at once. The set of them has a limit, and so has the queue of events.
         let is_free = matches!(message, Message::Login(_) | Message::Level { loaded: true, .. });
-        if !is_free && !peer.inbound_mut().admit_call(stream.is_some(), rate, now) {
+        if !is_free && !self.connections.inbound_mut(connection).admit_call(stream.is_some(), rate, now) {
             return stream.map_or(Ok(()), |_| Err(Fault::Limit("max_calls_per_second", rate as usize)));
         }
         let event = match message {
@@ -199,7 +212,9 @@ impl Server {
             }
             Message::Level { level, loaded } if is_control => self.note_level(connection, level, loaded)?,
             Message::Ready { round } if is_control => {
-                self.peer(connection).note_ready(round, tick);
+                if let Some((session, inbound)) = self.connections.with_inbound(connection) {
+                    session.note_ready(inbound, round, tick);
+                }
                 None
             }
             Message::Call { actor, incarnation, payload } if phase == Phase::Joined => {
@@ -208,12 +223,26 @@ impl Server {
                 if !in_its_stream || !matches!(settings.kind, CallKind::Server | CallKind::Message) {
                     return Err(forbidden("a client may not make that call"));
                 }
-                self.admit(connection, actor, incarnation, tick, stream.is_some(), payload)
+                let seen = Tick(tick.min(self.world.tick().0 - 1));
+                let inbound = self.connections.inbound_mut(connection);
+                inbound.count_received();
+                let is_of_this_world = !is_paused && (stream.is_some() || inbound.is_after_reset(seen.0));
+                match actor.map(|id| self.owned_actor(connection, id, incarnation, tick)) {
+                    None => Some(ServerEvent::Message { connection, tick: seen, payload }),
+                    Some(Some(actor)) if is_of_this_world => {
+                        Some(ServerEvent::Call { connection, actor, user_data: 0, tick: seen, payload })
+                    }
+                    // A call that crossed a destroy, a change of owner or a reset is counted, with no penalty.
+                    Some(_) => {
+                        self.connections.inbound_mut(connection).count_dropped();
+                        None
+                    }
+                }
             }
             _ => return Err(forbidden("a client may not send that message now")),
         };
         if let Some(event) = event {
-            self.peer(connection).inbound_mut().note_queued(event.weight());
+            self.connections.inbound_mut(connection).note_queued(event.weight());
             self.events.push_back(event);
         }
         Ok(())
@@ -234,33 +263,15 @@ impl Server {
         Ok(changed.then_some(ServerEvent::Level { connection, level, loaded }))
     }
 
-    /// A call that crossed a destroy, a change of owner or a reset is dropped and counted, with no penalty.
-    fn admit(
-        &mut self,
-        connection: ConnectionId,
-        id: Option<ActorId>,
-        incarnation: u64,
-        tick: u64,
-        is_ordered: bool,
-        payload: Payload,
-    ) -> Option<ServerEvent> {
-        let owned = id
-            .and_then(|id| self.world.find(id))
-            .filter(|&actor| self.world.owning_connection(actor) == Some(connection))
-            // An older call was made for an earlier ownership, or on an earlier actor with this id.
-            .filter(|actor| self.world.extra(actor.row).owned_since <= tick)
-            // A client can have a later tick, and still have missed the actor's replacement.
-            .filter(|actor| self.world.incarnation(actor.row) <= incarnation);
-        let tick = Tick(tick.min(self.world.tick().0 - 1));
-        let peer = self.peer(connection);
-        peer.inbound_mut().count_received();
-        if id.is_none() {
-            return Some(ServerEvent::Message { connection, tick, payload });
-        }
-        let Some(actor) = owned.filter(|_| peer.is_of_this_world(tick.0, is_ordered)) else {
-            peer.inbound_mut().count_dropped();
-            return None;
-        };
-        Some(ServerEvent::Call { connection, actor, user_data: 0, tick, payload })
+    /// The actor that a client meant when it called at `tick`, if it still owns that.
+    fn owned_actor(&mut self, connection: ConnectionId, id: ActorId, incarnation: u64, tick: u64) -> Option<Actor> {
+        let (world, inbound) = (&self.world, self.connections.inbound_mut(connection));
+        let actor = inbound.last_called(id).filter(|&actor| world.contains(actor)).or_else(|| world.find(id))?;
+        inbound.note_called(id, actor);
+        let extra = world.extra(actor.row);
+        // An older call was made for an earlier ownership, or on an earlier actor with this id.
+        let is_owned = extra.connection == Some(connection) && extra.owned_since <= tick;
+        // A client can have a later tick, and still have missed the actor's replacement.
+        (is_owned && world.incarnation(actor.row) <= incarnation).then_some(actor)
     }
 }

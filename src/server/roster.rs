@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::growth::reserve_for;
 use crate::ids::{ConnectionId, Time};
 use crate::session::ack_inbox::AckInbox;
+use crate::session::inbound::Inbound;
 use crate::session::{Phase, Session};
 use crate::spatial::Cells;
 use crate::world::World;
@@ -19,9 +20,10 @@ pub(super) struct Roster {
     connections: Vec<Session>,
     /// The index of each of those.
     indices: Vec<u32>,
-    /// By index: where the connection lies, and its inbox.
+    /// By index: where the connection lies, its inbox, and what bounds its calls.
     positions: Vec<u32>,
     inboxes: Vec<AckInbox>,
+    inbounds: Vec<Inbound>,
     free: Vec<u32>,
     opened: u64,
 }
@@ -80,15 +82,33 @@ impl Roster {
         }
     }
 
+    /// Of whichever connection has or last had this one's index.
+    #[inline]
+    pub(super) fn inbound(&self, id: ConnectionId) -> &Inbound {
+        &self.inbounds[id.index()]
+    }
+
+    #[inline]
+    pub(super) fn inbound_mut(&mut self, id: ConnectionId) -> &mut Inbound {
+        &mut self.inbounds[id.index()]
+    }
+
+    pub(super) fn with_inbound(&mut self, id: ConnectionId) -> Option<(&mut Session, &mut Inbound)> {
+        self.position_of(id).map(|position| (&mut self.connections[position], &mut self.inbounds[id.index()]))
+    }
+
     pub(super) fn add(&mut self, now: Time, make: impl FnOnce(ConnectionId) -> Session) -> ConnectionId {
         let index = self.free.pop().unwrap_or_else(|| {
             self.positions.push(FREE);
             self.inboxes.push(AckInbox::new(0, 1, now));
+            reserve_for(&mut self.inbounds, self.inboxes.len());
+            self.inbounds.push(Inbound::new(1, now));
             self.positions.len() as u32 - 1
         });
         let id = ConnectionId { index, generation: self.inboxes[index as usize].generation() };
         let connection = make(id);
         self.inboxes[id.index()] = AckInbox::new(id.generation, connection.link().sent.next, now);
+        self.inbounds[id.index()] = Inbound::new(connection.link().sent.next, now);
         self.positions[id.index()] = self.len() as u32;
         self.indices.push(index);
         reserve_for(&mut self.connections, self.indices.len());

@@ -204,12 +204,14 @@ impl Server {
     pub(super) fn reset_connections(&mut self, map: u64) {
         self.multicasts.index();
         let (shared, mut overflowed) = (shared!(self, &(), self.now), Vec::new());
-        for session in self.connections.iter_mut().filter(|session| session.is_under_way()) {
-            if let Err(full) = session.reset(&shared.frame_for(session), map) {
-                overflowed.push((session.id(), DisconnectReason::Limit(full.to_string())));
+        let under_way = self.connections.iter().filter(|session| session.is_under_way());
+        for connection in under_way.map(Session::id).collect::<Vec<_>>() {
+            if let Some((session, inbound)) = self.connections.with_inbound(connection)
+                && let Err(full) = session.reset(&shared.frame_for(session), inbound, map)
+            {
+                overflowed.push((connection, DisconnectReason::Limit(full.to_string())));
             }
         }
-        overflowed.sort_unstable_by_key(|(connection, _)| *connection);
         overflowed
             .into_iter()
             .for_each(|(connection, reason)| self.end(connection, reason.clone(), Some(Step::Close(reason))));
@@ -242,6 +244,7 @@ impl Worker {
             }
             if let Some(following) = sessions.get(next + 1) {
                 following.replication().prefetch(shared.world, following.link());
+                shared.world.prefetch_observer(following.id());
             }
             let (session, inbox) = (&mut sessions[next], &mut *inboxes[next]);
             let (id, shard, undrained) = (session.id(), session.shard(), session.undrained(inbox));

@@ -1,12 +1,17 @@
 //! What a connection keeps to bound what its client sends.
 
-use crate::ids::Time;
+use crate::ids::{Actor, ActorId, Time};
 use crate::link::stream::{Incoming, ReceiveStream};
 
 /// A client may save up this many seconds of calls, so that those held up by a stall can all arrive at once.
 const BURST_SECONDS: f64 = 4.0;
 
+/// Like the ack inboxes these lie in a table of their own, so that a player's input leaves the session untouched.
 pub(crate) struct Inbound {
+    /// Known to be joined, and to have answered every reset.
+    is_playing: bool,
+    /// A client mostly calls on its pawn, so this saves finding it by its id.
+    last_called: Option<(ActorId, Actor)>,
     streams: Incoming,
     /// About how much memory the client's calls take that the game has not polled.
     queued_bytes: usize,
@@ -23,9 +28,11 @@ pub(crate) struct Inbound {
 }
 
 impl Inbound {
-    pub(super) fn new(first: u64, now: Time) -> Self {
+    pub(crate) fn new(first: u64, now: Time) -> Self {
         let streams = Incoming::new(first);
         Self {
+            is_playing: false,
+            last_called: None,
             streams,
             queued_bytes: 0,
             calls_dropped: 0,
@@ -41,8 +48,30 @@ impl Inbound {
         self.streams.stream(index)
     }
 
-    pub(super) fn drop_streams(&mut self) {
+    /// Frees the streams of a connection that has ended.
+    pub(crate) fn close(&mut self) {
+        self.is_playing = false;
         self.streams = Incoming::new(0);
+    }
+
+    #[inline]
+    pub(crate) fn is_playing(&self) -> bool {
+        self.is_playing
+    }
+
+    pub(crate) fn note_playing(&mut self) {
+        self.is_playing = true;
+    }
+
+    /// The actor of the last call, if that had this id. The actor may have died since.
+    #[inline]
+    pub(crate) fn last_called(&self, id: ActorId) -> Option<Actor> {
+        self.last_called.filter(|last| last.0 == id).map(|(_, actor)| actor)
+    }
+
+    #[inline]
+    pub(crate) fn note_called(&mut self, id: ActorId, actor: Actor) {
+        self.last_called = Some((id, actor));
     }
 
     /// Whether one more call is within the rate. One that is not counts as dropped.
@@ -86,6 +115,7 @@ impl Inbound {
 
     /// Returns the number of the reset.
     pub(super) fn begin_reset(&mut self) -> u64 {
+        self.is_playing = false;
         self.resets += 1;
         self.resets
     }
@@ -98,7 +128,8 @@ impl Inbound {
         round == self.resets
     }
 
-    pub(super) fn is_after_reset(&self, tick: u64) -> bool {
+    /// An unreliable call from before a reset can arrive after the client's answer to that.
+    pub(crate) fn is_after_reset(&self, tick: u64) -> bool {
         tick > self.ready_at
     }
 }

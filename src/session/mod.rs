@@ -2,7 +2,7 @@
 
 pub(crate) mod ack_inbox;
 mod handshake;
-mod inbound;
+pub(crate) mod inbound;
 
 use self::ack_inbox::AckInbox;
 use self::handshake::Handshaker;
@@ -53,7 +53,6 @@ pub(crate) struct Session {
     emitted: u32,
     link: Link,
     mailbox: Mailbox,
-    inbound: Box<Inbound>,
     handshaker: Box<Handshaker>,
     replication: Replication,
 }
@@ -167,7 +166,6 @@ impl Session {
             emitted: 0,
             link,
             mailbox: Mailbox::default(),
-            inbound: Box::new(Inbound::new(first_tick, now)),
             handshaker: Box::new(Handshaker::new(first_tick, salt, now)),
             replication: Replication::default(),
         }
@@ -204,29 +202,22 @@ impl Session {
         self.replication = Replication::default();
         self.mailbox = Mailbox::default();
         *self.link.outgoing = Outgoing::new(0);
-        self.inbound.drop_streams();
     }
 
     /// Forgets the world, and pauses until the client has too. Fails if the calls from before do not fit.
-    pub(crate) fn reset(&mut self, frame: &Frame, map: u64) -> Result<()> {
+    pub(crate) fn reset(&mut self, frame: &Frame, inbound: &mut Inbound, map: u64) -> Result<()> {
         self.replication.reset(frame, &mut self.link, &mut self.mailbox)?;
         self.paused = true;
-        let reset = Message::Reset { round: self.inbound.begin_reset(), map };
+        let reset = Message::Reset { round: inbound.begin_reset(), map };
         self.link.queue().push(CALL_STREAM, &reset.to_bytes(frame.tick));
         Ok(())
     }
 
     /// The client has carried out a reset, at this tick of its own.
-    pub(crate) fn note_ready(&mut self, round: u64, tick: u64) {
-        if self.inbound.finish_reset(round, tick) {
+    pub(crate) fn note_ready(&mut self, inbound: &mut Inbound, round: u64, tick: u64) {
+        if inbound.finish_reset(round, tick) {
             self.paused = false;
         }
-    }
-
-    /// Whether a call that the client made at `tick` was made in this world. An unreliable one from before a reset can
-    /// arrive after the client's answer to that.
-    pub(crate) fn is_of_this_world(&self, tick: u64, is_ordered: bool) -> bool {
-        !self.paused && (is_ordered || self.inbound.is_after_reset(tick))
     }
 
     /// Queues a call for the next tick. Fails if the connection was not accepted, or its stream is full.
@@ -258,7 +249,6 @@ impl Session {
     parts! {
         link, link_mut: Link;
         mailbox, mailbox_mut: Mailbox;
-        inbound, inbound_mut: Inbound;
         replication, replication_mut: Replication;
     }
 

@@ -6,8 +6,8 @@ use crate::error::{Error, Result};
 use crate::ids::{Actor, ClassId, Row};
 use crate::schema::class::{Class, Storage};
 use crate::schema::descriptor::{Property, Replicate};
+use crate::schema::draft::quantize;
 use crate::schema::kind::Shape;
-use crate::schema::state::{Draft, quantize};
 use crate::schema::value::Value;
 
 /// Checked writes that are not yet stored. The world keeps one for its memory.
@@ -92,13 +92,6 @@ fn write<T>(
     }
     world.batch = Batch { words, runs };
     checked
-}
-
-impl Batch {
-    /// Checks and quantizes a whole class or component, whose fields start at `first_field`.
-    pub(super) fn draft<C: Replicate>(&mut self, class: &Class, first_field: usize, value: &C) -> Result<Draft> {
-        Draft::new(class, first_field, value, &mut self.words)
-    }
 }
 
 impl Run {

@@ -29,7 +29,8 @@ impl World {
             Some(id) => id,
             None => self.registry.automatic_ids().find(is_free).unwrap_or(ActorId(0)),
         };
-        let draft = self.batch.draft(&class, 0, value)?;
+        self.quantized.fill(&class, 0, value)?;
+        let draft = self.quantized.to_draft(&class);
         check_size(&draft.state.view(&class, 0), None)?;
         let position = draft.position.unwrap_or([f32::NAN; 3]);
         let row = self.add_row(id, draft.state.view(&class, draft.absent), position, Flags::ALIVE);

@@ -9,7 +9,7 @@ use super::list::ActorList;
 use super::registry::Registry;
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ConnectionId, GroupId, Row};
-use crate::schema::state::Draft;
+use crate::schema::draft::Draft;
 
 /// Who owns an actor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +58,9 @@ impl ExtraKey {
 }
 
 /// What few actors have. An actor without one is *plain*. [`Links`] lends extras only to be read.
+/// What a view target's tick reads comes first.
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct Extra {
     /// For each relation, the other actor's row, and this one's index among its sources.
     links: [Option<(Row, u32)>; Relation::ALL.len()],
@@ -152,13 +154,13 @@ impl Links {
     /// The top of the actor's chain of attachments.
     #[inline]
     pub(super) fn anchor(&self, registry: &Registry, mut row: Row) -> Row {
-        loop {
-            let extra = self.of(registry, row);
-            match extra.link(Relation::Parent) {
-                Some(parent) if extra.attached => row = parent,
-                _ => return row,
-            }
+        while registry.is(row, Flags::LINKED)
+            && let extra = self.of(registry, row)
+            && let Some(parent) = extra.link(Relation::Parent).filter(|_| extra.attached)
+        {
+            row = parent;
         }
+        row
     }
 
     /// The actor and all that lead to it through a relation, each after the one it is linked to.

@@ -40,10 +40,11 @@ use crate::codec::layout::Layout;
 use crate::error::Result;
 use crate::ids::{Actor, ActorId, ConnectionId, GroupId, LevelId, Row, SpaceId};
 use crate::map::Map;
-use crate::prefetch::prefetch_element;
+use crate::prefetch::{prefetch, prefetch_element};
 use crate::schema::Schema;
 use crate::schema::class::Class;
 use crate::schema::descriptor::Dormancy;
+use crate::schema::draft::Quantized;
 use crate::schema::state::StateView;
 use crate::spatial::UpAxis;
 use crate::spatial::kernel::SimdLevel;
@@ -69,6 +70,8 @@ pub struct World {
     observers: Observers,
     changes: ChangeSet,
     batch: Batch,
+    /// The last struct that was spawned or written, kept for its memory.
+    quantized: Quantized,
 }
 
 /// Gives the crate the reads that one part answers alone.
@@ -92,7 +95,7 @@ impl World {
     ) -> Self {
         let (registry, tables) = (Registry::new(first_id), Tables::new(&schema));
         let (links, locations) = (Links::new(), Locations::new(up));
-        let (map_actors, observers, changes, batch) = Default::default();
+        let (map_actors, observers, changes, batch, quantized) = Default::default();
         Self {
             schema,
             tick,
@@ -106,6 +109,7 @@ impl World {
             observers,
             changes,
             batch,
+            quantized,
         }
     }
 
@@ -205,12 +209,15 @@ impl World {
     /// The replicated state.
     #[inline]
     pub(crate) fn state(&self, row: Row) -> StateView<'_> {
-        self.tables.state(&self.registry[row], self.extra(row).overrides.absent)
+        let absent = if self.class_of(row).withholdable == 0 { 0 } else { self.extra(row).overrides.absent };
+        self.tables.state(&self.registry[row], absent)
     }
 
     /// The state as the game last wrote it.
+    #[inline]
     fn latest_state(&self, row: Row) -> StateView<'_> {
-        match &self.extra(row).overrides.staged {
+        let staged = if self.is(row, Flags::STAGED) { &self.extra(row).overrides.staged } else { &None };
+        match staged {
             Some(draft) => draft.state.view(self.class_of(row), draft.absent),
             None => self.state(row),
         }
@@ -259,6 +266,16 @@ impl World {
     pub(crate) fn prefetch_row(&self, row: Row) {
         prefetch_element(self.registry.records(), row.index());
         self.locations.prefetch_settings(row);
+    }
+
+    /// Fetches what a player's tick reaches through its observer.
+    #[inline]
+    pub(crate) fn prefetch_observer(&self, connection: ConnectionId) {
+        let observer = self.observers.at(connection.index());
+        observer.prefetch_details();
+        if let Some(row) = observer.viewers()[0].target.and_then(|target| self.known_row(target)) {
+            prefetch(self.extra(row), std::mem::offset_of!(Extra, owned_since));
+        }
     }
 
     /// Fetches what a spawn reads.

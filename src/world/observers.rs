@@ -9,6 +9,7 @@ use super::registry::Registry;
 use super::viewer::Viewer;
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ConnectionId, GroupId, LevelId, SpaceId};
+use crate::prefetch::prefetch;
 
 /// The most viewers of one connection.
 pub(crate) const MAX_VIEWERS: usize = 16;
@@ -19,23 +20,28 @@ pub(crate) struct Observer {
     connection: Option<ConnectionId>,
     viewers: SmallVec<[Viewer; 1]>,
     rescan: bool,
+    /// Spares most ticks a look at the details.
+    has_reviews: bool,
     details: Option<Box<Details>>,
 }
 
 /// What not every connection has. An [`Observer`] lends them only to be read.
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct Details {
+    /// Every tick reads these three. The groups are in the order of subscribing.
     pub(crate) groups: Vec<GroupId>,
-    pub(crate) levels: FxHashSet<LevelId>,
     /// Owned through any chain, and relevant for that.
     pub(crate) owned: ActorList,
+    pub(crate) listed: ActorList,
+
+    subscribed: FxHashSet<GroupId>,
+    pub(crate) levels: FxHashSet<LevelId>,
     /// Owned through any chain, but of a class that ignores ownership.
     owned_apart: FxHashSet<Actor>,
-    pub(crate) listed: ActorList,
     pub(crate) asleep: FxHashSet<Actor>,
     pub(crate) scales: FxHashMap<Actor, f32>,
-    /// The actors whose [`Preference`] was set in this tick.
-    pub(crate) reviews: Vec<Actor>,
+    reviews: Vec<Actor>,
     /// How many preferences there may be before those for dead actors are swept out.
     sweep_at: usize,
 }
@@ -64,7 +70,7 @@ impl Details {
 
 impl Observer {
     fn new(connection: Option<ConnectionId>) -> Self {
-        Self { connection, viewers: smallvec![Viewer::default()], rescan: false, details: None }
+        Self { connection, viewers: smallvec![Viewer::default()], rescan: false, has_reviews: false, details: None }
     }
 
     #[inline]
@@ -83,6 +89,23 @@ impl Observer {
         self.details.as_deref()
     }
 
+    /// The actors whose [`Preference`] was set in this tick.
+    #[inline]
+    pub(crate) fn reviews(&self) -> &[Actor] {
+        self.details().filter(|_| self.has_reviews).map_or(&[], |details| &details.reviews)
+    }
+
+    pub(crate) fn is_subscribed(&self, group: GroupId) -> bool {
+        self.details().is_some_and(|details| details.subscribed.contains(&group))
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_details(&self) {
+        if let Some(details) = self.details() {
+            prefetch(details, std::mem::offset_of!(Details, subscribed));
+        }
+    }
+
     /// Makes an actor the first viewer's target, unless a viewer has it already.
     pub(crate) fn aim_at(&mut self, target: Actor) {
         if !self.viewers.iter().any(|viewer| viewer.target == Some(target)) {
@@ -99,14 +122,19 @@ impl Observer {
 
     /// Returns whether that was a change.
     pub(crate) fn set_subscribed(&mut self, group: GroupId, subscribed: bool) -> bool {
-        let changed = self.details().is_some_and(|details| details.groups.contains(&group)) != subscribed;
-        if changed {
-            let groups = &mut self.details.get_or_insert_default().groups;
-            groups.retain(|other| *other != group);
-            groups.extend(subscribed.then_some(group));
-            self.rescan = true;
+        if self.is_subscribed(group) == subscribed {
+            return false;
         }
-        changed
+        let details = self.details.get_or_insert_default();
+        if subscribed {
+            details.subscribed.insert(group);
+            details.groups.push(group);
+        } else {
+            details.subscribed.remove(&group);
+            details.groups.retain(|other| *other != group);
+        }
+        self.rescan = true;
+        true
     }
 
     /// Returns whether that was a change.
@@ -135,6 +163,7 @@ impl Observer {
         let details = self.details.get_or_insert_default();
         details.sweep(registry);
         details.reviews.push(actor);
+        self.has_reviews = true;
         match preference {
             Preference::Listed(listed) => return details.listed.set(actor, listed) && !listed,
             Preference::Asleep(true) => _ = details.asleep.insert(actor),
@@ -240,7 +269,9 @@ impl Observers {
     pub(super) fn end_tick(&mut self) {
         for observer in &mut self.0 {
             observer.rescan = false;
-            if let Some(details) = &mut observer.details {
+            if std::mem::take(&mut observer.has_reviews)
+                && let Some(details) = &mut observer.details
+            {
                 details.reviews.clear();
             }
         }

@@ -9,6 +9,7 @@ pub(crate) use self::block::{Block, LANES, has_bit};
 use super::Frame;
 use super::scope::Scope;
 use crate::bits::ones;
+use crate::codec::bind::ActorHeader;
 use crate::ids::{ChannelIndex, Row, Time};
 use crate::spatial::patches::{Footprint, Patch};
 use crate::world::World;
@@ -67,6 +68,9 @@ pub(crate) struct Channels {
     busy: BlockSet,
     /// Every block that has a private channel.
     private: BlockSet,
+    /// The private channel that was last possessed, with its live fields. A player's own pawn changes in every tick,
+    /// and this saves finding its header.
+    pawn: Option<(ChannelIndex, u64)>,
     /// Covers the patch of every still channel's actor.
     footprint: Footprint,
     /// By block, as far as any needs them.
@@ -84,6 +88,7 @@ impl Default for Channels {
             moving: BlockSet(1),
             busy: BlockSet::default(),
             private: BlockSet::default(),
+            pawn: None,
             footprint: Footprint::default(),
             timers: Vec::new(),
             first: Block::new(true),
@@ -198,13 +203,25 @@ impl Channels {
         if hits == 0 {
             return;
         }
-        let block = &mut self[index];
-        for lane in ones(hits & block.private()) {
-            if !scope.sees_change(frame.world, block.rows()[lane], frame.tick - 1) {
+        for lane in ones(hits & self[index].private()) {
+            let live = self.live_fields(frame.world, scope, ChannelIndex::at(index, lane));
+            if !frame.world.any_changed_since(self[index].rows()[lane], live, frame.tick - 1) {
                 hits &= !(1 << lane);
             }
         }
-        block.mark_dirty(hits);
+        self[index].mark_dirty(hits);
+    }
+
+    /// The fields whose changes a private channel is sent.
+    #[inline]
+    pub(crate) fn live_fields(&self, world: &World, scope: &Scope, channel: ChannelIndex) -> u64 {
+        match self.pawn {
+            Some((pawn, live)) if pawn == channel => live,
+            _ => {
+                let row = self.get(channel).row();
+                scope.header(row, world.class_of(row)).audience.live
+            }
+        }
     }
 
     /// Marks the channels that are due in this tick, and returns how many they are.
@@ -231,7 +248,11 @@ impl Channels {
         self[index].mark_sent(mask);
     }
 
-    pub(crate) fn set_traits(&mut self, channel: ChannelIndex, traits: &Traits) {
+    pub(crate) fn set_traits(&mut self, channel: ChannelIndex, traits: &Traits, header: &ActorHeader) {
+        self.pawn.take_if(|(pawn, _)| *pawn == channel);
+        if traits.is_private && header.possessed {
+            self.pawn = Some((channel, header.audience.live));
+        }
         if traits.is_throttled && !self.get(channel).is_throttled() {
             self.timers(channel.block()).last_sent[channel.lane()] = None;
         }
@@ -310,6 +331,7 @@ impl Channels {
 
     pub(crate) fn free(&mut self, channel: ChannelIndex) {
         self[channel.block()].free_lane(channel.lane());
+        self.pawn.take_if(|(pawn, _)| *pawn == channel);
         self.open -= 1;
         self.first_with_room = self.first_with_room.map(|first| first.min(channel.block() as u32));
     }
@@ -362,6 +384,14 @@ impl Channels {
                 assert!(slot.is_wanted() || has_bit(block.closing(), lane), "an unwanted actor's channel is closing");
                 open += 1;
             }
+        }
+        if let Some((pawn, live)) = self.pawn.filter(|&(pawn, _)| self.get(pawn).phase() != Phase::Closing) {
+            let row = self.get(pawn).row();
+            assert_eq!(
+                live,
+                scope.header(row, world.class_of(row)).audience.live,
+                "the pawn's fields are its header's"
+            );
         }
         assert_eq!(open, self.len(), "the count of open channels is right");
         let in_slots = scope.rows().filter(|&row| scope.slot(row).channel().is_some()).count();

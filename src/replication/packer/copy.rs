@@ -7,7 +7,7 @@ use crate::codec::code::Code;
 use crate::codec::encoder::Encoder;
 use crate::ids::{ChannelIndex, Row};
 use crate::replication::Frame;
-use crate::replication::channels::{Block, Channel, LANES, has_bit};
+use crate::replication::channels::{Block, Channels, LANES, has_bit};
 use crate::replication::encode::update_of;
 use crate::replication::scheduler::Quotes;
 use crate::replication::scope::Scope;
@@ -40,7 +40,7 @@ impl Run {
     #[inline]
     pub(super) fn copy(
         &mut self,
-        block: &Block,
+        channels: &Channels,
         index: usize,
         (frame, scope): (&Frame, &Scope),
         encoder: &mut Encoder,
@@ -50,7 +50,7 @@ impl Run {
             frame,
             out,
             #[inline(always)]
-            |run, out| run.copy_any(block, index, (frame, scope), encoder, out),
+            |run, out| run.copy_any(channels, index, (frame, scope), encoder, out),
         );
     }
 
@@ -113,16 +113,17 @@ impl Run {
     #[inline(always)]
     fn copy_any(
         &mut self,
-        block: &Block,
+        channels: &Channels,
         index: usize,
         (frame, scope): (&Frame, &Scope),
         encoder: &mut Encoder,
         out: &mut Bounded,
     ) -> Option<()> {
+        let block = &channels[index];
         let (cache, (in_step, _)) = (frame.cache, block.in_step());
         while self.left != 0 {
             let lane = self.left.trailing_zeros() as usize % LANES;
-            let (code, age) = update_of(frame, scope, Channel::new(block, lane), encoder);
+            let (code, age) = update_of(frame, (scope, channels), ChannelIndex::at(index, lane), encoder);
             self.put(ChannelIndex::at(index, lane), (code, age), (encoder, cache), out)?;
             encoder.note_demand(age, 1);
 

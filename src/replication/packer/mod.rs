@@ -178,7 +178,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
                 let mut run = Run { cursor: packer.cursor, age: packer.age, left, limit: before + packer.room() };
                 match quotes {
                     Some(quotes) => run.copy_quoted(quotes, index, self.frame, self.encoder, packer.out),
-                    None => run.copy(&self.channels[index], index, (self.frame, self.scope), self.encoder, packer.out),
+                    None => run.copy(self.channels, index, (self.frame, self.scope), self.encoder, packer.out),
                 }
                 packer.cursor = run.cursor;
                 packer.age = run.age;
@@ -214,7 +214,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
     /// An update that is very long, or near the end of a datagram. Returns the bits that it took.
     fn pack_update(&mut self, channel: ChannelIndex, quotes: Option<&Quotes>) -> Result<usize, OutOfRoom> {
         let (code, age) = match self.known_update(channel, quotes) {
-            (Code::NONE, _) => update_of(self.frame, self.scope, self.channels.get(channel), self.encoder),
+            (Code::NONE, _) => update_of(self.frame, (self.scope, self.channels), channel, self.encoder),
             known => known,
         };
         if code.len() + MAX_FRAME_BITS > self.packer.link.bunch_room() {

@@ -117,7 +117,7 @@ impl<'a> Costing<'a> {
             Phase::Binding => self.bind_bits(channels, index),
             Phase::Closing => frame_bits(index) + close_of(self.frame.world, channels, index).max_body_bits(),
             Phase::Live => {
-                let (code, age) = update_of(self.frame, self.scope, channel, self.encoder);
+                let (code, age) = update_of(self.frame, (self.scope, channels), index, self.encoder);
                 let quotes = &mut self.quotes[index.block()];
                 quotes.codes[index.lane()] = if self.encoder.lasts(code) { code } else { Code::NONE };
                 quotes.ages[index.lane()] = age;

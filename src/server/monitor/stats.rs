@@ -1,6 +1,7 @@
 //! The counts for the whole server.
 
 use crate::server::Server;
+use crate::session::inbound::Inbound;
 use crate::session::{Phase, Session};
 
 /// How the whole server is doing. Totals are since it was made, and include the connections that have ended.
@@ -43,8 +44,8 @@ pub struct ServerStats {
 
 impl ServerStats {
     /// Adds a connection's totals.
-    pub(in crate::server) fn add_totals(&mut self, connection: &Session) {
-        let (link, (calls_received, calls_dropped)) = (connection.link().sent.stats(), connection.inbound().counts());
+    pub(in crate::server) fn add_totals(&mut self, connection: &Session, inbound: &Inbound) {
+        let (link, (calls_received, calls_dropped)) = (connection.link().sent.stats(), inbound.counts());
         self.connections_opened += 1;
         self.bytes_sent += link.bytes_sent;
         self.datagrams_sent += link.datagrams_sent;
@@ -68,7 +69,7 @@ impl Server {
         let (actors, pending_logins) = (self.world.len(), self.pending_logins);
         let mut stats = ServerStats { actors, pending_logins, ..self.monitor.totals };
         for connection in self.connections.iter() {
-            stats.add_totals(connection);
+            stats.add_totals(connection, self.connections.inbound(connection.id()));
             stats.connections += usize::from(connection.phase() == Phase::Joined);
             stats.saturated_connections += usize::from(connection.replication().is_saturated());
             stats.channels += connection.replication().open_channels();

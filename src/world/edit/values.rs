@@ -2,11 +2,11 @@
 
 use super::ActorMut;
 use crate::bits::ones;
-use crate::codec::update::check_size;
+use crate::codec::update::{check_size, is_surely_small};
 use crate::error::{Error, Result};
 use crate::schema::class::Class;
 use crate::schema::descriptor::{Condition, Property, Replicate};
-use crate::schema::state::Draft;
+use crate::schema::draft::{Draft, Quantized};
 use crate::world::{Flags, Mark};
 
 impl ActorMut<'_> {
@@ -32,6 +32,7 @@ impl ActorMut<'_> {
         self.overrides_mut().staged = Some(draft);
     }
 
+    #[inline]
     fn store(&mut self, field: usize, words: &[u32], point: Option<[f32; 3]>) {
         if self.world.tables.store(&mut self.world.registry, self.row, field, words, self.world.tick) {
             self.world.changes.mark(self.row, Mark::Written);
@@ -55,19 +56,33 @@ impl ActorMut<'_> {
 
     /// Writes every property of the class or component `C`. An optional component that was absent is inserted.
     pub(crate) fn write<C: Replicate>(self, value: &C) -> Result<()> {
-        let class = self.world.tables.class(self.world.registry[self.row].class).clone();
-        let part = class.part::<C>().ok_or_else(|| class.lacks::<C>())?;
-        if part.needs & self.world.latest_state(self.row).absent & !part.mask() != 0 {
-            return Err(class.lacks::<C>());
-        }
-        let mut draft = self.world.batch.draft(&class, part.fields.start, value)?;
+        let absent = self.world.latest_state(self.row).absent;
+        let class = self.world.tables.class(self.world.registry[self.row].class);
+        let part = class.part::<C>().filter(|part| part.needs & absent & !part.mask() == 0);
+        let part = part.ok_or_else(|| class.lacks::<C>())?;
+        let fields = part.mask();
+        self.world.quantized.fill(class, part.fields.start, value)?;
+        let values = std::mem::take(&mut self.world.quantized);
+        let written = ActorMut::new(self.world, self.row).write_quantized(&values, fields);
+        self.world.quantized = values;
+        written
+    }
+
+    fn write_quantized(mut self, values: &Quantized, fields: u64) -> Result<()> {
         let latest = self.world.latest_state(self.row);
-        for field in ones(class.all & !part.mask()) {
-            draft.state.put(&class, field, &latest.words_of(field));
+        let (class, absent) = (latest.class, values.absent() | latest.absent & !fields);
+        if self.is(Flags::STAGED) || !is_surely_small(&latest, values.word_count()) {
+            let mut draft = Draft { absent, ..values.to_draft(class) };
+            ones(class.all & !fields).for_each(|field| draft.state.put(class, field, &latest.words_of(field)));
+            check_size(&draft.state.view(class, 0), None)?;
+            self.submit(draft);
+            return Ok(());
         }
-        check_size(&draft.state.view(&class, 0), None)?;
-        draft.absent |= latest.absent & !part.mask();
-        self.submit(draft);
+        let position = class.position;
+        for (field, words) in values.fields() {
+            self.store(field, words, values.position().filter(|_| position == Some(field)));
+        }
+        self.set_absent(absent);
         Ok(())
     }
 
@@ -99,8 +114,12 @@ impl ActorMut<'_> {
         for field in 0..class.fields.len() {
             self.store(field, &state.words_of(field), draft.position.filter(|_| class.position == Some(field)));
         }
-        if self.extra().overrides.absent != draft.absent {
-            self.overrides_mut().absent = draft.absent;
+        self.set_absent(draft.absent);
+    }
+
+    fn set_absent(&mut self, absent: u64) {
+        if self.world.state(self.row).absent != absent {
+            self.overrides_mut().absent = absent;
             self.mark_header_changed();
         }
     }
