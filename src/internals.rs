@@ -117,7 +117,10 @@ impl StreamEnds {
     /// The sender's next piece, with its offset.
     pub fn cut(&mut self, max_len: usize) -> Option<(u64, Vec<u8>)> {
         let range = self.sender.next()?;
-        Some((range.start, self.sender.take(max_len.min((range.end - range.start) as usize)).concat()))
+        Some((
+            range.start,
+            self.sender.take(max_len.min((range.end - range.start) as usize)).flatten().copied().collect(),
+        ))
     }
 
     /// Tells the sender the fate of a piece.

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::ids::{ActorId, ClassId, LevelId, SpaceId};
 use crate::schema::Schema;
 use crate::schema::descriptor::Replicate;
-use crate::schema::draft::{Draft, Quantized};
+use crate::schema::draft::Quantized;
 use crate::schema::state::{State, StateView, Stored};
 
 /// The actors that a level designer placed. Both sides build the same one, so no spawn is sent for them.

@@ -45,7 +45,7 @@ impl Client {
         if bytes.len() > limit + BUNCH_SLACK + CALL_FRAME_BYTES {
             return Err(Error::Limit { name: "the server's max_call_bytes", limit });
         } else if of.settings.unreliable && framed_bits(bytes.len()) <= link.bunch_room() {
-            link.queue().push_unreliable(bytes);
+            link.queue().push_unreliable(&bytes);
             return Ok(());
         }
         link.outgoing.check_room(schema, of.stream, bytes.len(), self.config.max_reliable_queue)?;

@@ -6,9 +6,10 @@ use super::nearby_movers::NearbyMovers;
 use super::nearby_statics::NearbyStatics;
 use super::node::{AnyDriver, AnyState};
 use super::offers::Offers;
-use super::seen::Seen;
+use super::seen::{Key, Keyed, Positions, Seen};
 use super::timer::Timer;
 use super::view::{Rule, View};
+use crate::growth::{trim, trim_small};
 use crate::ids::{Actor, Row};
 use crate::prefetch::prefetch;
 use crate::spatial::kernel::Hits;
@@ -24,7 +25,7 @@ pub(crate) struct Source {
 }
 
 /// All that the connection needs to know of an offer: one bit for by range, and one for paced.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Hold(u8);
 
 impl Hold {
@@ -71,6 +72,8 @@ pub(crate) struct Gathering {
     spans: Spans,
     pub(super) found: Hits,
     pub(super) spare: [Hits; 2],
+    /// For the lists, the static layers and the moving ones.
+    pub(super) positions: [Positions; 3],
     /// A byte for each row of the world, all zero between uses.
     marks: Vec<u8>,
     /// Set only while a connection is being profiled.
@@ -136,10 +139,17 @@ impl Gathering {
 
 /// A copy of a list as the connection last saw it.
 struct SeenList {
-    id: u64,
+    key: Key,
     version: u64,
     source: Source,
     actors: Vec<Actor>,
+}
+
+impl Keyed for SeenList {
+    #[inline]
+    fn key(&self) -> Key {
+        self.key
+    }
 }
 
 #[derive(Default)]
@@ -174,12 +184,13 @@ impl Interest {
         let mut state = self.driver_state.take();
         driver.gather_any(view, &mut state, &mut Offers { world, interest: self, gathering, node: "", paced: false });
         self.driver_state = state;
+        let Gathering { left, positions: [lists, statics, movers], .. } = gathering;
         let mut leave = |rows: &mut dyn Iterator<Item = Row>, source: Source| {
-            gathering.left.extend(rows.map(|row| (row, source.hold())));
+            left.extend(rows.map(|row| (row, source.hold())));
         };
-        self.lists.sweep(|list| leave(&mut present(&list.actors, world), list.source));
-        self.statics.sweep(|near| leave(&mut near.rows(), near.source));
-        self.movers.sweep(|near| leave(&mut near.rows.iter().copied(), near.source));
+        self.lists.sweep(lists, |list| leave(&mut present(&list.actors, world), list.source));
+        self.statics.sweep(statics, |near| leave(&mut near.rows(), near.source));
+        self.movers.sweep(movers, |near| leave(&mut near.rows.iter().copied(), near.source));
         self.compare_single_offers(gathering);
     }
 
@@ -191,6 +202,14 @@ impl Interest {
         if let Some(near) = self.movers.all().first().filter(|near| near.rows.spilled()) {
             prefetch(near.rows.as_slice(), 256);
         }
+    }
+
+    /// Gives back the memory that a crowd has left.
+    pub(crate) fn trim(&mut self) {
+        self.lists.all_mut().iter_mut().for_each(|list| trim!(list.actors));
+        self.statics.all_mut().iter_mut().for_each(NearbyStatics::trim);
+        self.movers.all_mut().iter_mut().for_each(|near| trim_small(&mut near.rows));
+        trim_small(&mut self.rows);
     }
 
     /// A new driver starts with new state.
@@ -240,9 +259,9 @@ impl Interest {
 
     pub(super) fn see_list(&mut self, list: &ActorList, source: Source, world: &World, gathering: &mut Gathering) {
         let hold = source.hold();
-        let matches = |seen: &SeenList| seen.id == list.id() && seen.source.hold() == hold;
-        let make = || SeenList { id: list.id(), version: 0, source, actors: Vec::new() };
-        let Some(seen) = self.lists.offer(matches, make) else { return };
+        let key = Key { id: list.id(), viewer: 0, hold };
+        let make = || SeenList { key, version: 0, source, actors: Vec::new() };
+        let Some(seen) = self.lists.offer(key, &mut gathering.positions[0], make) else { return };
         match list.edits_since(seen.version) {
             Some(edits) => gathering.replay(edits, &mut seen.actors, world, hold),
             None => {

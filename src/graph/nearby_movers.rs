@@ -6,8 +6,8 @@
 use smallvec::SmallVec;
 
 use super::interest::{Gathering, Source};
-use super::nearby_statics::Key;
 use super::offers::Offers;
+use super::seen::{Key, Keyed};
 use super::view::Rule;
 use crate::ids::Row;
 use crate::spatial::kernel::Hits;
@@ -27,11 +27,16 @@ impl Offers<'_> {
     /// Offers the rows that `find` gives, each once, as in range. `everyone` names them if they are a whole set, as in
     /// a room that is smaller than the cull distance. While that stays the same, nobody came or went.
     #[inline]
-    pub(super) fn offer_movers(&mut self, key: Key, everyone: Option<u64>, find: impl FnOnce(&mut Hits)) {
+    pub(super) fn offer_movers(
+        &mut self,
+        (id, viewer): (u64, u8),
+        everyone: Option<u64>,
+        find: impl FnOnce(&mut Hits),
+    ) {
         let source = self.source(Rule::InRange);
-        let matches = |near: &NearbyMovers| near.key == key && near.source.paced == source.paced;
+        let key = Key { id, viewer, hold: source.hold() };
         let make = || NearbyMovers { key, source, everyone: None, rows: SmallVec::new() };
-        let Some(near) = self.interest.movers.offer(matches, make) else { return };
+        let Some(near) = self.interest.movers.offer(key, &mut self.gathering.positions[2], make) else { return };
         if everyone.is_some() && near.everyone == everyone {
             return;
         }
@@ -41,6 +46,13 @@ impl Offers<'_> {
         if Row::numbers(&near.rows) != Row::numbers(self.gathering.found.rows()) {
             near.update(self.gathering);
         }
+    }
+}
+
+impl Keyed for NearbyMovers {
+    #[inline]
+    fn key(&self) -> Key {
+        self.key
     }
 }
 

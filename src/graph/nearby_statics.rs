@@ -7,11 +7,13 @@ use smallvec::SmallVec;
 
 use super::interest::{Gathering, Source};
 use super::offers::Offers;
+use super::seen::{Key, Keyed};
 use super::view::Rule;
+use crate::growth::{trim, trim_small};
 use crate::ids::Row;
 use crate::prefetch::prefetch;
-use crate::spatial::kernel::{Probe, SimdLevel, distance_squared};
-use crate::spatial::paged::PagedLayer;
+use crate::spatial::kernel::{Entry, Probe, SimdLevel, distance_squared};
+use crate::spatial::paged::{Edits, PagedLayer};
 use crate::world::World;
 
 /// The margin is between one and two of these parts of the tier's radius: a walker gathers about once a second.
@@ -20,13 +22,6 @@ const MARGIN_SHARE: f32 = 1.0 / 40.0;
 const SAFETY: f32 = 0.98;
 /// A shell this short lies in the connection's own memory.
 const INLINE_SHELL: usize = 20;
-
-/// Which static layer, or which grid's moving ones, seen by which viewer.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Key {
-    pub(super) layer: u64,
-    pub(super) viewer: u8,
-}
 
 pub(super) struct NearbyStatics {
     key: Key,
@@ -62,21 +57,41 @@ pub(super) struct StaticLayer<'a> {
 impl Offers<'_> {
     /// Offers the actors of a static layer that are in range of `eye`. `seed` spreads the gathers over ticks.
     #[inline]
-    pub(super) fn offer_statics(&mut self, key: Key, statics: &StaticLayer, eye: [f32; 3], seed: usize) {
+    pub(super) fn offer_statics(&mut self, (id, viewer): (u64, u8), statics: &StaticLayer, eye: [f32; 3], seed: usize) {
         let source = self.source(Rule::InRange);
-        let matches = |near: &NearbyStatics| near.key == key && near.source.paced == source.paced;
+        let key = Key { id, viewer, hold: source.hold() };
         let make = || {
             let margin = statics.radius * MARGIN_SHARE * (1.0 + (seed % 61) as f32 / 61.0);
             let (core, shell) = Default::default();
             NearbyStatics { key, source, origin: [f32::NAN; 3], margin, strayed: 0.0, core, shell }
         };
-        if let Some(near) = self.interest.statics.offer(matches, make) {
+        if let Some(near) = self.interest.statics.offer(key, &mut self.gathering.positions[1], make) {
             near.update(statics, eye, self.world, self.gathering);
         }
     }
 }
 
+impl Keyed for NearbyStatics {
+    #[inline]
+    fn key(&self) -> Key {
+        self.key
+    }
+}
+
+impl Borderline {
+    fn new(Entry { position, cull_distance: cull, row }: Entry, origin: [f32; 3], eye: [f32; 3]) -> Self {
+        let slack = ((distance_squared(position, origin).sqrt() - cull).abs() - cull * 1e-5).max(0.0) * SAFETY;
+        let (cull_squared, slack) = (cull * cull, slack * slack);
+        Self { position, cull_squared, slack, row, inside: distance_squared(position, eye) <= cull_squared }
+    }
+}
+
 impl NearbyStatics {
+    pub(super) fn trim(&mut self) {
+        trim!(self.core);
+        trim_small(&mut self.shell);
+    }
+
     pub(super) fn rows(&self) -> impl Iterator<Item = Row> + Clone {
         self.core.iter().copied().chain(self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row))
     }
@@ -98,7 +113,8 @@ impl NearbyStatics {
     #[inline]
     fn update(&mut self, statics: &StaticLayer, eye: [f32; 3], world: &World, gathering: &mut Gathering) {
         let (strayed, limit) = (distance_squared(eye, self.origin), self.margin * SAFETY);
-        if strayed.is_nan() || strayed > limit * limit || statics.layer.changed_near(self.probes()[0]) {
+        let is_within_margin = strayed <= limit * limit;
+        if !is_within_margin || statics.layer.has_edits() && !self.take_edits(statics.layer, eye, gathering) {
             return self.gather(statics, eye, world, gathering);
         }
         self.strayed = self.strayed.max(strayed);
@@ -109,6 +125,32 @@ impl NearbyStatics {
                 list.push((actor.row, self.source.hold()));
             }
         }
+    }
+
+    /// Takes in the few actors that came or went nearby. Returns `false`, and changes nothing, if they are many.
+    #[inline(never)]
+    fn take_edits(&mut self, layer: &PagedLayer, eye: [f32; 3], gathering: &mut Gathering) -> bool {
+        let [outer, inner] = self.probes();
+        let Some(Edits { gone, came }) = layer.edits_near(outer) else { return false };
+        let (mut left, mut entered) = (SmallVec::<[Row; 8]>::new(), SmallVec::<[Row; 8]>::new());
+        for Entry { row, .. } in gone {
+            if let Some(at) = self.shell.iter().position(|actor| actor.row == row) {
+                left.extend(self.shell.remove(at).inside.then_some(row));
+            } else if let Some(at) = self.core.iter().rposition(|&other| other == row) {
+                left.push(self.core.swap_remove(at));
+            }
+        }
+        for entry in came {
+            let actor = Borderline::new(entry, self.origin, eye);
+            if inner.finds(entry) {
+                self.core.push(entry.row);
+            } else {
+                self.shell.insert(self.shell.partition_point(|other| other.slack < actor.slack), actor);
+            }
+            entered.extend(actor.inside.then_some(entry.row));
+        }
+        gathering.compare(left.iter().copied(), entered.into_iter(), self.source.hold());
+        true
     }
 
     #[inline(never)]
@@ -134,11 +176,8 @@ impl NearbyStatics {
         }
         all.rows().iter().for_each(|&row| world.prefetch_range(row));
         for &row in all.rows() {
-            let (position, cull) = (world.position_of(row), world.cull_distance_of(row));
-            let squared = distance_squared(position, eye);
-            let slack = ((squared.sqrt() - cull).abs() - cull * 1e-5).max(0.0) * SAFETY;
-            let (cull_squared, inside) = (cull * cull, squared <= cull * cull);
-            self.shell.push(Borderline { position, cull_squared, slack: slack * slack, row, inside });
+            let entry = Entry { position: world.position_of(row), cull_distance: world.cull_distance_of(row), row };
+            self.shell.push(Borderline::new(entry, eye, eye));
         }
         self.shell.sort_unstable_by_key(|actor| actor.slack.to_bits());
         let insiders = self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row);

@@ -6,9 +6,11 @@ pub(crate) mod packer;
 mod queue;
 mod ranges;
 pub(crate) mod received;
+pub(crate) mod send_buffer;
 pub(crate) mod sent;
 pub(crate) mod stream;
 pub(crate) mod streams;
+mod unreliable;
 
 use std::time::Duration;
 

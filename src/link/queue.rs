@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
 
+use crate::growth::trim_small;
 use crate::prefetch::prefetch;
 
 const INLINE: usize = 8;
@@ -69,6 +70,10 @@ impl<T: Copy> Queue<T> {
             self.items.shrink_to_fit();
             self.times_short = 0;
         }
+    }
+
+    pub(super) fn trim(&mut self) {
+        trim_small(&mut self.items);
     }
 
     pub(super) fn retain(&mut self, keep: impl Fn(&T) -> bool) {

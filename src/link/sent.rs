@@ -73,6 +73,10 @@ impl Sent {
         }
     }
 
+    pub(crate) fn trim(&mut self) {
+        self.entries.trim();
+    }
+
     pub(crate) fn stats(&self) -> LinkStats {
         LinkStats {
             rtt: Duration::from_nanos(self.rtt_nanos),

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::ranges::Ranges;
+use super::send_buffer::{Framed, SendBuffer};
 use crate::bits::Decoded;
 use crate::error::DatagramError;
 use crate::wire::bunch::OFFSET_BITS;
@@ -25,8 +26,7 @@ fn release_if_empty(bytes: &mut VecDeque<u8>) {
 }
 
 pub(crate) struct SendStream {
-    /// From `acked.prefix` on.
-    bytes: VecDeque<u8>,
+    bytes: SendBuffer,
     acked: Ranges,
     unsent: u64,
     lost: VecDeque<Range<u64>>,
@@ -34,24 +34,25 @@ pub(crate) struct SendStream {
 
 impl SendStream {
     pub(crate) fn new(first: u64) -> Self {
-        Self { bytes: VecDeque::new(), acked: Ranges::new(first), unsent: first, lost: VecDeque::new() }
+        Self { bytes: SendBuffer::new(first), acked: Ranges::new(first), unsent: first, lost: VecDeque::new() }
     }
 
     /// Returns the offset of the message's end.
     pub(crate) fn push(&mut self, message: &[u8]) -> u64 {
-        let mut len = message.len();
-        while len >= 0x80 {
-            self.bytes.push_back(len as u8 | 0x80);
-            len >>= 7;
-        }
-        self.bytes.push_back(len as u8);
-        self.bytes.extend(message);
-        self.acked.prefix + self.bytes.len() as u64
+        self.bytes.push(message);
+        self.bytes.end()
+    }
+
+    #[inline]
+    pub(crate) fn push_shared(&mut self, message: &Framed) -> u64 {
+        self.bytes.push_shared(message);
+        self.bytes.end()
     }
 
     /// Bytes that are not yet acked.
+    #[inline]
     pub(crate) fn backlog(&self) -> usize {
-        self.bytes.len()
+        (self.bytes.end() - self.acked.prefix) as usize
     }
 
     /// The other side has run every message that ends at or before this offset.
@@ -66,7 +67,7 @@ impl SendStream {
 
     /// The messages from one that starts at an unacked offset, each with its size in the stream.
     pub(crate) fn messages_from(&self, offset: u64) -> impl Iterator<Item = (usize, Vec<u8>)> {
-        let mut bytes = self.bytes.range((offset - self.acked.prefix) as usize..).copied();
+        let mut bytes = self.bytes.slices(offset..self.bytes.end()).flatten().copied();
         std::iter::from_fn(move || {
             let len_bytes = 1 + bytes.clone().position(|byte| byte < 0x80)?;
             let digits = bytes.by_ref().take(len_bytes).enumerate();
@@ -76,7 +77,7 @@ impl SendStream {
     }
 
     fn fresh(&self) -> Range<u64> {
-        self.unsent..self.acked.prefix + STREAM_WINDOW.min(self.bytes.len() as u64)
+        self.unsent..self.acked.prefix + STREAM_WINDOW.min(self.backlog() as u64)
     }
 
     /// The bytes to send next. Repairs go first.
@@ -90,16 +91,14 @@ impl SendStream {
     }
 
     /// Takes the first `len` bytes of [`next`](Self::next).
-    pub(crate) fn take(&mut self, len: usize) -> [&[u8]; 2] {
+    pub(crate) fn take(&mut self, len: usize) -> impl Iterator<Item = &[u8]> {
         let from = self.lost.front_mut().map_or(&mut self.unsent, |range| &mut range.start);
-        let start = (*from - self.acked.prefix) as usize;
+        let start = *from;
         *from += len as u64;
         if self.lost.front().is_some_and(Range::is_empty) {
             self.lost.pop_front();
         }
-        let ((front, back), end) = (self.bytes.as_slices(), start + len);
-        let split = front.len();
-        [&front[start.min(split)..end.min(split)], &back[start.saturating_sub(split)..end.saturating_sub(split)]]
+        self.bytes.slices(start..start + len as u64)
     }
 
     pub(crate) fn resolve(&mut self, range: Range<u64>, arrived: bool) {
@@ -110,10 +109,8 @@ impl SendStream {
             }
             return;
         }
-        let before = self.acked.prefix;
         self.acked.insert(range);
-        self.bytes.drain(..(self.acked.prefix - before) as usize);
-        release_if_empty(&mut self.bytes);
+        self.bytes.release(self.acked.prefix);
     }
 }
 

@@ -1,22 +1,17 @@
 //! Everything but state that waits to be sent: the reliable streams, and unreliable calls.
 
-use std::collections::VecDeque;
 use std::ops::Range;
-use std::time::Duration;
 
 use super::packer::Packer;
+use super::send_buffer::Framed;
 use super::sent::Carried;
 use super::stream::SendStream;
+use super::unreliable::UnreliableQueue;
 use crate::bits::low_bits;
 use crate::error::{Error, Result};
-use crate::ids::Time;
 use crate::schema::Schema;
 use crate::wire::bunch::{self, Kind, MAX_PIECE_FRAME_BITS, OFFSET_BITS};
 
-/// An unreliable call that waited this long for the budget is of no use any more.
-const UNRELIABLE_LIFETIME: Duration = Duration::from_millis(250);
-/// Past this, the oldest unreliable calls are dropped.
-const MAX_UNRELIABLE_BYTES: usize = 256 << 10;
 /// A smaller piece is mostly frame.
 const MIN_PIECE_BYTES: usize = 32;
 
@@ -31,9 +26,7 @@ pub(crate) struct Outgoing {
     streams: Vec<Stream>,
     /// The `served` of the stream that went last. One that was idle starts here, with no credit for its rest.
     clock: f64,
-    /// Each with when it first found the budget spent.
-    unreliable: VecDeque<(Option<Time>, Vec<u8>)>,
-    unreliable_bytes: usize,
+    unreliable: UnreliableQueue,
     is_unreliables_turn: bool,
     /// What the streams and unreliable calls may spend while state competes with them, in bits.
     pub(crate) credit: usize,
@@ -50,8 +43,7 @@ impl Outgoing {
             first,
             streams: Vec::new(),
             clock: 0.0,
-            unreliable: VecDeque::new(),
-            unreliable_bytes: 0,
+            unreliable: UnreliableQueue::default(),
             is_unreliables_turn: true,
             credit: 0,
         }
@@ -59,30 +51,36 @@ impl Outgoing {
 
     /// Returns the offset of the message's end.
     pub(crate) fn push(&mut self, stream: usize, message: &[u8]) -> u64 {
-        if stream >= self.streams.len() {
-            self.streams.reserve_exact(stream + 1 - self.streams.len());
-            self.streams.resize_with(stream + 1, || Stream { bytes: SendStream::new(self.first), served: 0.0 });
+        self.stream(stream).push(message)
+    }
+
+    /// The same for a message that other connections may be sent too.
+    #[inline]
+    pub(crate) fn push_shared(&mut self, stream: usize, message: &Framed) -> u64 {
+        self.stream(stream).push_shared(message)
+    }
+
+    #[inline]
+    fn stream(&mut self, index: usize) -> &mut SendStream {
+        if index >= self.streams.len() {
+            self.streams.reserve_exact(index + 1 - self.streams.len());
+            self.streams.resize_with(index + 1, || Stream { bytes: SendStream::new(self.first), served: 0.0 });
         }
-        self.streams[stream].bytes.push(message)
+        &mut self.streams[index].bytes
     }
 
-    pub(crate) fn push_unreliable(&mut self, message: Vec<u8>) {
-        self.unreliable_bytes += framed_bits(message.len()) / 8;
-        self.unreliable.push_back((None, message));
-        while self.unreliable_bytes > MAX_UNRELIABLE_BYTES {
-            self.pop_unreliable();
-        }
+    #[inline]
+    pub(crate) fn push_unreliable(&mut self, message: &[u8]) {
+        self.unreliable.push(message);
     }
 
-    fn pop_unreliable(&mut self) {
-        self.unreliable_bytes -= self.unreliable.pop_front().map_or(0, |(_, message)| framed_bits(message.len()) / 8);
-    }
-
+    #[inline]
     pub(crate) fn backlog(&self, stream: usize) -> usize {
         self.streams.get(stream).map_or(0, |stream| stream.bytes.backlog())
     }
 
     /// Refuses `more` bytes that would take a stream's backlog past its limit.
+    #[inline]
     pub(crate) fn check_room(&self, schema: &Schema, stream: usize, more: usize, default_limit: usize) -> Result<()> {
         let (name, limit) = match schema.streams()[stream].1.max_queue {
             Some(limit) => ("the stream's max_queue", limit),
@@ -111,14 +109,10 @@ impl Outgoing {
         self.unreliable.is_empty() && self.streams.iter().all(|stream| stream.bytes.backlog() == 0)
     }
 
-    fn unreliable_bits(&self) -> usize {
-        (self.unreliable_bytes + self.unreliable.len()) * 8
-    }
-
     /// About how many bits could be sent now.
     pub(crate) fn ready_bits(&self) -> usize {
         let pieces = self.streams.iter().flat_map(|stream| stream.bytes.ready());
-        pieces.map(|range| framed_bits((range.end - range.start) as usize)).sum::<usize>() + self.unreliable_bits()
+        pieces.map(|range| framed_bits((range.end - range.start) as usize)).sum::<usize>() + self.unreliable.bits()
     }
 
     fn next_stream(&mut self) -> Option<(usize, Range<u64>)> {
@@ -132,22 +126,17 @@ impl Packer<'_> {
     pub(crate) fn pack_outgoing(&mut self, schema: &Schema, allowed: usize) -> usize {
         let (now, room) = (self.now, self.link.bunch_room());
         let outgoing = &mut self.link.outgoing;
-        while outgoing.unreliable.front().is_some_and(|(since, call)| {
-            since.is_some_and(|since| now.since(since) > UNRELIABLE_LIFETIME) || framed_bits(call.len()) > room
-        }) {
-            outgoing.pop_unreliable();
-        }
+        outgoing.unreliable.drop_useless(now, room);
         // The streams leave room for the unreliable calls, up to half. If the first needs more, they take turns.
         let first = outgoing.unreliable.front().filter(|_| outgoing.is_unreliables_turn);
-        let (first, all) = (first.map_or(0, |(_, call)| framed_bits(call.len())), outgoing.unreliable_bits());
+        let (first, all) = (first.map_or(0, |call| framed_bits(call.len())), outgoing.unreliable.bits());
         let allowed = allowed.min(self.bits_left());
         let pieces = self.pack_pieces(schema, allowed.saturating_sub(all.min(allowed / 2).max(first)));
         let spent = pieces + self.pack_unreliable(allowed - pieces);
         if spent > 0 {
             self.link.outgoing.is_unreliables_turn = spent == pieces;
         }
-        let waiting = self.link.outgoing.unreliable.iter_mut().rev();
-        waiting.take_while(|(since, _)| since.is_none()).for_each(|(since, _)| *since = Some(now));
+        self.link.outgoing.unreliable.end_batch(now);
         self.link.outgoing_active = !self.link.outgoing.is_idle();
         spent
     }
@@ -167,7 +156,7 @@ impl Packer<'_> {
             self.out.write(index as u64 | (range.start & low_bits(OFFSET_BITS)) << 4, 4 + OFFSET_BITS);
             bunch::write_length(len, self.out);
             let stream = &mut outgoing.streams[index];
-            stream.bytes.take(len).into_iter().for_each(|part| self.out.write_bytes(part));
+            stream.bytes.take(len).for_each(|part| self.out.write_bytes(part));
             outgoing.clock = outgoing.clock.max(stream.served);
             stream.served = outgoing.clock + len as f64 / f64::from(schema.streams()[index].1.share);
             spent += self.out.len() - before;
@@ -177,15 +166,15 @@ impl Packer<'_> {
 
     fn pack_unreliable(&mut self, allowed: usize) -> usize {
         let mut spent = 0;
-        while let Some(bits) = self.link.outgoing.unreliable.front().map(|(_, call)| framed_bits(call.len())) {
+        while let Some(bits) = self.link.outgoing.unreliable.front().map(|call| framed_bits(call.len())) {
             if spent + bits > allowed || !self.make_room(bits) {
                 break;
             }
-            let (before, call) = (self.out.len(), &self.link.outgoing.unreliable[0].1);
+            let (before, call) = (self.out.len(), self.link.outgoing.unreliable.front().unwrap_or_default());
             bunch::write_kind(Kind::Unreliable, self.out);
             bunch::write_length(call.len(), self.out);
             self.out.write_bytes(call);
-            self.link.outgoing.pop_unreliable();
+            self.link.outgoing.unreliable.pop();
             spent += self.out.len() - before;
         }
         spent

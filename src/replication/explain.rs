@@ -50,6 +50,8 @@ pub enum Wait {
     Parent,
     /// The change was sent, and is not acked.
     Ack,
+    /// Its turn in a burst of actors that came into range. See `max_range_changes`.
+    Turn,
 }
 
 /// Why an actor is, or is not, on a client as of the last tick. It displays as a sentence.
@@ -73,14 +75,15 @@ pub struct Explanation {
 }
 
 impl Replication {
-    /// The session knows of a wait for the login.
-    pub(crate) fn explain(&self, frame: &Frame, row: Row) -> Explanation {
+    /// The session gives the `wait`, since it knows of the one for the login.
+    pub(crate) fn explain(&self, frame: &Frame, row: Row, wait: Option<Wait>) -> Explanation {
         let (view, world, slot) = (&frame.view, frame.world, self.scope.slot(row));
         let own_rule = view.rule(world.handle(row));
         let sources = self.interest.sources_of(world.handle(row));
         let source = sources.min_by_key(|source| (source.rule != own_rule, source.rule as u8));
         let pristine = world.is(row, Flags::PRISTINE);
-        let is_relevant = if pristine { own_rule.offers() } else { slot.is_wanted() };
+        let awaits_turn = !slot.is_wanted() && own_rule.offers() && self.backlog.is_entering(row);
+        let is_relevant = if pristine { own_rule.offers() } else { slot.is_wanted() || awaits_turn };
         let rule = match source {
             _ if pristine => own_rule,
             Some(source) if is_relevant => source.rule,
@@ -93,7 +96,7 @@ impl Replication {
             distance: view.distance_squared(row).map(f32::sqrt),
             cull_distance: world.cull_distance_of(row),
             presence: self.presence(world, row),
-            wait: self.wait(frame, row),
+            wait: wait.or(awaits_turn.then_some(Wait::Turn)),
         }
     }
 
@@ -183,6 +186,7 @@ impl Replication {
     pub(crate) fn is_idle(&self) -> bool {
         self.channels.select(|block| block.unsent() | block.pending()).next().is_none()
             && !self.scope.is_any_lingering()
+            && self.backlog.is_empty()
     }
 }
 
@@ -212,6 +216,7 @@ impl fmt::Display for Explanation {
             Some(Wait::Frequency) => ", and a change waits on its update frequency.",
             Some(Wait::Budget) => ", and it waits on the budget.",
             Some(Wait::Parent) => ", and it waits for its parent's spawn.",
+            Some(Wait::Turn) => ", and it waits for its turn to enter (see max_range_changes).",
             Some(Wait::Ack) => ", and it waits on an ack.",
         })
     }

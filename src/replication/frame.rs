@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::Turns;
 use super::ordering::mailbox::Multicasts;
 use super::scheduler::weights::PriorityWeights;
 use crate::codec::cache::UpdateCache;
@@ -21,6 +22,8 @@ pub(crate) struct Limits {
     pub(crate) timeout: Duration,
     pub(crate) login_timeout: Duration,
     pub(crate) weights: PriorityWeights,
+    /// This tick's shares of `max_range_changes`, if that is set.
+    pub(crate) turns: Option<Turns>,
 }
 
 pub(crate) struct Frame<'a> {

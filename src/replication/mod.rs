@@ -25,8 +25,10 @@ use self::lifecycle::Lifecycle;
 use self::ordering::mailbox::{CallScratch, Mailbox};
 use self::ordering::{Leaving, Ordering};
 use self::packer::{Leftovers, StatePacker, StreamShare};
-use self::pins::{Carries, Pins};
+use self::pins::Pins;
 use self::scheduler::{Costing, PickScratch, Quotes, Room, Scheduler};
+pub(crate) use self::scope::backlog::Turns;
+use self::scope::backlog::{Backlog, BacklogScratch};
 use self::scope::{Scope, ScopeChanges};
 use crate::bits::{BitWriter, ones};
 use crate::codec::encoder::Encoder;
@@ -42,7 +44,7 @@ use crate::wire::packet::Ack;
 use crate::world::World;
 
 /// How often a connection looks for memory to give back, in ticks.
-const TRIM_PERIOD: u64 = 128;
+const TRIM_PERIOD: u64 = 64;
 const PRUNE_PERIOD: u64 = 8;
 
 /// What the stages hand each other, in memory that a worker keeps from one connection to the next.
@@ -50,6 +52,9 @@ const PRUNE_PERIOD: u64 = 8;
 pub(crate) struct Scratch {
     pub(crate) encoder: Encoder,
     pub(crate) offers: Gathering,
+    backlog: BacklogScratch,
+    /// How many of the worker's connections were left with a backlog.
+    pub(crate) backlogs: usize,
     changes: ScopeChanges,
     /// The actors that stopped being relevant in this tick, and that the client may still hold.
     left: Vec<Row>,
@@ -64,6 +69,7 @@ pub(crate) struct Scratch {
 #[derive(Default)]
 pub(crate) struct Replication {
     interest: Interest,
+    backlog: Backlog,
     scope: Scope,
     pins: Pins,
     scheduler: Scheduler,
@@ -96,6 +102,7 @@ impl Replication {
                 while let Some(pin) = self.pins.release_next(stream, link.outgoing.delivered(stream)) {
                     self.lifecycle(frame).confirm_message(pin);
                 }
+                self.pins.release_holds(stream, link.outgoing.delivered(stream));
             }
         }
     }
@@ -105,6 +112,10 @@ impl Replication {
     pub(crate) fn gather(&mut self, frame: &Frame, scratch: &mut Scratch) {
         packer::prefetch_updates(frame, &self.channels[0]);
         self.interest.gather(frame.driver, &frame.view, &mut scratch.offers);
+        if let Some(turns) = frame.limits.turns {
+            self.backlog.pace(frame, turns, &mut scratch.offers, &mut scratch.backlog);
+            scratch.backlogs += usize::from(!self.backlog.is_empty());
+        }
     }
 
     /// Brings the channels up to date with who came and went, and with what changed.
@@ -182,18 +193,28 @@ impl Replication {
 
     /// Reports the dead rows that the connection still reads, and now and then gives memory back.
     #[inline]
-    pub(crate) fn end_tick(&mut self, frame: &Frame, link: &Link, needed: &mut Vec<Row>) {
+    pub(crate) fn end_tick(&mut self, frame: &Frame, link: &mut Link, needed: &mut Vec<Row>) {
         if frame.world.changes().has_dead() {
             let closing = self.channels.select(Block::closing).map(|channel| self.channels.get(channel).row());
-            needed.extend(closing.chain(self.pins.iter().map(|pin| pin.row)).filter(|&row| frame.world.is_dead(row)));
+            needed.extend(closing.chain(self.pins.rows()).filter(|&row| frame.world.is_dead(row)));
         }
         if frame.tick.is_multiple_of(PRUNE_PERIOD) {
             self.scope.prune_line();
         }
         let turn = frame.tick + frame.view.connection().index() as u64;
-        if turn.is_multiple_of(TRIM_PERIOD) && link.sent.is_settled() {
-            self.channels.trim();
+        if turn.is_multiple_of(TRIM_PERIOD) {
+            self.trim(link);
         }
+    }
+
+    #[inline(never)]
+    fn trim(&mut self, link: &mut Link) {
+        self.interest.trim();
+        self.scope.trim();
+        self.channels.trim(|| link.sent.channels().map(|(block, _)| block + 1).max().unwrap_or(0));
+        self.pins.trim();
+        self.scheduler.trim(&self.channels);
+        link.sent.trim();
     }
 }
 
@@ -265,10 +286,10 @@ impl Replication {
 
     #[inline]
     fn sum_up(&mut self, frame: &Frame) -> Summary {
-        let mut streamed = Summary { lag: 0, spawns_waiting: self.scope.is_any_starved() };
+        let mut streamed =
+            Summary { lag: 0, spawns_waiting: self.scope.is_any_starved() || self.backlog.is_any_entering() };
         if !self.pins.is_empty() {
-            let states = self.pins.iter().filter(|pin| pin.carries != Carries::Nothing);
-            for channel in states.filter_map(|pin| self.channels.of(&self.scope, pin.row)) {
+            for channel in self.pins.iter().filter_map(|pin| self.channels.of(&self.scope, pin.row)) {
                 streamed.lag = streamed.lag.max(frame.tick - channel.baseline());
                 streamed.spawns_waiting |=
                     channel.phase() == Phase::Binding && channel.client_has() < Knowledge::Channel;
@@ -309,6 +330,7 @@ impl Replication {
 
     #[cfg(feature = "internals")]
     pub(crate) fn validate(&self, world: &World) {
+        self.backlog.validate(world);
         self.scope.validate();
         self.channels.validate(world, &self.scope);
         self.pins.validate();

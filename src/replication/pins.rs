@@ -22,8 +22,6 @@ pub(super) struct Pin {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Carries {
-    /// A call, or the state of another actor that needs this one.
-    Nothing,
     /// One that `freezes` its channel lets no newer update start until it is acked.
     State {
         freezes: bool,
@@ -40,10 +38,28 @@ struct Pinned {
     streamed_at: Option<u64>,
 }
 
+/// The actors that one stream's calls, or other actors' states, need. A long backlog takes one entry for each actor.
+#[derive(Default)]
+struct Holds {
+    /// Where the last such message ends. Those up to `delivered` are over.
+    ends: FxHashMap<Row, u64>,
+    delivered: u64,
+    last_end: u64,
+    /// Those that are over are dropped once the stream is delivered this far.
+    sweep_at: u64,
+}
+
+impl Holds {
+    fn contains(&self, row: Row) -> bool {
+        self.ends.get(&row).is_some_and(|&end| end > self.delivered)
+    }
+}
+
 #[derive(Default)]
 struct Queues {
     by_stream: [VecDeque<Pin>; 2],
     by_row: FxHashMap<Row, Pinned>,
+    holds: [Holds; 2],
 }
 
 /// Boxed, since most connections never have one.
@@ -53,9 +69,19 @@ pub(super) struct Pins(Option<Box<Queues>>);
 impl Pins {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.0.as_ref().is_none_or(|queues| queues.by_row.is_empty())
+        self.0
+            .as_ref()
+            .is_none_or(|queues| queues.by_row.is_empty() && queues.holds.iter().all(|it| it.ends.is_empty()))
     }
 
+    /// Each pinned actor, at least once.
+    pub(super) fn rows(&self) -> impl Iterator<Item = Row> {
+        let holds = self.0.iter().flat_map(|queues| &queues.holds);
+        let held = holds.flat_map(|holds| holds.ends.iter().filter(|(_, end)| **end > holds.delivered));
+        self.iter().map(|pin| pin.row).chain(held.map(|(&row, _)| row))
+    }
+
+    /// The states and the closes.
     #[inline]
     pub(super) fn iter(&self) -> impl Iterator<Item = &Pin> {
         self.0.iter().flat_map(|queues| queues.by_stream.iter().flatten())
@@ -67,11 +93,12 @@ impl Pins {
     }
 
     pub(super) fn holds(&self, row: Row) -> bool {
-        self.of(row).is_some()
+        STREAMS.into_iter().any(|stream| self.holds_in(stream, row))
     }
 
     pub(super) fn holds_in(&self, stream: usize, row: Row) -> bool {
         self.of(row).is_some_and(|pinned| pinned.by_stream[stream] > 0)
+            || self.0.as_ref().is_some_and(|queues| queues.holds[stream].contains(row))
     }
 
     pub(super) fn freezes(&self, row: Row) -> bool {
@@ -104,6 +131,29 @@ impl Pins {
         }
     }
 
+    /// Pins an actor for a message that carries neither its state nor its close.
+    #[inline]
+    pub(super) fn hold(&mut self, stream: usize, end: u64, row: Row) {
+        let holds = &mut self.0.get_or_insert_default().holds[stream];
+        holds.ends.insert(row, end);
+        holds.last_end = end;
+    }
+
+    pub(super) fn release_holds(&mut self, stream: usize, delivered: u64) {
+        let Some(holds) = self.0.as_mut().map(|queues| &mut queues.holds[stream]) else { return };
+        holds.delivered = delivered;
+        if delivered >= holds.sweep_at && !holds.ends.is_empty() {
+            holds.ends.retain(|_, end| *end > delivered);
+            holds.sweep_at = holds.last_end;
+        }
+    }
+
+    pub(super) fn trim(&mut self) {
+        if self.is_empty() {
+            self.0 = None;
+        }
+    }
+
     /// Takes the oldest pin of a stream, if the stream is `delivered` that far.
     pub(super) fn release_next(&mut self, stream: usize, delivered: u64) -> Option<Pin> {
         let queues = self.0.as_mut()?;
@@ -112,7 +162,7 @@ impl Pins {
         let pinned = queues.by_row.get_mut(&pin.row)?;
         pinned.by_stream[stream] -= 1;
         pinned.freezes -= u32::from(pin.carries == Carries::State { freezes: true });
-        if stream == CALL_STREAM && pin.carries != Carries::Nothing {
+        if stream == CALL_STREAM {
             pinned.streamed_at.take_if(|streamed_at| *streamed_at <= pin.tick);
         }
         if *pinned == Pinned::default() {

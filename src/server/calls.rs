@@ -3,6 +3,7 @@
 use super::Server;
 use crate::error::{DisconnectReason, Error, Result};
 use crate::ids::{Actor, ConnectionId};
+use crate::link::send_buffer::Framed;
 use crate::replication::ordering::mailbox::QueuedCall;
 use crate::schema::CALL_STREAM;
 use crate::schema::call::{Call, CallKind, CallType};
@@ -22,7 +23,7 @@ impl Server {
         let queued = QueuedCall {
             row: Some(row),
             settled: !self.world.changes().marked(Mark::Reconfigured).contains(row),
-            ..self.queued(&of, encode_call(&of, Some(id), 0, self.world.tick().0, &call)?)
+            ..self.queued(&of, Framed::new(&encode_call(&of, Some(id), 0, self.world.tick().0, &call)?))
         };
         if queued.is_multicast {
             self.multicasts.push(queued);
@@ -36,7 +37,7 @@ impl Server {
     pub fn send<C: Call>(&mut self, connection: ConnectionId, message: C) -> Result<()> {
         let of = self.world.schema().call_type::<C>()?.clone();
         of.expect(&[CallKind::Message])?;
-        let queued = self.queued(&of, encode_call(&of, None, 0, self.world.tick().0, &message)?);
+        let queued = self.queued(&of, Framed::new(&encode_call(&of, None, 0, self.world.tick().0, &message)?));
         self.post(connection, queued)
     }
 
@@ -45,9 +46,9 @@ impl Server {
     pub fn broadcast<C: Call>(&mut self, message: C) -> Result<()> {
         let of = self.world.schema().call_type::<C>()?.clone();
         of.expect(&[CallKind::Message])?;
-        let bytes = encode_call(&of, None, 0, self.world.tick().0, &message)?;
+        let message = Framed::new(&encode_call(&of, None, 0, self.world.tick().0, &message)?);
         for connection in self.connections().collect::<Vec<_>>() {
-            let queued = self.queued(&of, bytes.clone());
+            let queued = self.queued(&of, message.clone());
             if let Err(full) = self.post(connection, queued) {
                 self.end_and_tell(connection, DisconnectReason::Limit(full.to_string()))?;
             }
@@ -61,17 +62,17 @@ impl Server {
         Ok(peer.link().outgoing.backlog(stream) + peer.mailbox().reliable_bytes(stream))
     }
 
-    fn queued(&mut self, of: &CallType, bytes: Vec<u8>) -> QueuedCall {
+    fn queued(&mut self, of: &CallType, message: Framed) -> QueuedCall {
         let (reliable, after_state) = (!of.settings.unreliable, of.settings.after_state);
         let is_multicast = of.settings.kind == CallKind::Multicast;
-        QueuedCall { stream: of.stream, reliable, after_state, is_multicast, ..self.next_in_order(bytes) }
+        QueuedCall { stream: of.stream, reliable, after_state, is_multicast, ..self.next_in_order(message) }
     }
 
-    fn next_in_order(&mut self, bytes: Vec<u8>) -> QueuedCall {
+    fn next_in_order(&mut self, message: Framed) -> QueuedCall {
         QueuedCall {
             order: self.multicasts.take_order(),
             row: None,
-            bytes,
+            message,
             stream: CALL_STREAM,
             reliable: true,
             after_state: false,
@@ -86,7 +87,7 @@ impl Server {
 
     /// The engine's own messages are few and small, so no limit refuses them.
     pub(super) fn post_control(&mut self, connection: ConnectionId, message: &Message) {
-        let call = self.next_in_order(message.to_bytes(self.world.tick().0));
+        let call = self.next_in_order(Framed::new(&message.to_bytes(self.world.tick().0)));
         if let Some(peer) = self.connections.get_mut(connection) {
             peer.mailbox_mut().post_unlimited(call);
         }

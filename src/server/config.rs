@@ -8,8 +8,8 @@ use crate::ids::{ActorId, Tick};
 use crate::link::budget::check_rate;
 use crate::link::{check_datagram_size, check_timers};
 use crate::map::Map;
-use crate::replication::Limits;
 use crate::replication::scheduler::weights::PriorityWeights;
+use crate::replication::{Limits, Turns};
 use crate::schema::MAX_BUNCH_BYTES;
 use crate::spatial::UpAxis;
 use crate::spatial::kernel::SimdLevel;
@@ -64,6 +64,9 @@ pub struct ServerConfig {
     pub max_actors: usize,
     /// The most awake actors on one connection. More spawns wait for a channel. 262,144 by default.
     pub max_channels: usize,
+    /// About how many actors may come into range or go out of it in one tick, over all connections, besides 8 for
+    /// each. The rest of a burst waits for later ticks, nearest first. No limit by default.
+    pub max_range_changes: Option<usize>,
     /// The most actors that one client keeps out of range. Past it the oldest is removed. 4,096 by default.
     pub max_kept_actors: usize,
     /// The most streaming levels that one client may report as loaded. 4,096 by default.
@@ -104,6 +107,7 @@ impl Default for ServerConfig {
             max_login_bytes: 16 << 10,
             max_actors: 1 << 24,
             max_channels: 1 << 18,
+            max_range_changes: None,
             max_kept_actors: 4096,
             max_levels: 4096,
             max_reliable_queue: 4 << 20,
@@ -128,6 +132,7 @@ impl ServerConfig {
             ("max_connections", self.max_connections as u64, 1, 1 << 31),
             ("max_actors", self.max_actors as u64, 0, 1 << 30),
             ("max_channels", self.max_channels as u64, 1, MAX_CHANNELS as u64 / 2),
+            ("max_range_changes", self.max_range_changes.unwrap_or(1) as u64, 1, 1 << 30),
             ("max_login_bytes", self.max_login_bytes as u64, 0, MAX_BUNCH_BYTES as u64),
             ("max_call_bytes", self.max_call_bytes as u64, 0, MAX_BUNCH_BYTES as u64),
             ("max_calls_per_second", self.max_calls_per_second.into(), 1, u32::MAX.into()),
@@ -147,6 +152,7 @@ impl ServerConfig {
             timeout: self.timeout,
             login_timeout: self.login_timeout,
             weights: self.weights,
+            turns: self.max_range_changes.map(|cap| Turns::new(cap, 0)),
         })
     }
 }

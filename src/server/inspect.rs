@@ -61,7 +61,7 @@ impl Server {
     ) -> Result<Explanation> {
         let (peer, row) = (self.connections.open(connection)?, self.world.living_row(actor)?);
         let frame = shared!(self, context, self.last_tick.unwrap_or_default()).frame_for(peer);
-        Ok(Explanation { wait: peer.wait(&frame, row), ..peer.replication().explain(&frame, row) })
+        Ok(peer.replication().explain(&frame, row, peer.wait(&frame, row)))
     }
 
     /// Each living actor that a connection holds or is being sent, in no order, with where it stands and what it

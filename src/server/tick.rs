@@ -19,7 +19,7 @@ use crate::outbound::{Outbound, Outbox};
 use crate::prefetch::{Upcoming, prefetch};
 use crate::replication::encode::fill_share;
 use crate::replication::ordering::mailbox::Multicasts;
-use crate::replication::{Frame, Limits};
+use crate::replication::{Frame, Limits, Turns};
 use crate::session::ack_inbox::AckInbox;
 use crate::session::{Outcome, Session, Workspace};
 use crate::wire::handshake::Step;
@@ -185,11 +185,13 @@ impl Server {
     }
 
     fn finish(&mut self) {
-        let mut outcomes = Vec::new();
+        let (mut outcomes, mut backlogs) = (Vec::new(), 0);
         for worker in self.workers.iter_mut().map(unlocked) {
             worker.workspace.needed.drain(..).for_each(|row| self.world.keep_dead_row(row));
             outcomes.append(&mut worker.outcomes);
+            backlogs += std::mem::take(&mut worker.workspace.scratch.backlogs);
         }
+        self.limits.turns = self.config.max_range_changes.map(|cap| Turns::new(cap, backlogs));
         self.world.advance();
         self.multicasts.end_tick();
         outcomes.sort_unstable_by_key(|(connection, _)| *connection);

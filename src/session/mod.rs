@@ -116,7 +116,7 @@ impl Session {
         upcoming.fetch_share();
         packer.finish(frame.limits.keep_alive, Some(summary));
         inbox.note_unsent(self.link.sent.next);
-        self.replication.end_tick(frame, &self.link, needed);
+        self.replication.end_tick(frame, &mut self.link, needed);
         None
     }
 

@@ -144,7 +144,7 @@ impl Probe {
     }
 
     #[inline]
-    pub(super) fn finds(&self, entry: Entry) -> bool {
+    pub(crate) fn finds(&self, entry: Entry) -> bool {
         let reach = self.reach(entry.cull_distance);
         distance_squared(entry.position, self.eye) <= reach * reach.abs()
     }

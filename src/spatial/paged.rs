@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Cells;
 use super::kernel::{Columns, Entry, Hits, Probe, SimdLevel, cull};
@@ -11,6 +12,72 @@ use crate::ids::Row;
 
 const SIDE: u32 = 8;
 const CELLS: usize = (SIDE * SIDE) as usize;
+/// Past this many edits of a page in a tick, its viewers gather it anew.
+const MAX_LOGGED_EDITS: usize = 16;
+/// A page gets an index for the rest of a tick once removals have searched this many times what it holds.
+const SEARCHES_BEFORE_INDEX: usize = 32;
+
+/// Actors that went and came in this tick. One that came and went again is in neither.
+#[derive(Default)]
+pub(crate) struct Edits {
+    pub(crate) gone: SmallVec<[Entry; 2]>,
+    pub(crate) came: SmallVec<[Entry; 2]>,
+}
+
+/// What happened to a page in this tick.
+#[derive(Default)]
+struct Changes {
+    /// A bit for each cell.
+    cells: u64,
+    /// Complete unless they reach [`MAX_LOGGED_EDITS`].
+    edits: Edits,
+    searched: usize,
+    /// Where each row is in the columns, or empty. A crowded cell would otherwise empty in quadratic time.
+    index: FxHashMap<Row, u32>,
+}
+
+impl Changes {
+    fn is_complete(&self) -> bool {
+        self.edits.gone.len() + self.edits.came.len() < MAX_LOGGED_EDITS
+    }
+
+    fn note_insertion(&mut self, cell: usize, entry: Entry) {
+        self.cells |= 1 << cell;
+        if self.is_complete() {
+            self.edits.came.push(entry);
+        }
+    }
+
+    fn note_removal(&mut self, cell: usize, entry: Entry) {
+        self.cells |= 1 << cell;
+        if self.is_complete() {
+            match self.edits.came.iter().position(|came| came.row == entry.row) {
+                Some(at) => _ = self.edits.came.swap_remove(at),
+                None => self.edits.gone.push(entry),
+            }
+        }
+    }
+
+    fn find(&mut self, page: &Page, span: Range<usize>, row: Row) -> Option<usize> {
+        let rows = &page.columns.rows[..page.starts[CELLS] as usize];
+        if self.index.is_empty() && self.searched > SEARCHES_BEFORE_INDEX * rows.len() {
+            self.index.extend(rows.iter().copied().zip(0..));
+        }
+        if !self.index.is_empty() {
+            return self.index.get(&row).map(|&at| at as usize);
+        }
+        let found = rows[span.clone()].iter().position(|&other| other == row)?;
+        self.searched += found;
+        Some(span.start + found)
+    }
+
+    fn put(&mut self, page: &mut Page, at: usize, entry: Entry) {
+        page.columns.set(at, entry);
+        if !self.index.is_empty() {
+            self.index.insert(entry.row, at as u32);
+        }
+    }
+}
 
 struct Page {
     /// A bit for each cell that holds anything.
@@ -22,8 +89,7 @@ struct Page {
 pub(crate) struct PagedLayer {
     cells: Cells,
     pages: FxHashMap<[u32; 2], Box<Page>>,
-    /// For each page, a bit for each cell that changed in this tick.
-    changed: FxHashMap<[u32; 2], u64>,
+    changed: FxHashMap<[u32; 2], Changes>,
     /// The largest that the layer ever held, which is at most twice the smallest.
     max_cull_distance: f32,
 }
@@ -78,17 +144,18 @@ impl PagedLayer {
         let page =
             page.or_insert_with(|| Box::new(Page { occupied: 0, starts: [0; CELLS + 1], columns: Columns::default() }));
         page.columns.resize(page.starts[CELLS] as usize + 1);
-        let mut hole = page.starts[CELLS] as usize;
+        let (changes, mut hole) = (self.changed.entry(key).or_default(), page.starts[CELLS] as usize);
         for later in ones((page.occupied & !low_bits(cell as u32 + 1)).reverse_bits()).map(|bit| CELLS - 1 - bit) {
             let first = page.starts[later] as usize;
-            page.columns.set(hole, page.columns.get(first));
+            let moved = page.columns.get(first);
+            changes.put(page, hole, moved);
             hole = first;
         }
-        page.columns.set(hole, entry);
+        changes.put(page, hole, entry);
         page.starts[cell + 1..].iter_mut().for_each(|start| *start += 1);
         page.occupied |= 1 << cell;
         self.max_cull_distance = self.max_cull_distance.max(entry.cull_distance.min(f32::MAX));
-        *self.changed.entry(key).or_default() |= 1 << cell;
+        changes.note_insertion(cell, entry);
         at
     }
 
@@ -96,13 +163,18 @@ impl PagedLayer {
         let (key, cell) = split(at);
         let Some(page) = self.pages.get_mut(&key) else { return };
         let span = page.starts[cell] as usize..page.starts[cell + 1] as usize;
-        let Some(found) = page.columns.rows[span.clone()].iter().position(|&other| other == row) else { return };
-        let mut hole = span.start + found;
+        let changes = self.changed.entry(key).or_default();
+        let Some(mut hole) = changes.find(page, span.clone(), row) else { return };
+        changes.note_removal(cell, page.columns.get(hole));
         for cell in ones(page.occupied & !low_bits(cell as u32)) {
             let last = page.starts[cell + 1] as usize - 1;
-            page.columns.set(hole, page.columns.get(last));
+            if last != hole {
+                let moved = page.columns.get(last);
+                changes.put(page, hole, moved);
+            }
             hole = last;
         }
+        changes.index.remove(&row);
         page.starts[cell + 1..].iter_mut().for_each(|start| *start -= 1);
         if span.len() == 1 {
             page.occupied &= !(1 << cell);
@@ -110,7 +182,6 @@ impl PagedLayer {
         if page.occupied == 0 {
             self.pages.remove(&key);
         }
-        *self.changed.entry(key).or_default() |= 1 << cell;
     }
 
     pub(crate) fn forget_changes(&mut self) {
@@ -123,14 +194,23 @@ impl PagedLayer {
         Area(low, high)
     }
 
-    /// Whether anything came or went in this tick where the probe reaches.
     #[inline]
-    pub(crate) fn changed_near(&self, probe: Probe) -> bool {
-        let mut changed = false;
-        if !self.changed.is_empty() {
-            self.area(probe).visit(&self.changed, |cells, inside| changed |= cells & inside != 0);
-        }
-        changed
+    pub(crate) fn has_edits(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    /// The edits that the probe finds, or `None` if there were too many near it to be logged.
+    #[inline]
+    pub(crate) fn edits_near(&self, probe: Probe) -> Option<Edits> {
+        let (mut near, mut is_complete) = (Edits::default(), true);
+        self.area(probe).visit(&self.changed, |changes, inside| {
+            if changes.cells & inside != 0 {
+                is_complete &= changes.is_complete();
+                near.gone.extend(changes.edits.gone.iter().copied().filter(|&entry| probe.finds(entry)));
+                near.came.extend(changes.edits.came.iter().copied().filter(|&entry| probe.finds(entry)));
+            }
+        });
+        is_complete.then_some(near)
     }
 
     /// Runs several probes over the cells that `bounds` reaches. Each finds its rows in the same order.

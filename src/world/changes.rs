@@ -58,7 +58,7 @@ pub(crate) struct ChangeSet {
     /// By [`Mark`].
     marked: [RowSet; 5],
     carriers_moved: bool,
-    links_changed: bool,
+    relinked: RowSet,
     public: PublicChanges,
     private: RowSet,
     to_review: RowSet,
@@ -106,10 +106,10 @@ impl ChangeSet {
         self.marked(Mark::Called).contains(row)
     }
 
-    /// Whether anything changed about an actor that is linked.
+    /// Every member of each family in which a link or a setting changed.
     #[inline]
-    pub(crate) fn links_changed(&self) -> bool {
-        self.links_changed
+    pub(crate) fn relinked(&self) -> &RowSet {
+        &self.relinked
     }
 
     /// Whether any row waits for the connections to let go of it.
@@ -133,8 +133,8 @@ impl ChangeSet {
         self.carriers_moved = true;
     }
 
-    pub(super) fn note_link_change(&mut self) {
-        self.links_changed = true;
+    pub(super) fn note_link_change(&mut self, row: Row) {
+        self.relinked.insert(row);
     }
 
     pub(super) fn note_spawn(&mut self, row: Row) {
@@ -196,6 +196,7 @@ impl ChangeSet {
         for &row in reconfigured.rows.iter().chain(&forced.rows).chain(&self.dying) {
             self.to_review.insert(row);
         }
+        links.add_families(registry, &mut self.relinked, 0);
         tables.begin_frame(tick);
         self.public.cover(registry.records().len());
         let mut written = written.rows();
@@ -230,7 +231,7 @@ impl ChangeSet {
         self.spawned.shrink_to(4096);
         self.leaving.append(&mut self.dying);
         self.carriers_moved = false;
-        self.links_changed = false;
+        self.relinked.clear();
     }
 
     #[cfg(feature = "internals")]

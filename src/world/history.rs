@@ -9,6 +9,8 @@ use crate::growth::reserve_for;
 use crate::ids::Row;
 
 const FRAMES: usize = MAX_AGE as usize + 1;
+/// Fewer gaps than this are not worth closing.
+const MIN_COMPACTED: usize = 256;
 
 /// Where an actor's past is kept. The meaning depends on the tick at which the actor last warmed up.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,6 +96,23 @@ impl History {
 
     pub(super) fn hot_row(&self, hot: usize) -> Option<Row> {
         Some(self.hot_rows[hot]).filter(|row| row.get() != NONE)
+    }
+
+    /// Closes the gaps that cooled actors have left, once those are most of each frame. `moved` hears of each new past.
+    pub(super) fn compact(&mut self, mut moved: impl FnMut(Row, Past)) {
+        if self.hot_rows.len() <= 4 * self.hot_count() + MIN_COMPACTED {
+            return;
+        }
+        let kept: Vec<usize> = (0..self.hot_rows.len()).filter(|&hot| self.hot_row(hot).is_some()).collect();
+        let count = self.word_count;
+        for frame in &mut self.frames {
+            // A frame from before an actor became hot may end short of it.
+            let present = kept.iter().map_while(|&hot| frame.get(hot * count..(hot + 1) * count));
+            *frame = present.flatten().copied().collect();
+        }
+        self.hot_rows = kept.iter().map(|&hot| self.hot_rows[hot]).collect();
+        self.free_hot = Vec::new();
+        self.hot_rows.iter().zip(0..).for_each(|(&row, hot)| moved(row, Past(hot)));
     }
 
     /// A range of hot indices. Those of [`MAX_AGE`] ticks in a row cover all.

@@ -4,9 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 use smallvec::SmallVec;
 
-use super::Flags;
 use super::list::ActorList;
 use super::registry::Registry;
+use super::{Flags, RowSet};
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ConnectionId, GroupId, Row};
 use crate::schema::draft::Draft;
@@ -171,6 +171,17 @@ impl Links {
             next += 1;
         }
         rows
+    }
+
+    /// Adds the whole family of each row of the set, from its `first` on.
+    pub(super) fn add_families(&self, registry: &Registry, set: &mut RowSet, mut first: usize) {
+        while let Some(&row) = set.rows().get(first) {
+            first += 1;
+            let extra = self.of(registry, row);
+            for by in Relation::FAMILY {
+                extra.sources(by).iter().copied().chain(extra.link(by)).for_each(|other| set.insert(other));
+            }
+        }
     }
 
     pub(super) fn check_no_cycle(&self, registry: &Registry, row: Row, target: Row) -> Result<()> {

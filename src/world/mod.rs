@@ -198,6 +198,14 @@ impl World {
         self.links.tree(&self.registry, row, relation)
     }
 
+    /// Adds an actor's family to a set, and returns those of it that are new there.
+    pub(crate) fn add_family<'a>(&self, row: Row, set: &'a mut RowSet) -> &'a [Row] {
+        let first = set.rows().len();
+        set.insert(row);
+        self.links.add_families(&self.registry, set, first);
+        &set.rows()[first..]
+    }
+
     pub(crate) fn space_of(&self, row: Row) -> SpaceId {
         self.locations.space_of(self.links.anchor(&self.registry, row))
     }

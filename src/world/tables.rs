@@ -132,6 +132,7 @@ impl Tables {
                     table.history.forget(std::mem::replace(&mut registry.values_key_mut(row).past, Past::NONE));
                 }
             }
+            table.history.compact(|row, past| registry.values_key_mut(row).past = past);
         }
     }
 

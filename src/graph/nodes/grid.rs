@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::nearby_statics::{Key, StaticLayer};
+use crate::graph::nearby_statics::StaticLayer;
 use crate::graph::{ActorList, Node, NodeInfo, Offers, Region, Rule, View};
 use crate::ids::{Actor, Row, SpaceId};
 use crate::schema::descriptor::{Dormancy, Routing};
@@ -252,7 +252,7 @@ impl Node for Grid {
             if viewer.eye[0].is_nan() {
                 continue;
             }
-            let key = |layer: &LayerId| Key { layer: layer.0, viewer: index as u8 };
+            let key = |layer: &LayerId| (layer.0, index as u8);
             if !space.moving.is_empty() {
                 let layers = space.moving.iter().filter(|layer| layer.0 != UNOFFERED).map(|(_, layer)| layer);
                 let sees_all = layers.clone().all(|layer| layer.is_all_in_range(viewer.eye));

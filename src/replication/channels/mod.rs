@@ -1,11 +1,13 @@
 //! The second stage: a connection's channels, what was sent and acked on each, and which are dirty.
 
 mod block;
+mod blocks;
 
 use std::ops::{Index, IndexMut};
 
 pub(crate) use self::block::channel::{Channel, Knowledge, Phase, Traits};
 pub(crate) use self::block::{Block, LANES, has_bit};
+use self::blocks::Blocks;
 use super::Frame;
 use super::scope::Scope;
 use crate::bits::ones;
@@ -27,6 +29,13 @@ impl BlockSet {
     #[inline]
     fn insert(&mut self, index: usize) {
         self.0 |= 1 << (index % 64);
+    }
+
+    #[inline]
+    fn filtered(self, len: usize, keep: impl Fn(usize) -> bool) -> Self {
+        let mut kept = Self::default();
+        self.below(len).filter(|&index| keep(index)).for_each(|index| kept.insert(index));
+        kept
     }
 
     /// In order.
@@ -54,10 +63,8 @@ struct Timers {
 }
 
 /// The channels of actors that move are in moving blocks, which every tick looks at. The others are in still ones,
-/// which most ticks do not touch. The first block is a moving one, since its gap is the shortest, and lies in the
-/// connection's own memory.
+/// which most ticks do not touch. The first block is a moving one, since its gap is the shortest.
 pub(crate) struct Channels {
-    later: Vec<Block>,
     open: u32,
     /// How many still channels were opened since the footprint was last made anew.
     opened_still: u32,
@@ -75,13 +82,12 @@ pub(crate) struct Channels {
     footprint: Footprint,
     /// By block, as far as any needs them.
     timers: Vec<Timers>,
-    first: Block,
+    blocks: Blocks,
 }
 
 impl Default for Channels {
     fn default() -> Self {
         Self {
-            later: Vec::new(),
             open: 0,
             opened_still: 0,
             first_with_room: [0; 2],
@@ -91,7 +97,7 @@ impl Default for Channels {
             pawn: None,
             footprint: Footprint::default(),
             timers: Vec::new(),
-            first: Block::new(true),
+            blocks: Blocks::default(),
         }
     }
 }
@@ -101,7 +107,7 @@ impl Index<usize> for Channels {
 
     #[inline]
     fn index(&self, index: usize) -> &Block {
-        if index == 0 { &self.first } else { &self.later[index - 1] }
+        &self.blocks[index]
     }
 }
 
@@ -109,7 +115,7 @@ impl IndexMut<usize> for Channels {
     #[inline]
     fn index_mut(&mut self, index: usize) -> &mut Block {
         self.busy.insert(index);
-        if index == 0 { &mut self.first } else { &mut self.later[index - 1] }
+        &mut self.blocks[index]
     }
 }
 
@@ -122,7 +128,7 @@ impl Channels {
 
     #[inline]
     pub(crate) fn block_count(&self) -> usize {
-        1 + self.later.len()
+        self.blocks.len()
     }
 
     #[inline]
@@ -156,9 +162,7 @@ impl Channels {
     /// Lets later ticks skip the blocks that are quiet.
     #[inline]
     pub(crate) fn rest(&mut self) {
-        let mut busy = BlockSet::default();
-        self.busy().filter(|&index| !self[index].is_quiet()).for_each(|index| busy.insert(index));
-        self.busy = busy;
+        self.busy = self.busy.filtered(self.block_count(), |index| !self[index].is_quiet());
     }
 
     /// The blocks that may hold an actor with a public change.
@@ -229,7 +233,7 @@ impl Channels {
     pub(crate) fn find_due(&mut self, frame: &Frame) -> usize {
         let mut count = 0;
         for index in self.busy() {
-            let block = if index == 0 { &mut self.first } else { &mut self.later[index - 1] };
+            let block = &mut self.blocks[index];
             block.find_due(|lane, row| is_rested(frame, row, self.timers[index].last_sent[lane]));
             count += block.due().count_ones() as usize;
         }
@@ -287,21 +291,16 @@ impl Channels {
     pub(crate) fn open(&mut self, row: Row, patch: Option<Patch>, world: &World) -> ChannelIndex {
         let moving = patch.is_none();
         let mut index = self.first_with_room[usize::from(moving)] as usize;
-        loop {
-            if index == self.block_count() {
-                let more = if self.later.len() == self.later.capacity() { 1 + self.later.len() / 4 } else { 0 };
-                self.later.reserve_exact(more);
-                self.later.push(Block::new(moving));
-            }
-            let block = &self[index];
-            if block.open() != u64::MAX && block.is_moving() == moving || block.open() == 0 && index != 0 {
-                break;
-            }
+        let has_room = |index: usize, block: &Block| {
+            block.open() != u64::MAX && block.is_moving() == moving || block.open() == 0 && index != 0
+        };
+        while index < self.block_count() && !has_room(index, &self[index]) {
             index += 1;
         }
         self.first_with_room[usize::from(moving)] = index as u32;
         self.open += 1;
-        let lane = self[index].open_lane(row, moving);
+        self.busy.insert(index);
+        let lane = self.blocks.own(index).open_lane(row, moving);
         match patch {
             None => self.moving.insert(index),
             Some(patch) => self.extend_footprint(patch, world),
@@ -319,7 +318,8 @@ impl Channels {
         self.opened_still = 0;
         self.footprint = Footprint::default();
         self.moving = BlockSet::default();
-        for (index, block) in std::iter::once(&self.first).chain(&self.later).enumerate() {
+        for index in 0..self.block_count() {
+            let block = &self.blocks[index];
             if block.is_moving() {
                 self.moving.insert(index);
             } else {
@@ -336,14 +336,18 @@ impl Channels {
         self.first_with_room = self.first_with_room.map(|first| first.min(channel.block() as u32));
     }
 
-    /// Gives back the blocks at the end that a join left empty.
-    pub(crate) fn trim(&mut self) {
-        let used = self.later.iter().rposition(|block| block.open() != 0).map_or(0, |last| last + 1);
-        if self.later.len() > 2 * used + 2 {
-            self.later.truncate(used + 1);
-            self.later.shrink_to_fit();
-            self.first_with_room = [0; 2];
+    /// Gives back the memory that a crowd has left, and lets ticks skip the blocks that it left empty. An ack may
+    /// name the blocks below `in_flight`.
+    pub(crate) fn trim(&mut self, in_flight: impl FnOnce() -> usize) {
+        self.blocks.trim(in_flight);
+        self.first_with_room = self.first_with_room.map(|first| first.min(self.blocks.len() as u32));
+        if self.timers.len() > self.blocks.len() {
+            self.timers.truncate(self.blocks.len());
+            self.timers.shrink_to_fit();
         }
+        let (blocks, len) = (&self.blocks, self.blocks.len());
+        self.moving = self.moving.filtered(len, |index| blocks[index].open() != 0 && blocks[index].is_moving());
+        self.private = self.private.filtered(len, |index| blocks[index].private() != 0);
     }
 
     /// Fetches the blocks that this tick will read, as far as they leave the cache room for the rest.
@@ -355,15 +359,15 @@ impl Channels {
 
     #[inline]
     pub(crate) fn prefetch_masks(&self, index: usize) {
-        if let Some(block) = self.later.get(index.wrapping_sub(1)) {
-            block.prefetch_masks();
+        if (1..self.block_count()).contains(&index) {
+            self[index].prefetch_masks();
         }
     }
 
     /// With few blocks, any may be the one where a channel opens or closes.
     #[inline]
     pub(crate) fn prefetch_first_masks(&self) {
-        self.later.iter().take(4).for_each(Block::prefetch_masks);
+        (1..self.block_count().min(5)).for_each(|index| self[index].prefetch_masks());
     }
 
     #[cfg(feature = "internals")]

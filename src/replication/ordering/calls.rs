@@ -5,7 +5,8 @@ use super::mailbox::{CallScratch, Mailbox, QueuedCall};
 use crate::error::Result;
 use crate::ids::Row;
 use crate::link::streams::framed_bits;
-use crate::replication::pins::Carries;
+use crate::replication::channels::Phase;
+use crate::replication::scope::Slot;
 use crate::schema::CALL_STREAM;
 use crate::world::Flags;
 
@@ -33,9 +34,10 @@ impl Ordering<'_> {
                 self.send(call, false);
                 continue;
             };
-            let is_wanted = self.scope.slot(row).is_wanted();
+            let slot = self.scope.slot(row);
+            let is_wanted = slot.is_wanted();
             let (stays, leaves) = match leaving {
-                Leaving::These(rows) => (is_wanted, rows.binary_search(&row).is_ok()),
+                Leaving::These(rows) => (is_wanted, !is_wanted && rows.binary_search(&row).is_ok()),
                 Leaving::All => (false, is_wanted),
             };
             let reaches_leaver = || {
@@ -45,14 +47,14 @@ impl Ordering<'_> {
                     && !self.prerequisites().may_be_mistaken(row)
             };
             if stays || leaves && reaches_leaver() {
-                self.queue_call(call, row, stays)?;
+                self.queue_call(call, (row, slot), stays)?;
             }
         }
         mailbox.clear();
         Ok(())
     }
 
-    fn queue_call(&mut self, call: &QueuedCall, row: Row, stays: bool) -> Result<()> {
+    fn queue_call(&mut self, call: &QueuedCall, (row, slot): (Row, Slot), stays: bool) -> Result<()> {
         let world = self.frame.world;
         match self.check_room(CALL_STREAM, call) {
             Err(_) if !call.reliable => return Ok(()),
@@ -63,27 +65,28 @@ impl Ordering<'_> {
             self.finish_predecessors(row);
         }
         let needs_state = call.after_state || world.is(row, Flags::SLEEPY);
-        let in_order =
-            !stays || self.stream_state(row, needs_state) || world.is_dead(row) || self.pins.streamed_at(row).is_some();
+        let is_live = slot.channel().is_some_and(|channel| self.channels.get(channel).phase() == Phase::Live);
+        let took_state = stays && (needs_state || !is_live) && self.stream_state(row, needs_state);
+        let in_order = !stays || took_state || world.is_dead(row) || self.pins.streamed_at(row).is_some();
         if let Some(end) = self.send(call, in_order) {
-            self.pin(CALL_STREAM, end, row, Carries::Nothing);
+            self.pins.hold(CALL_STREAM, end, row);
         }
         Ok(())
     }
 
     fn check_room(&self, stream: usize, call: &QueuedCall) -> Result<()> {
         let (schema, limit) = (self.frame.world.schema(), self.frame.limits.max_reliable_queue);
-        self.link.outgoing.check_room(schema, stream, call.bytes.len(), limit)
+        self.link.outgoing.check_room(schema, stream, call.message.body().len(), limit)
     }
 
     /// Returns the end of the call in its stream, if it went in one. An unreliable call does too when it is too large
     /// for a datagram, or must keep its order: running exactly once is one way to run at most once.
     fn send(&mut self, call: &QueuedCall, in_order: bool) -> Option<u64> {
-        if !call.reliable && !in_order && framed_bits(call.bytes.len()) <= self.link.bunch_room() {
-            self.link.queue().push_unreliable(call.bytes.clone());
+        if !call.reliable && !in_order && framed_bits(call.message.body().len()) <= self.link.bunch_room() {
+            self.link.queue().push_unreliable(call.message.body());
             None
         } else if call.reliable || self.check_room(call.stream, call).is_ok() {
-            Some(self.link.queue().push(call.stream, &call.bytes))
+            Some(self.link.queue().push_shared(call.stream, &call.message))
         } else {
             None
         }

@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::ids::Row;
+use crate::link::send_buffer::Framed;
 use crate::replication::scope::Scope;
 use crate::world::RowSet;
 
@@ -10,7 +11,7 @@ pub(crate) struct QueuedCall {
     /// Its rank among all the server's calls.
     pub(crate) order: u64,
     pub(crate) row: Option<Row>,
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) message: Framed,
     pub(crate) stream: usize,
     pub(crate) reliable: bool,
     pub(crate) is_multicast: bool,
@@ -51,8 +52,9 @@ impl Multicasts {
         self.calls.is_empty()
     }
 
-    /// Readies them to be found by row.
+    /// Readies them to be found by row, and the reliable ones to be shared in runs.
     pub(crate) fn index(&mut self) {
+        Framed::join(self.calls.iter_mut().filter(|call| call.reliable).map(|call| &mut call.message));
         self.by_row.clear();
         self.by_row.extend(self.calls.iter().zip(0..).filter_map(|(call, index)| Some((call.row?, index))));
         self.by_row.sort_unstable();
@@ -127,7 +129,7 @@ impl Mailbox {
     /// `check_room` may refuse a reliable call, given the bytes that would then wait here for its stream.
     pub(crate) fn post(&mut self, call: QueuedCall, check_room: impl FnOnce(usize) -> Result<()>) -> Result<()> {
         if call.reliable {
-            let total = self.reliable_bytes(call.stream) + call.bytes.len();
+            let total = self.reliable_bytes(call.stream) + call.message.body().len();
             check_room(total)?;
             let bytes = &mut self.contents.bytes;
             bytes.resize(bytes.len().max(call.stream + 1), 0);
@@ -142,21 +144,26 @@ impl Mailbox {
         self.has_mail = true;
     }
 
-    /// Its own calls, and the multicasts on the actors in its scope, in the order in which they were made.
+    /// Its own calls, and at least the multicasts on the actors in its scope, in the order in which they were made.
     pub(super) fn calls<'a>(
         &'a self,
         multicasts: &'a Multicasts,
         scope: &Scope,
         CallScratch { rows, indices }: &'a mut CallScratch,
     ) -> impl Iterator<Item = &'a QueuedCall> + use<'a> {
-        rows.clear();
         indices.clear();
-        scope.find_among(&multicasts.rows, rows);
-        for &row in &*rows {
-            let calls = multicasts.by_row[multicasts.by_row.partition_point(|call| call.0 < row)..].iter();
-            indices.extend(calls.take_while(|call| call.0 == row).map(|call| call.1));
+        // The caller looks at each one's slot anyway.
+        if multicasts.calls.len() <= scope.rows().len() {
+            indices.extend(0..multicasts.calls.len() as u32);
+        } else {
+            rows.clear();
+            scope.find_among(&multicasts.rows, rows);
+            for &row in &*rows {
+                let calls = multicasts.by_row[multicasts.by_row.partition_point(|call| call.0 < row)..].iter();
+                indices.extend(calls.take_while(|call| call.0 == row).map(|call| call.1));
+            }
+            indices.sort_unstable();
         }
-        indices.sort_unstable();
         let shared = indices.iter().map(|&index| &multicasts.calls[index as usize]);
         let mut shared = shared.filter(|call| call.order >= self.contents.joined_at).peekable();
         let mut own = self.contents.calls.iter().peekable();

@@ -90,7 +90,7 @@ impl<'a> Ordering<'a> {
             if world.is(row, Flags::TORN_OFF) {
                 let notice = Message::TornOff { actor: world.id_of(row), incarnation: world.incarnation(row) };
                 let end = self.link.queue().push(CALL_STREAM, &notice.to_bytes(self.frame.tick));
-                self.pin(CALL_STREAM, end, row, Carries::Nothing);
+                self.pins.hold(CALL_STREAM, end, row);
             }
         }
         self.lifecycle().remove_dead(row);
@@ -178,7 +178,7 @@ impl<'a> Ordering<'a> {
             let channel = self.scope.slot(row).channel().expect("an actor that needs a bind has a channel");
             let end = self.stream_bind(CALL_STREAM, channel);
             if let Some(predecessor) = stand_in {
-                self.pin(CALL_STREAM, end, predecessor, Carries::Nothing);
+                self.pins.hold(CALL_STREAM, end, predecessor);
             }
         }
     }
@@ -203,7 +203,7 @@ impl<'a> Ordering<'a> {
         }
         let row = channel.row();
         self.pin(stream, end, row, Carries::State { freezes });
-        world.ancestors(row).for_each(|parent| self.pin(stream, end, parent, Carries::Nothing));
+        world.ancestors(row).for_each(|parent| self.pins.hold(stream, end, parent));
         end
     }
 

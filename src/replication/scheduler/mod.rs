@@ -89,6 +89,15 @@ impl Scheduler {
         }
     }
 
+    /// Gives back the scores once the budget has ceased to be tight.
+    pub(super) fn trim(&mut self, channels: &Channels) {
+        if !self.is_saturated && !self.waits.is_empty() {
+            let last_waiting = channels.busy().filter(|&index| channels[index].waiting() != 0).last();
+            self.waits.truncate(last_waiting.map_or(0, |index| index + 1));
+            self.waits.shrink_to_fit();
+        }
+    }
+
     pub(super) fn note_out_of_room(&mut self) {
         self.is_saturated = true;
     }

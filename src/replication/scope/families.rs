@@ -5,9 +5,10 @@ use smallvec::SmallVec;
 
 use super::{Scope, has_last_word};
 use crate::graph::{Rule, View};
+use crate::growth::trim;
 use crate::ids::Row;
 use crate::world::links::Relation;
-use crate::world::{Flags, World};
+use crate::world::{Flags, RowSet, World};
 
 #[derive(Default)]
 pub(super) struct Families {
@@ -15,6 +16,17 @@ pub(super) struct Families {
     seeds: FxHashSet<Row>,
     /// Those of them that are not excluded, with all that they bring along.
     members: FxHashSet<Row>,
+    /// The seeds with a filtered actor in their family, which must be grown anew in every tick.
+    watched: FxHashSet<Row>,
+}
+
+/// A worker's memory for growing families.
+#[derive(Default)]
+pub(super) struct Growth {
+    /// An actor of each family that must be grown anew.
+    pub(super) roots: Vec<Row>,
+    seen: RowSet,
+    open: Vec<Row>,
 }
 
 impl Families {
@@ -30,15 +42,42 @@ impl Families {
     pub(super) fn forget(&mut self, row: Row) {
         self.seeds.remove(&row);
         self.members.remove(&row);
+        self.watched.remove(&row);
     }
 
-    /// Grows the seeds into their families anew, and adds to `rows` those that need a new verdict.
-    pub(super) fn regrow(&mut self, scope: &Scope, view: &View, rows: &mut Vec<Row>, open: &mut Vec<Row>) {
+    pub(super) fn watched(&self) -> impl Iterator<Item = Row> {
+        self.watched.iter().copied()
+    }
+
+    pub(super) fn trim(&mut self) {
+        [&mut self.seeds, &mut self.members, &mut self.watched].into_iter().for_each(|set| trim!(set));
+    }
+
+    /// Grows the roots' families anew from their seeds, and adds to `rows` those that need a new verdict.
+    pub(super) fn regrow(&mut self, scope: &Scope, view: &View, growth: &mut Growth, rows: &mut Vec<Row>) {
+        for root in growth.roots.drain(..) {
+            let family = view.world().add_family(root, &mut growth.seen);
+            self.grow(scope, view, family, &mut growth.open, rows);
+            if view.has_filters() {
+                let is_filtered = family.iter().any(|&row| view.filter_of(row).is_some());
+                for row in family {
+                    let is_watched = is_filtered && self.seeds.contains(row);
+                    _ = if is_watched { self.watched.insert(*row) } else { self.watched.remove(row) };
+                }
+            }
+        }
+        growth.seen.clear();
+    }
+
+    fn grow(&mut self, scope: &Scope, view: &View, family: &[Row], open: &mut Vec<Row>, rows: &mut Vec<Row>) {
         let (world, admits) = (view.world(), |row: &Row| !is_excluded(scope, view, *row));
         let former_members = rows.len()..;
-        rows.extend(self.members.drain());
-        open.clear();
-        open.extend(self.seeds.iter().copied().filter(admits));
+        for &row in family {
+            if self.members.remove(&row) {
+                rows.push(row);
+            }
+        }
+        open.extend(family.iter().copied().filter(|row| self.seeds.contains(row)).filter(admits));
         while let Some(row) = open.pop() {
             if self.members.insert(row) {
                 open.extend(followers(world, row).filter(|follower| !self.contains(*follower)).filter(admits));
@@ -49,7 +88,7 @@ impl Families {
         }
         rows.extract_if(former_members, |row| self.contains(*row)).for_each(drop);
         // One that waits for a channel may have become a parent, which must not wait.
-        rows.extend(self.members.iter().filter(|&&row| !scope.slot(row).is_served()));
+        rows.extend(family.iter().filter(|&&row| self.contains(row) && !scope.slot(row).is_served()));
     }
 }
 

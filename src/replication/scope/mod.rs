@@ -1,13 +1,14 @@
 //! The first stage: from the graph's offers to which actors the client should hold, and what it may see of each.
 
+pub(crate) mod backlog;
 mod families;
 mod kept;
 mod slot;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::families::Families;
 pub(crate) use self::families::is_excluded;
+use self::families::{Families, Growth};
 use self::kept::Kept;
 pub(crate) use self::kept::KeptActor;
 pub(crate) use self::slot::Slot;
@@ -15,6 +16,7 @@ use super::Frame;
 use crate::codec::bind::ActorHeader;
 use crate::graph::interest::Gathering;
 use crate::graph::{Rule, View};
+use crate::growth::trim;
 use crate::ids::{Row, Time};
 use crate::schema::class::Class;
 use crate::world::{Flags, RowSet, World};
@@ -39,7 +41,7 @@ pub(crate) struct ScopeChanges {
     /// Those that died in this tick, each after its predecessors.
     pub(crate) dying: Vec<Row>,
     rows: Vec<Row>,
-    open: Vec<Row>,
+    growth: Growth,
 }
 
 /// What a client has of an actor besides its values. Most actors have the default, which is not stored.
@@ -84,9 +86,12 @@ impl Scope {
             self.count_offers(frame.world, offers, &mut out.rows);
         }
         self.find_affected(frame, free_channels, &mut out.rows);
-        let links_changed = frame.world.changes().links_changed() || frame.view.has_filters();
-        if !out.rows.is_empty() || links_changed {
-            self.judge_all(frame, links_changed || frame.view.needs_rescan(), out);
+        if let Some(rare) = &self.rare {
+            out.growth.roots.extend(rare.families.watched());
+            self.find_among(frame.world.changes().relinked(), &mut out.growth.roots);
+        }
+        if !out.rows.is_empty() || !out.growth.roots.is_empty() {
+            self.judge_all(frame, out);
         }
     }
 
@@ -138,15 +143,18 @@ impl Scope {
 
     /// In the order of the rows, so that the bytes do not depend on the driver, or on the order of a hash map.
     #[inline(never)]
-    fn judge_all(&mut self, frame: &Frame, mut regrow: bool, out: &mut ScopeChanges) {
+    fn judge_all(&mut self, frame: &Frame, out: &mut ScopeChanges) {
         let (world, rows) = (frame.world, &mut out.rows);
         rows.sort_unstable();
         rows.dedup();
         for &row in &*rows {
-            regrow |= self.update_standing(frame, row);
+            if self.update_standing(frame, row) {
+                out.growth.roots.push(row);
+            }
         }
-        if regrow && let Some(mut rare) = self.rare.take() {
-            rare.families.regrow(self, &frame.view, rows, &mut out.open);
+        if !out.growth.roots.is_empty() {
+            let mut rare = self.rare.take().unwrap_or_default();
+            rare.families.regrow(self, &frame.view, &mut out.growth, rows);
             self.rare = Some(rare);
             rows.sort_unstable();
             rows.dedup();
@@ -160,7 +168,7 @@ impl Scope {
         out.dying.sort_unstable_by_key(|&row| (world.incarnation(row), row));
     }
 
-    /// Starts or ends an actor's lingering. Returns whether the families must be grown anew.
+    /// Starts or ends an actor's lingering. Returns whether its family must be grown anew.
     fn update_standing(&mut self, frame: &Frame, row: Row) -> bool {
         let (view, world) = (&frame.view, frame.world);
         let Some(slot) = self.slots.get_mut(&row) else { return false };
@@ -182,7 +190,7 @@ impl Scope {
         }
         let seeds_changed = (is_seed || self.rare.is_some()) && self.rare().families.set_seed(row, is_seed);
         // Whether an offered parent is excluded depends on the offer, so any change to a linked actor's offers counts.
-        seeds_changed || is_seed && lost_an_offer || is_linked && world.is_dead(row)
+        seeds_changed || is_seed && lost_an_offer || is_linked && (world.is_dead(row) || view.needs_rescan())
     }
 
     fn judge(&self, view: &View, row: Row) -> Verdict {
@@ -304,6 +312,18 @@ impl Scope {
         if let Some(rare) = self.rare.as_mut().filter(|rare| !rare.starved.is_empty()) {
             let mut seen = FxHashSet::default();
             rare.starved.retain(|&row| self.slots.get(&row).is_some_and(|slot| slot.is_starved()) && seen.insert(row));
+        }
+    }
+
+    /// Gives back the memory that a crowd has left.
+    pub(crate) fn trim(&mut self) {
+        trim!(self.slots);
+        trim!(self.shown);
+        trim!(self.lingering);
+        if let Some(rare) = &mut self.rare {
+            rare.families.trim();
+            trim!(rare.filtered);
+            trim!(rare.starved);
         }
     }
 

@@ -7,8 +7,9 @@ use crate::world::links::{Owner, Relation};
 
 impl ActorMut<'_> {
     fn relink(&mut self, relation: Relation, target: Option<Row>) {
+        let former = self.extra().link(relation);
         if let Some(flipped) = self.world.links.relink(&mut self.world.registry, self.row, relation, target) {
-            self.world.changes.note_link_change();
+            former.into_iter().chain([self.row]).for_each(|row| self.world.changes.note_link_change(row));
             flipped.into_iter().for_each(|row| ActorMut::new(self.world, row).mark_reconfigured());
         }
     }

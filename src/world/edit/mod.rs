@@ -39,7 +39,7 @@ impl<'a> ActorMut<'a> {
         self.end_pristine();
         self.world.changes.mark(self.row, Mark::Reconfigured);
         if self.is(Flags::LINKED) {
-            self.world.changes.note_link_change();
+            self.world.changes.note_link_change(self.row);
         }
     }
 
