@@ -107,6 +107,18 @@ pub enum ValueError {
     /// Two keys of a map quantize to the same value.
     #[error("has two keys that quantize to the same value")]
     DuplicateKey,
+    /// A list has no element at an index.
+    #[error("has no element {index}; its length is {len}")]
+    #[non_exhaustive]
+    NoSuchIndex {
+        /// The index.
+        index: usize,
+        /// The list's length.
+        len: usize,
+    },
+    /// A map has no element at a key.
+    #[error("has no element with that key")]
+    NoSuchKey,
 }
 
 /// Why a datagram was not used. The connection goes on unless it says otherwise, so a game may ignore these.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::codec::update::check_size;
+use crate::codec::size::check_size;
 use crate::error::{Error, Result};
 use crate::ids::{ActorId, ClassId, LevelId, SpaceId};
 use crate::schema::Schema;

@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use crate::bits::{low_bits, ones};
 use crate::schema::class::{Class, Storage};
-use crate::schema::collection::{ElementChange, Elements};
 use crate::schema::descriptor::{Property, Replicate};
+use crate::schema::elements::{self, ElementChange, Elements};
 use crate::schema::state::Stored;
 use crate::schema::value::Value;
 
@@ -130,9 +130,11 @@ impl Change {
     }
 
     /// What happened to each element of a list or a map. A byte string has no elements.
+    ///
+    /// Takes time for the elements that changed, where [`old`](Self::old) and [`value`](Self::value) copy them all.
     pub fn elements<C: Replicate, T: Elements>(&self, property: Property<C, T>) -> Vec<ElementChange<T::Key, T::Item>> {
         match self.noticed(property).map(|field| (&self.class.fields[field].kind, self.stored(field))) {
-            Some((kind, [Stored::Collection(old), Stored::Collection(new)])) => old.changes_to::<T>(new, kind),
+            Some((kind, [Stored::Collection(old), Stored::Collection(new)])) => elements::changes::<T>(old, new, kind),
             _ => Vec::new(),
         }
     }

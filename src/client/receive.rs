@@ -188,7 +188,7 @@ impl Client {
         let before = self.store.events.bytes;
         while let Some(message) = self.incoming.stream(stream).pop(MAX_MESSAGE_BYTES).map_err(too_long)? {
             self.read_message(&message, true)?;
-            // One piece can free a window of small edits, and each event holds a whole list. The piece is not acked,
+            // One piece can free a window of small edits, and each event holds part of a list. The piece is not acked,
             // so it comes again and frees the rest.
             if self.is_full() && self.store.events.bytes - before > MAX_BURST_BYTES {
                 return Err(DatagramError::Backlog);

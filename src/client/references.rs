@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use crate::ids::ActorId;
+use crate::schema::collection::parts;
 use crate::schema::kind::Kind;
 use crate::schema::state::{StateView, Stored};
 
@@ -31,8 +32,20 @@ impl References {
     }
 
     pub(super) fn replace(&mut self, place: u32, kind: &Kind, old: &Stored, new: &Stored) {
-        self.add(place, kind, &new.words(kind));
-        self.remove(place, kind, &old.words(kind));
+        let (Stored::Collection(old), Stored::Collection(new)) = (old, new) else {
+            self.add(place, kind, &new.words(kind));
+            return self.remove(place, kind, &old.words(kind));
+        };
+        let (key_kind, value_kind, _) = parts(kind);
+        for pair in old.differences(new) {
+            for (element, count) in pair.into_iter().zip([Self::remove, Self::add]) {
+                let Some(element) = element else { continue };
+                if let Some(key_kind) = key_kind {
+                    count(self, place, key_kind, &element.key);
+                }
+                count(self, place, value_kind, &element.value);
+            }
+        }
     }
 
     pub(super) fn add_actor(&mut self, place: u32, state: StateView) {

@@ -6,48 +6,75 @@ use super::value;
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded, unzigzag, zigzag};
 use crate::error::DatagramError;
 use crate::schema::alignment::{ORIGIN, SPACING, SPACING_BITS};
-use crate::schema::collection::{Collection, Key, MAX_LOGGED_REMOVALS, list_key, order_of, parts};
+use crate::schema::collection::{Collection, Edit, list_key, order_of, parts};
 use crate::schema::kind::Kind;
+use crate::schema::removals::{MAX_REMOVALS, MAX_SHORT_REMOVALS};
+use crate::schema::tree::Element;
 
 /// Writes what changed after `since`, or everything.
 pub(super) fn write(collection: &Collection, kind: &Kind, since: Option<u64>, out: &mut BitWriter) {
     let (key_kind, value_kind, _) = parts(kind);
-    let since = since.filter(|&since| collection.remembers(since));
+    let removed =
+        since.and_then(|since| collection.removed_since(since).filter(|keys| keys.len() <= MAX_SHORT_REMOVALS));
+    let since = since.filter(|_| removed.is_some());
     out.write_bool(since.is_some());
     let mut previous = ORIGIN;
-    if let Some(since) = since {
-        out.write_golomb(collection.removed_since(since).count() as u64, 0);
-        collection.removed_since(since).for_each(|key| write_key(key_kind, key, &mut previous, out));
+    if let Some(removed) = removed {
+        out.write_golomb(removed.len() as u64, 0);
+        removed.for_each(|key| write_key(key_kind, key, &mut previous, out));
     }
-    out.write_golomb(collection.set_since(since).count() as u64, 0);
-    for (key, mut words) in collection.set_since(since) {
-        write_key(key_kind, key, &mut previous, out);
-        value::write(value_kind, &mut words, out);
+    out.write_golomb(collection.elements().changed_since(since).count() as u64, 0);
+    for element in collection.elements().changed_since(since) {
+        write_key(key_kind, &element.key, &mut previous, out);
+        value::write(value_kind, &mut &*element.value, out);
     }
 }
 
-/// `collection` with the edits that `input` holds.
+/// `collection` with the edits that `input` holds. Edits are repeated until they are acked, and those that it already
+/// has copy nothing.
 pub(super) fn read(collection: &Arc<Collection>, kind: &Kind, input: &mut BitReader) -> Decoded<Arc<Collection>> {
     let (key_kind, value_kind, max_len) = parts(kind);
-    let mut previous = ORIGIN;
+    let (mut edited, mut whole) = (Arc::clone(collection), Vec::new());
+    let mut follow = |key: &[u32], value: Option<&[u32]>| {
+        if !edited.has(key, value) {
+            Arc::make_mut(&mut edited).follow(Edit { key: key.into(), value: value.map(Into::into) });
+        }
+    };
+    let (mut previous, mut words) = (ORIGIN, Vec::new());
     let is_edit = input.read_bool()?;
-    let removals = if is_edit { input.read_at_most(0, MAX_LOGGED_REMOVALS, "too many removals")? } else { 0 };
-    let removed = (0..removals).map(|_| read_key(key_kind, &mut previous, input)).collect::<Decoded<_>>()?;
-    let (mut set, mut words) = (Vec::new(), Vec::new());
+    for _ in 0..if is_edit { input.read_at_most(0, MAX_REMOVALS, "too many removals")? } else { 0 } {
+        words.clear();
+        read_key(key_kind, &mut previous, input, &mut words)?;
+        follow(&words, None);
+    }
+    // No key is empty, so the first is above this.
+    let mut last_key = Vec::new();
     for _ in 0..input.read_at_most(0, max_len, "a length is over max_len")? {
-        let key = read_key(key_kind, &mut previous, input)?;
-        if set.last().is_some_and(|(last, _)| *last >= key) {
+        words.clear();
+        read_key(key_kind, &mut previous, input, &mut words)?;
+        if words <= last_key {
             return Err(DatagramError::Malformed("keys are out of order"));
         }
+        std::mem::swap(&mut words, &mut last_key);
         words.clear();
         value::read(value_kind, input, &mut words)?;
-        set.push((key, words.as_slice().into()));
+        if is_edit {
+            follow(&last_key, Some(&words));
+        } else {
+            whole.push(Element { key: last_key[..].into(), value: words[..].into(), changed: 0 });
+        }
     }
-    let edited = if is_edit { collection.edited(removed, set) } else { Collection::default().edited(removed, set) };
+    if !is_edit {
+        whole.shrink_to_fit();
+        let whole = Collection::new(whole);
+        if collection.differences(&whole).next().is_some() {
+            edited = Arc::new(whole);
+        }
+    }
     if edited.len() > max_len {
         return Err(DatagramError::Malformed("a length is over max_len"));
     }
-    Ok(if edited.set_since(None).eq(collection.set_since(None)) { Arc::clone(collection) } else { Arc::new(edited) })
+    Ok(edited)
 }
 
 /// A list's key goes as its step from the one before: one bit for the usual step.
@@ -65,11 +92,9 @@ fn write_key(kind: Option<&Kind>, mut key: &[u32], previous: &mut u64, out: &mut
     }
 }
 
-fn read_key(kind: Option<&Kind>, previous: &mut u64, input: &mut BitReader) -> Decoded<Key> {
+fn read_key(kind: Option<&Kind>, previous: &mut u64, input: &mut BitReader, out: &mut Vec<u32>) -> Decoded<()> {
     if let Some(kind) = kind {
-        let mut words = Vec::new();
-        value::read(kind, input, &mut words)?;
-        return Ok(Key::from_slice(&words));
+        return value::read(kind, input, out);
     }
     let step = if input.read_bool()? {
         SPACING
@@ -78,5 +103,6 @@ fn read_key(kind: Option<&Kind>, previous: &mut u64, input: &mut BitReader) -> D
         (unzigzag(input.read_sized()?) as u64) << shift
     };
     *previous = previous.wrapping_add(step);
-    Ok(list_key(*previous))
+    out.extend(list_key(*previous));
+    Ok(())
 }

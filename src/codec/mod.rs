@@ -11,5 +11,6 @@ pub(crate) mod encoder;
 pub(crate) mod layout;
 pub(crate) mod new_values;
 mod number;
+pub(crate) mod size;
 pub(crate) mod update;
 pub(crate) mod value;

@@ -3,10 +3,8 @@
 use super::layout::{Layout, Step};
 use super::{collection, difference, value};
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded, Staged, low_bits, ones};
-use crate::error::{Error, Result};
 use crate::schema::class::{Class, Field, Storage};
 use crate::schema::state::{StateView, Stored};
-use crate::schema::{BUNCH_SLACK, MAX_BUNCH_BYTES};
 
 /// A mask over more fields than this has a bit for each group of them, and leaves out the empty groups.
 const GROUP: usize = 8;
@@ -103,29 +101,4 @@ pub(crate) fn skip_field(
             Stored::Collection(empty) => collection::read(empty, &field.kind, input).map(drop),
         },
     }
-}
-
-/// Whether a bunch could carry the state with `more` words. No word takes over five bytes, so this needs no encoding.
-#[inline]
-pub(crate) fn is_surely_small(state: &StateView, more: usize) -> bool {
-    (state.heap.iter().map(Stored::word_count).sum::<usize>() + more) * 5 <= MAX_BUNCH_BYTES
-}
-
-/// Refuses a state that no bunch could carry. `replaced` stands in for one of its fields.
-pub(crate) fn check_size(state: &StateView, replaced: Option<(usize, &[u32])>) -> Result<()> {
-    if is_surely_small(state, replaced.map_or(0, |(_, words)| words.len())) {
-        return Ok(());
-    }
-    let mut out = BitWriter::default();
-    for (index, field) in state.class.fields_in(state.class.on_heap) {
-        let words = match replaced {
-            Some((replaced, words)) if replaced == index => words.into(),
-            _ => state.words_of(index),
-        };
-        value::write(&field.kind, &mut &*words, &mut out);
-    }
-    if out.bytes().len() > MAX_BUNCH_BYTES + BUNCH_SLACK {
-        return Err(Error::Limit { name: "the size of an actor's state, in bytes,", limit: MAX_BUNCH_BYTES });
-    }
-    Ok(())
 }

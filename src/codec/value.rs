@@ -1,20 +1,20 @@
 //! A value of any kind, written whole.
 
 use super::number;
-use crate::bits::{BitReader, BitSink, BitWriter, Decoded, width};
+use crate::bits::{BitReader, BitSink, Decoded, width};
 use crate::error::DatagramError;
 use crate::schema::kind::{Kind, Shape, push_bytes, take_word};
 
 /// Lengths under eight take four bits.
-const LENGTH_ORDER: u32 = 3;
+pub(super) const LENGTH_ORDER: u32 = 3;
 
 fn tag_bits(variants: &[Kind]) -> u32 {
     width(variants.len() as u64 - 1).max(1)
 }
 
 /// Writes one value, and takes its words off the front.
-pub(crate) fn write(kind: &Kind, words: &mut &[u32], out: &mut BitWriter) {
-    let length = |words: &mut &[u32], out: &mut BitWriter| {
+pub(crate) fn write<S: BitSink>(kind: &Kind, words: &mut &[u32], out: &mut S) {
+    let length = |words: &mut &[u32], out: &mut S| {
         let len = take_word(words);
         out.write_golomb(len.into(), LENGTH_ORDER);
         len

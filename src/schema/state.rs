@@ -6,9 +6,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::class::{Class, Storage};
-use super::collection::{Collection, shared_bytes};
+use super::collection::Collection;
 use super::descriptor::{Property, Replicate};
 use super::kind::{Kind, Shape};
+use super::packed::shared_bytes;
 use super::value::Value;
 
 /// A value whose size varies. Clones share it.
@@ -42,10 +43,18 @@ impl Stored {
         }
     }
 
+    /// Whether these are its words.
+    pub(crate) fn holds(&self, kind: &Kind, words: &[u32]) -> bool {
+        match self {
+            Self::Whole(whole) => **whole == *words,
+            Self::Collection(collection) => collection.holds(kind, words),
+        }
+    }
+
     pub(crate) fn holds_the_same(&self, other: &Self, kind: &Kind) -> bool {
         match (self, other) {
             (Self::Whole(a), Self::Whole(b)) => Arc::ptr_eq(a, b) || a == b,
-            (Self::Collection(a), Self::Collection(b)) => a.holds_the_same(b, kind),
+            (Self::Collection(a), Self::Collection(b)) => Arc::ptr_eq(a, b) || a.holds_the_same(b, kind),
             _ => false,
         }
     }
@@ -56,7 +65,8 @@ impl Stored {
             (Self::Whole(own), Self::Whole(other)) if Arc::ptr_eq(own, other) => 0,
             (Self::Collection(own), Self::Collection(other)) if Arc::ptr_eq(own, other) => 0,
             (Self::Whole(own), _) => shared_bytes(own),
-            (Self::Collection(own), _) => shared_bytes(own) + own.heap_bytes(),
+            (Self::Collection(own), Self::Collection(other)) => shared_bytes(own) + own.bytes_not_in(other),
+            (Self::Collection(_), Self::Whole(_)) => unreachable!("a field's kind says how it is stored"),
         }
     }
 
@@ -87,7 +97,17 @@ impl State {
         let field = &class.fields[field];
         match &field.storage {
             Storage::Inline(range) => self.words[range.clone()].copy_from_slice(words),
+            Storage::Heap(index) if self.heap[*index].holds(&field.kind, words) => {}
             Storage::Heap(index) => self.heap[*index] = Stored::new(&field.kind, words),
+        }
+    }
+
+    /// A field's value, if it is a list or a map.
+    pub(crate) fn collection_mut(&mut self, class: &Class, field: usize) -> Option<&mut Arc<Collection>> {
+        let Storage::Heap(index) = class.fields[field].storage else { return None };
+        match &mut self.heap[index] {
+            Stored::Collection(collection) => Some(collection),
+            Stored::Whole(_) => None,
         }
     }
 
@@ -130,6 +150,15 @@ impl<'a> StateView<'a> {
         match &field.storage {
             Storage::Inline(range) => Cow::Borrowed(&self.words[range.clone()]),
             Storage::Heap(index) => self.heap[*index].words(&field.kind),
+        }
+    }
+
+    /// A field's value, if it is a list or a map.
+    pub(crate) fn collection(&self, field: usize) -> Option<&'a Arc<Collection>> {
+        let Storage::Heap(index) = self.class.fields[field].storage else { return None };
+        match &self.heap[index] {
+            Stored::Collection(collection) => Some(collection),
+            Stored::Whole(_) => None,
         }
     }
 

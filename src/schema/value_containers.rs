@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 
 use super::MAX_BUNCH_BYTES;
+use super::elements::Elements;
 use super::hints::Hints;
 use super::kind::{Kind, Shape, take_bytes, take_word};
 use super::value::{Value, check_len, write_bytes};
@@ -145,21 +146,31 @@ fn write_map<'a, K: Value + 'a, V: Value + 'a>(
 ) -> Result<(), ValueError> {
     let (key_kind, value_kind, max_len) = map_parts(kind);
     check_len(entries.len(), max_len, "entries")?;
-    let (mut keys, mut sorted) = (Vec::new(), Vec::with_capacity(entries.len()));
-    for (key, value) in entries {
-        let start = keys.len();
-        key.write_words(key_kind, &mut keys)?;
-        sorted.push((start..keys.len(), value));
+    let count = entries.len();
+    out.push(count as u32);
+    // The sort works in `out`, whose memory is reused: first where each entry lies, then the entries as they come.
+    let (spans, unsorted) = (out.len(), out.len() + 3 * count);
+    out.resize(unsorted, 0);
+    for (span, (key, value)) in (spans..unsorted).step_by(3).zip(entries) {
+        out[span] = (out.len() - unsorted) as u32;
+        key.write_words(key_kind, out)?;
+        out[span + 1] = (out.len() - unsorted) as u32;
+        value.write_words(value_kind, out)?;
+        out[span + 2] = (out.len() - unsorted) as u32;
     }
-    sorted.sort_unstable_by_key(|(key, _)| &keys[key.clone()]);
-    if sorted.windows(2).any(|pair| keys[pair[0].0.clone()] == keys[pair[1].0.clone()]) {
+    let (order, words) = out[spans..].split_at_mut(3 * count);
+    let (order, _) = order.as_chunks_mut();
+    let key = |&[start, key_end, _]: &[u32; 3]| &words[start as usize..key_end as usize];
+    order.sort_unstable_by_key(key);
+    if order.windows(2).any(|pair| key(&pair[0]) == key(&pair[1])) {
         return Err(ValueError::DuplicateKey);
     }
-    out.push(sorted.len() as u32);
-    sorted.into_iter().try_for_each(|(key, value)| {
-        out.extend_from_slice(&keys[key]);
-        value.write_words(value_kind, out)
-    })
+    let sorted = out.len();
+    for span in (spans..unsorted).step_by(3) {
+        out.extend_from_within(unsorted + out[span] as usize..unsorted + out[span + 2] as usize);
+    }
+    out.drain(spans..sorted);
+    Ok(())
 }
 
 fn read_map<K: Value, V: Value, M: FromIterator<(K, V)>>(kind: &Kind, words: &mut &[u32]) -> M {
@@ -183,12 +194,16 @@ macro_rules! map_value {
             }
         }
 
-        impl<$($generics)*> super::collection::Elements for $map {
+        impl<$($generics)*> Elements for $map {
             type Key = K;
             type Item = V;
 
             fn key(kind: &Kind, _: usize, mut words: &[u32]) -> K {
                 K::read_words(map_parts(kind).0, &mut words)
+            }
+
+            fn index_or_key_words(key: &K, kind: &Kind, out: &mut Vec<u32>) -> Result<Option<usize>, ValueError> {
+                key.write_words(map_parts(kind).0, out).map(|()| None)
             }
         }
     )*};
@@ -199,11 +214,15 @@ map_value! {
     [K: Value + Hash + Eq, V: Value, S: BuildHasher + Default] HashMap<K, V, S>;
 }
 
-impl<T: Value> super::collection::Elements for Vec<T> {
+impl<T: Value> Elements for Vec<T> {
     type Key = usize;
     type Item = T;
 
     fn key(_: &Kind, index: usize, _: &[u32]) -> usize {
         index
+    }
+
+    fn index_or_key_words(index: &usize, _: &Kind, _: &mut Vec<u32>) -> Result<Option<usize>, ValueError> {
+        Ok(Some(*index))
     }
 }

@@ -5,6 +5,7 @@ mod calls;
 pub(crate) mod config;
 mod connections;
 mod driver;
+mod elements;
 pub(crate) mod events;
 pub(crate) mod inspect;
 pub(crate) mod monitor;

@@ -1,7 +1,7 @@
 //! Writes of one property to many actors. All are checked and quantized first, so that a bad one changes nothing.
 
 use super::{ActorMut, Flags, Mark, World};
-use crate::codec::update::check_size;
+use crate::codec::size::check_size;
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ClassId, Row};
 use crate::schema::class::{Class, Storage};
@@ -92,6 +92,13 @@ fn write<T>(
     }
     world.batch = Batch { words, runs };
     checked
+}
+
+impl Batch {
+    /// Its memory, for a write that is not a batch.
+    pub(super) fn scratch(&mut self) -> &mut Vec<u32> {
+        &mut self.words
+    }
 }
 
 impl Run {

@@ -3,7 +3,7 @@
 use super::links::Relation;
 use super::map_actors::MapActors;
 use super::{ActorMut, Flags, Mark, World};
-use crate::codec::update::check_size;
+use crate::codec::size::check_size;
 use crate::error::{Error, Result};
 use crate::ids::{Actor, ActorId, ConnectionId, Row};
 use crate::map::Map;

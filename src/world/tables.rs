@@ -14,6 +14,8 @@ use crate::ids::{ClassId, Row};
 use crate::prefetch::prefetch_element;
 use crate::schema::Schema;
 use crate::schema::class::{Class, Storage};
+use crate::schema::collection::Collection;
+use crate::schema::kind::Kind;
 use crate::schema::state::{StateView, Stored};
 
 /// Where an actor's values are in its class's table. One that never changed costs its values alone. One that did has
@@ -102,7 +104,7 @@ impl Tables {
         let key = registry.values_key_mut(row);
         let changed = match &declared.storage {
             Storage::Inline(range) => table.words_of(*key)[range.clone()].iter().zip(new).any(|(old, new)| old != new),
-            Storage::Heap(value) => *table.heap_of(*key)[*value].words(&declared.kind) != *new,
+            Storage::Heap(value) => !table.heap_of(*key)[*value].holds(&declared.kind, new),
         };
         if changed {
             if !key.is_hot() {
@@ -116,6 +118,29 @@ impl Tables {
             table.stamps[key.stamps as usize + 1 + field] = tick;
         }
         changed
+    }
+
+    /// Stamps a list or a map as written in `tick`, and lends it to be edited.
+    pub(super) fn collection_to_write(
+        &mut self,
+        registry: &mut Registry,
+        row: Row,
+        field: usize,
+        tick: u64,
+    ) -> (&Kind, &mut Collection) {
+        let class = registry[row].class.index();
+        let (declared, table) = (&self.classes[class].fields[field], &mut self.tables[class]);
+        let key = registry.values_key_mut(row);
+        if !key.is_hot() {
+            table.keep_past(key, tick);
+        }
+        table.stamps[key.stamps as usize + 1 + field] = tick;
+        if let Storage::Heap(value) = declared.storage
+            && let Stored::Collection(collection) = &mut table.heap[key.index as usize * table.heap_count + value]
+        {
+            return (&declared.kind, Arc::make_mut(collection));
+        }
+        unreachable!("only a list or a map has elements")
     }
 
     pub(super) fn begin_frame(&mut self, tick: u64) {

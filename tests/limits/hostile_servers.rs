@@ -76,9 +76,9 @@ fn one_piece_cannot_free_a_flood_of_large_events() {
         let message = facts.plain(1, 1).golomb(0, 0).golomb(0, 1).plain(1, 1).plain(16, step).bytes();
         [vec![message.len() as u8], message].concat()
     };
-    let edits: Vec<u8> = (1..=200).flat_map(edit).collect();
+    let edits: Vec<u8> = (1..=500).flat_map(edit).collect();
     let (now, client) = (rig.time(), &mut rig.peers[player].client);
-    let datagram = Forgery::to_client(client, 200).piece(2, 1, &edits).seal();
+    let datagram = Forgery::to_client(client, 500).piece(2, 1, &edits).seal();
     let changes = |client: &mut Client| {
         std::iter::from_fn(|| client.poll_event()).filter(|event| matches!(event, ClientEvent::Changed(..))).count()
     };
@@ -88,11 +88,11 @@ fn one_piece_cannot_free_a_flood_of_large_events() {
     });
     assert!(heap.bytes_max < 8 * MIB as u64, "{heap:?}");
     let mut seen = changes(client);
-    for _ in 0..200 {
+    for _ in 0..500 {
         client.handle_datagram(&datagram, now).ok();
         seen += changes(client);
     }
-    assert_eq!((seen, client.get(id, Barrel::ITEMS).unwrap()[0]), (200, 200));
+    assert_eq!((seen, client.get(id, Barrel::ITEMS).unwrap()[0]), (500, 500));
 }
 
 #[test]

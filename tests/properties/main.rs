@@ -6,6 +6,7 @@ mod common;
 mod collections;
 mod components;
 mod conditions;
+mod elements;
 mod hash;
 mod identity;
 mod notices;

@@ -1,5 +1,6 @@
 //! Changes to one actor that span the world's parts: here its settings and its end, and beside it its links and values.
 
+mod elements;
 mod links;
 mod values;
 

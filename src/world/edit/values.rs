@@ -1,8 +1,7 @@
 //! Writes: checked and quantized on the way in, and stamped with the tick if they change anything.
 
 use super::ActorMut;
-use crate::bits::ones;
-use crate::codec::update::{check_size, is_surely_small};
+use crate::codec::size::{check_exact_size, is_surely_small};
 use crate::error::{Error, Result};
 use crate::schema::class::Class;
 use crate::schema::descriptor::{Condition, Property, Replicate};
@@ -23,7 +22,7 @@ impl ActorMut<'_> {
     }
 
     #[cold]
-    fn stage(&mut self, edit: impl FnOnce(&Class, &mut Draft)) {
+    pub(super) fn stage(&mut self, edit: impl FnOnce(&Class, &mut Draft)) {
         let mut draft = self.overrides_mut().staged.take().unwrap_or_else(|| {
             let state = self.world.state(self.row);
             Box::new(Draft { state: state.to_state(), absent: state.absent, position: None })
@@ -35,12 +34,9 @@ impl ActorMut<'_> {
     #[inline]
     fn store(&mut self, field: usize, words: &[u32], point: Option<[f32; 3]>) {
         if self.world.tables.store(&mut self.world.registry, self.row, field, words, self.world.tick) {
-            self.world.changes.mark(self.row, Mark::Written);
-            if self.is(Flags::ON_MAP) {
-                self.end_pristine();
-                if point.is_some() {
-                    self.leave_map();
-                }
+            self.note_written();
+            if point.is_some() && self.is(Flags::ON_MAP) {
+                self.leave_map();
             }
         }
         let Some(point) = point else { return };
@@ -51,6 +47,14 @@ impl ActorMut<'_> {
         } else if world.position_of(row) != point {
             world.locations.poses_mut()[row.index()].position = point;
             if linked { world.changes.mark_carrier_moved(row) } else { world.changes.mark(row, Mark::Moved) }
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_written(&mut self) {
+        self.world.changes.mark(self.row, Mark::Written);
+        if self.is(Flags::ON_MAP) {
+            self.end_pristine();
         }
     }
 
@@ -71,11 +75,15 @@ impl ActorMut<'_> {
     fn write_quantized(mut self, values: &Quantized, fields: u64) -> Result<()> {
         let latest = self.world.latest_state(self.row);
         let (class, absent) = (latest.class, values.absent() | latest.absent & !fields);
-        if self.is(Flags::STAGED) || !is_surely_small(&latest, values.word_count()) {
-            let mut draft = Draft { absent, ..values.to_draft(class) };
-            ones(class.all & !fields).for_each(|field| draft.state.put(class, field, &latest.words_of(field)));
-            check_size(&draft.state.view(class, 0), None)?;
-            self.submit(draft);
+        if !is_surely_small(&latest, values.word_count()) {
+            check_exact_size(&latest, values.fields())?;
+        }
+        if self.is(Flags::STAGED) {
+            self.stage(|class, draft| {
+                values.fields().for_each(|(field, words)| draft.state.put(class, field, words));
+                draft.absent = absent;
+                draft.position = values.position().or(draft.position);
+            });
             return Ok(());
         }
         let position = class.position;
@@ -112,7 +120,9 @@ impl ActorMut<'_> {
         let class = self.world.tables.class(self.world.registry[self.row].class).clone();
         let state = draft.state.view(&class, 0);
         for field in 0..class.fields.len() {
-            self.store(field, &state.words_of(field), draft.position.filter(|_| class.position == Some(field)));
+            if !state.collection(field).is_some_and(|staged| self.store_staged_edits(field, staged)) {
+                self.store(field, &state.words_of(field), draft.position.filter(|_| class.position == Some(field)));
+            }
         }
         self.set_absent(draft.absent);
     }

@@ -177,16 +177,22 @@ impl Game {
             }
             14..=18 => {
                 let item = rng.u32(..50);
+                let before = cargo.items.clone();
                 edit_list(rng, &mut cargo.items, item);
-                self.server.set(actor, Cargo::ITEMS, cargo.items.clone())?;
+                self.write_items(cx, tag, &before, &cargo.items)?;
             }
             19..=21 => {
                 let key = rng.u8(..6);
-                match one_in(rng, 3) {
-                    true => cargo.stock.remove(&key),
-                    false => cargo.stock.insert(key, text(rng)),
-                };
-                self.server.set(actor, Cargo::STOCK, cargo.stock.clone())?;
+                if one_in(rng, 3) {
+                    if cargo.stock.remove(&key).is_some() {
+                        self.server.remove_element(actor, Cargo::STOCK, key)?;
+                    } else {
+                        self.server.set(actor, Cargo::STOCK, cargo.stock.clone())?;
+                    }
+                } else {
+                    cargo.stock.insert(key, text(rng));
+                    self.server.set_element(actor, Cargo::STOCK, key, cargo.stock[&key].clone())?;
+                }
             }
             _ => {
                 let key = rng.u16(..4);
@@ -196,6 +202,25 @@ impl Game {
                 };
                 self.server.set(actor, Cargo::MARKS, cargo.marks.clone())?;
             }
+        }
+        Ok(())
+    }
+
+    /// Writes one element where that sends what a write of the whole list would.
+    fn write_items(&mut self, cx: &Context, tag: Tag, old: &[u32], new: &[u32]) -> Checked {
+        let entity = self.model.entity(tag);
+        let (actor, at) = (entity.actor, old.iter().zip(new).take_while(|(old, new)| old == new).count());
+        // A flush sends the edits that were made, which need not be those that a comparison finds.
+        let is_staged = entity.is_sleepy() && cx.plan.classes[entity.class].manual_flush;
+        match (&old[at..], &new[at..]) {
+            ([], &[item]) if !is_staged => drop(self.server.push_element(actor, Cargo::ITEMS, item)?),
+            ([_, old @ ..], new) if !is_staged && old == new => {
+                self.server.remove_element(actor, Cargo::ITEMS, at)?;
+            }
+            ([_, old @ ..], [item, new @ ..]) if !is_staged && old == new => {
+                self.server.set_element(actor, Cargo::ITEMS, at, *item)?;
+            }
+            _ => self.server.set(actor, Cargo::ITEMS, new.to_vec())?,
         }
         Ok(())
     }

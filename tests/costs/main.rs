@@ -1,5 +1,6 @@
-//! What a frame costs a client, counted in allocations and bytes.
+//! What changes cost, counted in allocations and bytes.
 
+mod lists;
 mod properties;
 
 use allocation_counter::AllocationInfo;
