@@ -220,6 +220,9 @@ fn note_change(change: &Change, ledger: &mut Ledger) {
     }
     change.elements(Goods::ITEMS).iter().for_each(|item| ledger.saw(format!("list item {}", verb(item))));
     change.elements(Goods::PRICES).iter().for_each(|entry| ledger.saw(format!("map entry {}", verb(entry))));
+    if change.elements(Goods::ITEMS).iter().filter(|item| verb(item) == "removed").count() > 256 {
+        ledger.saw("over 256 list items removed");
+    }
     if change.inserted::<Shield>() {
         ledger.saw("component inserted");
     }

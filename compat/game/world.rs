@@ -219,7 +219,12 @@ fn edit_pawn(server: &mut Server, pawn: Actor, rng: &mut Rng) -> Result<()> {
 
 fn edit_goods(server: &mut Server, chest: Actor, rng: &mut Rng, target: Target) -> Result<()> {
     let mut goods: Goods = server.read(chest)?;
-    edit_list(&mut goods.items, rng.u16(..), rng);
+    match (rng.u8(..8), goods.items.len()) {
+        // More removals than a released client takes in one edit.
+        (0..4, 700..) => drop(goods.items.drain(..300)),
+        (0, _) => goods.items.extend(0..700),
+        _ => edit_list(&mut goods.items, rng.u16(..), rng),
+    }
     let (name, mark) = (["ale", "rope", "grüße"][rng.usize(..3)], (rng.i8(-2..2), rng.bool()));
     if rng.u8(..3) == 0 {
         goods.prices.remove(name);

@@ -22,6 +22,7 @@ const STATE_EVENTS: &[&str] = &[
     "list item added",
     "list item changed",
     "list item removed",
+    "over 256 list items removed",
     "map entry added",
     "map entry changed",
     "map entry removed",

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::collection::Since;
 use super::update::{read_mask, write_mask, write_whole};
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded};
 use crate::error::DatagramError;
@@ -45,8 +46,8 @@ pub(crate) struct Bind {
 }
 
 impl Bind {
-    /// The client is known to have the fields of `known` as they were at the tick `since`.
-    pub(crate) fn encode(&self, state: &StateView, known: u64, since: u64, out: &mut BitWriter) {
+    /// The client is known to have the fields of `known` as they were at `since`.
+    pub(crate) fn encode(&self, state: &StateView, known: u64, since: Since, out: &mut BitWriter) {
         let (class, header) = (state.class, &self.header);
         out.write_sized(self.id.0);
         out.write_golomb(class.id().0.into(), 1);

@@ -11,12 +11,20 @@ use crate::schema::kind::Kind;
 use crate::schema::removals::{MAX_REMOVALS, MAX_SHORT_REMOVALS};
 use crate::schema::tree::Element;
 
+/// The tick at which a client had a collection, and what edits it can read.
+#[derive(Clone, Copy)]
+pub(crate) struct Since {
+    pub(crate) tick: u64,
+    pub(crate) long_edits: bool,
+}
+
 /// Writes what changed after `since`, or everything.
-pub(super) fn write(collection: &Collection, kind: &Kind, since: Option<u64>, out: &mut BitWriter) {
+pub(super) fn write(collection: &Collection, kind: &Kind, since: Option<Since>, out: &mut BitWriter) {
     let (key_kind, value_kind, _) = parts(kind);
-    let removed =
-        since.and_then(|since| collection.removed_since(since).filter(|keys| keys.len() <= MAX_SHORT_REMOVALS));
-    let since = since.filter(|_| removed.is_some());
+    let removed = since.and_then(|Since { tick, long_edits }| {
+        collection.removed_since(tick).filter(|keys| long_edits || keys.len() <= MAX_SHORT_REMOVALS)
+    });
+    let since = since.filter(|_| removed.is_some()).map(|since| since.tick);
     out.write_bool(since.is_some());
     let mut previous = ORIGIN;
     if let Some(removed) = removed {

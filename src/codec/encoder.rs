@@ -18,8 +18,9 @@ pub(crate) struct Key(u64);
 impl Key {
     /// `None` if the baseline is too many ticks `behind` to have a key.
     #[inline(always)]
-    pub(crate) fn update(row: Row, behind: u64, age: Age) -> Option<Self> {
-        (behind < 1 << 30).then(|| Self(u64::from(row.get()) << 32 | behind << 1 | u64::from(age == Age::WHOLE)))
+    pub(crate) fn update(row: Row, behind: u64, age: Age, long_edits: bool) -> Option<Self> {
+        let form = u64::from(long_edits) << 1 | u64::from(age == Age::WHOLE);
+        (behind < 1 << 29).then(|| Self(u64::from(row.get()) << 32 | behind << 2 | form))
     }
 
     pub(crate) fn plain_spawn(row: Row) -> Self {

@@ -5,7 +5,7 @@ pub(crate) mod age;
 pub(crate) mod bind;
 pub(crate) mod cache;
 pub(crate) mod code;
-mod collection;
+pub(crate) mod collection;
 mod difference;
 pub(crate) mod encoder;
 pub(crate) mod layout;

@@ -1,5 +1,6 @@
 //! The body of an update: a mask of properties, then their values.
 
+use super::collection::Since;
 use super::layout::{Layout, Step};
 use super::{collection, difference, value};
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded, Staged, low_bits, ones};
@@ -34,7 +35,7 @@ pub(crate) fn read_mask(fields: usize, input: &mut BitReader) -> Decoded<u64> {
 }
 
 /// `since` lets a list or map send only its edits.
-pub(super) fn write_whole(state: &StateView, field: &Field, since: Option<u64>, out: &mut BitWriter) {
+pub(super) fn write_whole(state: &StateView, field: &Field, since: Option<Since>, out: &mut BitWriter) {
     match &field.storage {
         Storage::Inline(range) => value::write_inline(&field.kind, &state.words[range.clone()], out),
         Storage::Heap(index) => match &state.heap[*index] {
@@ -44,12 +45,12 @@ pub(super) fn write_whole(state: &StateView, field: &Field, since: Option<u64>, 
     }
 }
 
-/// Writes the fields of `mask`, which changed after the tick `since`. `base` is the words at that tick, for differences.
+/// Writes the fields of `mask`, which changed after `since`. `base` is the words at that tick, for differences.
 #[inline(always)]
 pub(crate) fn write_update(
     (state, layout): (&StateView, &Layout),
     mask: u64,
-    since: u64,
+    since: Since,
     base: Option<&[u32]>,
     out: &mut Staged,
 ) {
@@ -74,7 +75,7 @@ pub(crate) fn write_update(
 }
 
 #[inline(never)]
-fn write_field(state: &StateView, field: usize, since: u64, base: Option<&[u32]>, out: &mut BitWriter) {
+fn write_field(state: &StateView, field: usize, since: Since, base: Option<&[u32]>, out: &mut BitWriter) {
     let field = &state.class.fields[field];
     match (&field.storage, base) {
         (Storage::Inline(range), Some(base)) => {

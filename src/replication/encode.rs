@@ -8,6 +8,7 @@ use crate::codec::age::Age;
 use crate::codec::bind::{ActorHeader, Bind};
 use crate::codec::cache::Share;
 use crate::codec::code::Code;
+use crate::codec::collection::Since;
 use crate::codec::encoder::{Encoder, Key};
 use crate::codec::update::write_update;
 use crate::ids::{ChannelIndex, Row};
@@ -32,11 +33,13 @@ pub(crate) fn fill_share(world: &World, mut share: Share) {
                     // A value on the heap may be very long, so it waits until a connection wants it.
                     if fields & state.class.on_heap == 0 {
                         let base = Some(recent.words_at(baseline));
+                        // With no list or map, the bits are the same for a client with any features.
+                        let since = Since { tick: baseline, long_edits: false };
                         share.insert(
                             row,
                             age,
                             #[inline(always)]
-                            |out| write_update((&state, layout), fields, baseline, base, out),
+                            |out| write_update((&state, layout), fields, since, base, out),
                         );
                     }
                 }
@@ -55,12 +58,13 @@ pub(super) fn update_of(
 ) -> (Code, Age) {
     let channel = channels.get(index);
     let (world, row, baseline, age) = (frame.world, channel.row(), channel.baseline(), channel.age(frame.tick));
+    let since = Since { tick: baseline, long_edits: scope.takes_long_edits() };
     let code = if channel.is_private() {
         let live = channels.live_fields(world, scope, index);
-        encoder.unshared(|out| write_changes(world, row, live, baseline, age, out))
+        encoder.unshared(|out| write_changes(world, row, live, since, age, out))
     } else {
         match frame.cache.at(age).get(row) {
-            Code::NONE => public_update(world, row, baseline, age, encoder),
+            Code::NONE => public_update(world, row, since, age, encoder),
             cached => cached,
         }
     };
@@ -69,18 +73,18 @@ pub(super) fn update_of(
 
 /// The update that a stranger gets, when the cache lacks it.
 #[inline(always)]
-fn public_update(world: &World, row: Row, baseline: u64, age: Age, encoder: &mut Encoder) -> Code {
-    let write = |out: &mut Staged| write_changes(world, row, world.public_fields(row), baseline, age, out);
-    match Key::update(row, world.tick().0 - baseline, age) {
+fn public_update(world: &World, row: Row, since: Since, age: Age, encoder: &mut Encoder) -> Code {
+    let write = |out: &mut Staged| write_changes(world, row, world.public_fields(row), since, age, out);
+    match Key::update(row, world.tick().0 - since.tick, age, since.long_edits) {
         Some(key) => encoder.shared(key, write),
         None => encoder.unshared(write),
     }
 }
 
 #[inline(never)]
-fn write_changes(world: &World, row: Row, live: u64, baseline: u64, age: Age, out: &mut Staged) {
-    let (base, (state, layout)) = ((age != Age::WHOLE).then(|| world.words_at(row, baseline)), world.values(row));
-    write_update((&state, layout), world.changed_since(row, baseline) & live, baseline, base, out);
+fn write_changes(world: &World, row: Row, live: u64, since: Since, age: Age, out: &mut Staged) {
+    let (base, (state, layout)) = ((age != Age::WHOLE).then(|| world.words_at(row, since.tick)), world.values(row));
+    write_update((&state, layout), world.changed_since(row, since.tick) & live, since, base, out);
 }
 
 /// The body of a channel's bind.
@@ -104,7 +108,8 @@ pub(super) fn write_bind(world: &World, scope: &Scope, channel: Channel<&Block>,
         (shown.doubtful_fields, world.changed_since(row, baseline), 0)
     };
     let fields = header.audience.visible & doubtful | header.audience.live & changed;
-    Bind { id: world.id_of(row), incarnation, header, fields }.encode(&state, !doubtful, baseline, out);
+    let since = Since { tick: baseline, long_edits: scope.takes_long_edits() };
+    Bind { id: world.id_of(row), incarnation, header, fields }.encode(&state, !doubtful, since, out);
 }
 
 pub(super) fn close_of(world: &World, channels: &Channels, index: ChannelIndex) -> Close {

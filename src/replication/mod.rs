@@ -304,9 +304,14 @@ impl Replication {
     pub(crate) fn reset(&mut self, frame: &Frame, link: &mut Link, mailbox: &mut Mailbox) -> Result<()> {
         let (mut message, mut calls) = Default::default();
         self.ordering(frame, link, &mut message).queue_calls(mailbox, Leaving::All, &mut calls)?;
-        *self = Self::default();
+        let former = std::mem::take(self);
+        self.set_takes_long_edits(former.scope.takes_long_edits());
         link.sent.forget_channels();
         Ok(())
+    }
+
+    pub(crate) fn set_takes_long_edits(&mut self, takes_long_edits: bool) {
+        self.scope.set_takes_long_edits(takes_long_edits);
     }
 
     /// A new driver starts with new state.

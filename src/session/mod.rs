@@ -19,6 +19,7 @@ use crate::replication::explain::Wait;
 use crate::replication::ordering::mailbox::{Mailbox, Multicasts, QueuedCall};
 use crate::replication::{Frame, Limits, Replication, Scratch};
 use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES, Schema};
+use crate::wire::LONG_EDITS;
 use crate::wire::bunch::{MAX_CHANNELS, Summary, UNKNOWN_LAG};
 use crate::wire::handshake::{Handshake, Step};
 use crate::wire::message::Message;
@@ -173,9 +174,10 @@ impl Session {
 
     pub(crate) fn shake_hands(&mut self, handshake: Handshake, limits: &Limits) -> Result<Option<News>, DatagramError> {
         let news = self.handshaker.receive(self.phase, handshake, limits)?;
-        if let Some(News::Joined { key, .. }) = news {
+        if let Some(News::Joined { key, client }) = &news {
             self.phase = Phase::Admitted;
-            self.link.key = key;
+            self.link.key = *key;
+            self.replication.set_takes_long_edits(client.features & LONG_EDITS != 0);
         }
         Ok(news)
     }

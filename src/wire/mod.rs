@@ -8,8 +8,11 @@ pub(crate) mod packet;
 /// The version of the wire protocol. Two sides that differ refuse each other, and say so.
 pub const PROTOCOL_VERSION: u16 = 1;
 
-/// The optional features that this build knows. There are none yet.
-pub(crate) const FEATURES: u64 = 0;
+/// The feature of edits that remove more than 256 elements of a list or a map.
+pub(crate) const LONG_EDITS: u64 = 1;
+
+/// The optional features that this build knows.
+pub(crate) const FEATURES: u64 = LONG_EDITS;
 
 /// The sizes that a connection's datagram limit may have.
 pub(crate) const DATAGRAM_SIZES: std::ops::RangeInclusive<usize> = 256..=16_384;

@@ -32,6 +32,36 @@ fn show(ledger: Ledger, round_trip_ms: u64) -> (Rig, Actor) {
     (rig, actor)
 }
 
+/// The bytes a tick while a list and a map of `len` each lose their oldest `edits` and gain as many.
+fn bytes_of_churn(len: u32, edits: u32, round_trip_ms: u64) -> usize {
+    const TICKS: u32 = 90;
+    let mut ledger = Ledger { hashed: HashMap::new(), friends: Vec::new(), ..ledger(len) };
+    let (mut rig, actor) = show(ledger.clone(), round_trip_ms);
+    let mut bytes = 0;
+    for tick in 0..TICKS {
+        let new = len + tick * edits..len + (tick + 1) * edits;
+        ledger.list.extend(new.clone());
+        ledger.map.extend(new.map(|key| (key, key)));
+        ledger.list.drain(..edits as usize).for_each(|key| _ = ledger.map.remove(&key));
+        rig.server.write(actor, ledger.clone()).unwrap();
+        rig.tick();
+        bytes += rig.peers[0].last_sent.iter().map(Vec::len).sum::<usize>();
+    }
+    rig.settle();
+    assert!(rig.client(0).actor(rig.id(actor)).unwrap().read() == Some(ledger));
+    bytes / TICKS as usize
+}
+
+#[test]
+fn bytes_follow_the_edits_however_far_behind_the_client_is() {
+    for (edits, round_trip_ms) in [(40, 200), (40, 1000), (200, 200)] {
+        let bytes = bytes_of_churn(10_000, edits, round_trip_ms);
+        println!("{edits} edits at {round_trip_ms} ms: {bytes} bytes a tick");
+        // An edit is three keys and two values of the map and the list, of under three bytes each.
+        assert!(bytes < 15 * edits as usize);
+    }
+}
+
 #[test]
 fn writing_what_is_already_there_allocates_nothing() {
     // The longer is near enough to the limit on an actor's state to be measured.

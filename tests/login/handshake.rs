@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use repgraph::{ActorId, Map, PROTOCOL_VERSION, Role};
+use repgraph::{ActorId, Dormancy, Map, PROTOCOL_VERSION, Role};
 
 use crate::common::{on_each_link, on_each_link_with};
 use crate::forge::forge_in_flight;
@@ -70,6 +70,34 @@ fn unknown_feature_bits_and_extra_handshake_bytes_are_ignored_by_both_sides() {
         rig.settle();
         assert!(forged.len() == 3 && rig.holds(player, pawn));
     });
+}
+
+#[test]
+fn only_a_client_that_offers_long_edits_is_sent_more_than_256_removals() {
+    let mut rig = Rig::with_config(schema(), |config| config.budget = None);
+    let players = [1, 0, 1].map(|features| {
+        connect_forging(&mut rig, |datagram| {
+            if [HELLO, JOIN].contains(&datagram[0]) {
+                datagram[CLIENT_FEATURES.start] = features;
+            }
+        })
+    });
+    // The second round shows that a reset keeps what was agreed.
+    for dormancy in [Dormancy::Awake, Dormancy::All] {
+        let queue = rig.server.spawn(Queue { items: (0..5000).collect() }).unwrap();
+        rig.server.set_dormancy(queue, dormancy).unwrap();
+        for (removals, is_whole) in [(256, [false; 3]), (257, [false, true, false])] {
+            rig.settle();
+            rig.server.update(queue, Queue::ITEMS, |items| drop(items.drain(..removals))).unwrap();
+            rig.tick();
+            let sent = players.map(|player| rig.peers[player].last_sent.iter().map(Vec::len).sum::<usize>());
+            assert_eq!(sent.map(|bytes| bytes > 100), is_whole, "{sent:?}");
+            rig.settle();
+            let items = rig.server.get(queue, Queue::ITEMS).ok();
+            assert!(players.iter().all(|&player| rig.client(player).get(rig.id(queue), Queue::ITEMS) == items));
+        }
+        rig.server.reset_world(None).unwrap();
+    }
 }
 
 #[test]

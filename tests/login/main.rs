@@ -21,6 +21,12 @@ struct Pawn {
     cargo: Vec<u8>,
 }
 
+#[derive(Replicate)]
+#[net(always_relevant)]
+struct Queue {
+    items: Vec<u16>,
+}
+
 #[derive(Call, Debug, PartialEq)]
 #[net(server)]
 struct Fire(u32);
@@ -38,7 +44,8 @@ struct Explode(u32);
 struct Note(Vec<u8>);
 
 fn schema() -> Schema {
-    Schema::builder().class::<Pawn>().call::<Fire>().call::<Aim>().call::<Explode>().call::<Note>().build().unwrap()
+    let classes = Schema::builder().class::<Pawn>().class::<Queue>();
+    classes.call::<Fire>().call::<Aim>().call::<Explode>().call::<Note>().build().unwrap()
 }
 
 /// Adds a client that has yet to shake hands.

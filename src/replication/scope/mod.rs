@@ -72,6 +72,19 @@ pub(crate) struct Scope {
     /// When each lingering actor goes. One that lingers for ever is not here.
     lingering: FxHashMap<Row, Time>,
     rare: Option<Box<Rare>>,
+    takes_long_edits: bool,
+}
+
+impl Scope {
+    pub(crate) fn set_takes_long_edits(&mut self, takes_long_edits: bool) {
+        self.takes_long_edits = takes_long_edits;
+    }
+
+    /// Whether the client agreed to that feature.
+    #[inline]
+    pub(crate) fn takes_long_edits(&self) -> bool {
+        self.takes_long_edits
+    }
 }
 
 /// The stage itself.
