@@ -13,26 +13,26 @@ const FOREST: &str = "forest --connections 30 --actors 5030 --side 600";
 
 /// What the server sent in each of the simulator's first seeds.
 const SEEDS: [&str; 20] = [
-    "1298aae625738295",
-    "808ef9cb222ab124",
-    "e69faf011a2ed91f",
-    "35f0df1e8119df81",
-    "791d3befeea2029c",
-    "7a7ff421d5892e71",
-    "e8fba1d2aa2d8fe4",
-    "6c95a2142831b283",
-    "4083d1bde8004069",
-    "e8a256c23a191bb0",
-    "f5f196f371127fe1",
-    "13a3b31a9223b100",
-    "dee07cf228626efb",
-    "574bdfa48b3e6705",
-    "5d9761742bbbed4a",
-    "cd552ed0200b6fde",
-    "790ac466619ced8f",
-    "d6a204da1613a898",
-    "896cc30994373703",
-    "364b1a907c8e3ecd",
+    "c2e3425f598f75f1",
+    "0f7aea699d463a83",
+    "bf197ff496095aa6",
+    "12f10f52457b51ec",
+    "85d497f13d02f8c4",
+    "5766810538b040ef",
+    "b266a6dc1ba2ebc2",
+    "dba09587349f777d",
+    "f963b224e3f3e453",
+    "8114718f91f4708a",
+    "c14aa6764b578022",
+    "a1020b4a853f386c",
+    "087a4d18f03869e4",
+    "1bb4bbdf22e49a95",
+    "fbc619af17e66956",
+    "bba906c81f22b749",
+    "fa80c00a06fe6a28",
+    "fdfbc4ef3fc416f9",
+    "2a812d525dcb3d4c",
+    "d5ecf9f3a8966ba1",
 ];
 
 /// `pinned` is the digest of what the server sent, and then of what the clients sent.
@@ -48,37 +48,37 @@ fn assert_sends(flags: &str, pinned: [&str; 2]) {
 
 #[test]
 fn plain() {
-    assert_sends(DRIFT, ["1bfcf4d014e16f4c", "da669481109d90d9"]);
+    assert_sends(DRIFT, ["03dc8fdbc389948b", "3bd7f5c54bff7b77"]);
 }
 
 #[test]
 fn game() {
-    assert_sends(&format!("{DRIFT} --game"), ["300c66014e1e9e91", "6901e71249117313"]);
+    assert_sends(&format!("{DRIFT} --game"), ["cbbee7df6dba95b7", "af56263ad066edcd"]);
 }
 
 #[test]
 fn game_in_a_crowd_that_fills_the_budget() {
-    assert_sends("crowd --connections 12 --game --rtt-ms 100", ["07918a33f38f7512", "f653da63a524d995"]);
+    assert_sends("crowd --connections 12 --game --rtt-ms 100", ["877f3074c4459a52", "6d2ab582a015027d"]);
 }
 
 #[test]
 fn budget_with_loss() {
-    assert_sends(&format!("{DRIFT} --budget 3000 --loss 0.2 --rtt-ms 80"), ["03bc1fa7a9c85cfb", "529a9900c75a2fa5"]);
+    assert_sends(&format!("{DRIFT} --budget 3000 --loss 0.2 --rtt-ms 80"), ["a89e5728c5fd6baf", "c356315d6c4928b5"]);
 }
 
 #[test]
 fn dormant_map_actors() {
-    assert_sends(&format!("{FOREST} --loss 0.05 --rtt-ms 100"), ["dcdc94e309b3015f", "2424695864e391c0"]);
+    assert_sends(&format!("{FOREST} --loss 0.05 --rtt-ms 100"), ["9ba752f2ff047a95", "e09d9796f13036eb"]);
 }
 
 #[test]
 fn dormant_spawned_actors() {
-    assert_sends(&format!("{FOREST} --spawned --loss 0.05 --rtt-ms 100"), ["30df5379d366cf25", "47d69b22023423ad"]);
+    assert_sends(&format!("{FOREST} --spawned --loss 0.05 --rtt-ms 100"), ["0f876d302b7965df", "afd07a12237ec8d6"]);
 }
 
 #[test]
 fn royale() {
-    assert_sends("royale --connections 12 --loss 0.05 --rtt-ms 100", ["e3727170d8e2d53d", "c4056722180a44fd"]);
+    assert_sends("royale --connections 12 --loss 0.05 --rtt-ms 100", ["b93198c5629fe31b", "2eb0801046dc834e"]);
 }
 
 #[test]
