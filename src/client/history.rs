@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 
 use crate::schema::class::Class;
 
-/// A row starts with its tick.
 const TICK_WORDS: usize = 2;
 const MIN_ROWS: usize = 4;
 
@@ -17,6 +16,7 @@ const MIN_ROWS: usize = 4;
 /// are kept take under 128 rows.
 #[derive(Clone, Default)]
 pub(super) struct History {
+    /// Every row's tick, and then every row's values. A search for a tick then reads one or two cache lines.
     cells: Box<[u32]>,
     /// The fields that have columns.
     fields: u64,
@@ -41,22 +41,27 @@ impl History {
         size_of_val(&*self.cells) + if self.columns.spilled() { self.columns.capacity() } else { 0 }
     }
 
+    /// Where a row lies in the ring.
+    #[inline]
+    fn slot(&self, row: usize) -> usize {
+        (usize::from(self.first) + row) & (usize::from(self.capacity) - 1)
+    }
+
     #[inline]
     fn cells_of(&self, row: usize) -> Range<usize> {
-        let width = TICK_WORDS + self.columns.len();
-        let start = ((usize::from(self.first) + row) & (usize::from(self.capacity) - 1)) * width;
-        start..start + width
+        let start = usize::from(self.capacity) * TICK_WORDS + self.slot(row) * self.columns.len();
+        start..start + self.columns.len()
     }
 
     #[inline]
     pub(super) fn tick(&self, row: usize) -> u64 {
-        let start = self.cells_of(row).start;
+        let start = self.slot(row) * TICK_WORDS;
         u64::from(self.cells[start]) | u64::from(self.cells[start + 1]) << 32
     }
 
     #[inline]
     fn values(&self, row: usize) -> &[u32] {
-        &self.cells[self.cells_of(row)][TICK_WORDS..]
+        &self.cells[self.cells_of(row)]
     }
 
     /// The tick and the words of one field in each row, newest first. `now` is the actor's words.
@@ -116,21 +121,23 @@ impl History {
     fn grow_to(&mut self, rows: usize) {
         let (capacity, width) = (rows.next_power_of_two().max(MIN_ROWS), TICK_WORDS + self.columns.len());
         let mut cells = Vec::with_capacity(capacity * width);
-        (0..self.len()).for_each(|row| cells.extend_from_slice(&self.cells[self.cells_of(row)]));
+        cells.extend((0..self.len()).flat_map(|row| tick_words(self.tick(row))));
+        cells.resize(capacity * TICK_WORDS, 0);
+        (0..self.len()).for_each(|row| cells.extend_from_slice(self.values(row)));
         cells.resize(capacity * width, 0);
         (self.cells, self.capacity, self.first) = (cells.into(), capacity as u16, 0);
     }
 
-    /// Adds a row that has only its tick, and returns its cells.
+    /// Adds a row that has only its tick, and returns the cells of its values.
     #[inline]
     fn add_row(&mut self, tick: u64) -> Range<usize> {
         if self.len == self.capacity {
             self.grow_to(self.len() + 1);
         }
-        let cells = self.cells_of(self.len());
+        let (row, start) = (self.len(), self.slot(self.len()) * TICK_WORDS);
         self.len += 1;
-        self.cells[cells.start..][..TICK_WORDS].copy_from_slice(&[tick as u32, (tick >> 32) as u32]);
-        cells.start + TICK_WORDS..cells.end
+        self.cells[start..][..TICK_WORDS].copy_from_slice(&tick_words(tick));
+        self.cells_of(row)
     }
 
     /// Adds the actor's words at a tick that is no older than any row's.
@@ -147,7 +154,7 @@ impl History {
         if let Some(newest) = self.len().checked_sub(1) {
             let to = self.add_row(tick).start;
             let from = self.cells_of(newest);
-            self.cells.copy_within(from.start + TICK_WORDS..from.end, to);
+            self.cells.copy_within(from, to);
         }
     }
 
@@ -160,4 +167,9 @@ impl History {
             self.len -= 1;
         }
     }
+}
+
+#[inline]
+fn tick_words(tick: u64) -> [u32; TICK_WORDS] {
+    [tick as u32, (tick >> 32) as u32]
 }
