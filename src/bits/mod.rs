@@ -4,7 +4,7 @@ mod reader;
 mod sink;
 mod writer;
 
-pub(crate) use reader::{BitReader, Decoded};
+pub(crate) use reader::{BitReader, Bytes, Decoded};
 pub(crate) use sink::{BitSink, Staged};
 pub(crate) use writer::{BitWriter, Bounded};
 
@@ -123,7 +123,7 @@ mod tests {
                 prop_assert_eq!(input.read_wide(bits), Ok(value));
                 prop_assert_eq!(input.read_sized(), Ok(value));
                 prop_assert_eq!(input.read_golomb(bits % 5), Ok(value >> 30));
-                prop_assert_eq!(input.read_bytes(bits as usize % 9).unwrap(), &value.to_le_bytes()[..bits as usize % 9]);
+                prop_assert_eq!(&*input.read_bytes(bits as usize % 9).unwrap(), &value.to_le_bytes()[..bits as usize % 9]);
             }
             prop_assert!(input.remaining() < 8 && input.peek() == 0);
             prop_assert!(input.read(8).is_err());

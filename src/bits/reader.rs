@@ -1,6 +1,8 @@
 use super::{MAX_STEP, low_bits};
 use crate::error::DatagramError;
 
+/// Most calls and strings are short enough to need no allocation.
+pub(crate) type Bytes = smallvec::SmallVec<[u8; 32]>;
 pub(crate) type Decoded<T> = Result<T, DatagramError>;
 
 /// Reads what a [`BitWriter`](super::BitWriter) wrote. It trusts nothing, and never reads past the end.
@@ -105,11 +107,11 @@ impl<'a> BitReader<'a> {
     }
 
     /// Checks the length against the input before it allocates.
-    pub(crate) fn read_bytes(&mut self, len: usize) -> Decoded<Vec<u8>> {
+    pub(crate) fn read_bytes(&mut self, len: usize) -> Decoded<Bytes> {
         if len > self.remaining() / 8 {
             return Err(DatagramError::Truncated);
         }
-        let mut bytes = vec![0; len];
+        let mut bytes = Bytes::from_elem(0, len);
         for chunk in bytes.chunks_mut(7) {
             let word = self.read(chunk.len() as u32 * 8)?;
             chunk.copy_from_slice(&word.to_le_bytes()[..chunk.len()]);

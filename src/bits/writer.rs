@@ -80,7 +80,8 @@ impl BitWriter {
         }
         let mut bounded = Bounded { buffer: &mut self.buffer[..bytes], len: self.len, tail: self.tail };
         let result = write(&mut bounded);
-        (self.len, self.tail) = (bounded.len, bounded.tail);
+        self.len = bounded.len;
+        self.tail = bounded.tail;
         result
     }
 
@@ -108,6 +109,17 @@ impl BitWriter {
             bytes = &bytes[step / 8..];
             left -= step;
         }
+    }
+
+    /// Lends `room` bytes after the last, which is whole, to a loop that returns how many of them it has filled.
+    #[inline(always)]
+    pub(crate) fn fill(&mut self, room: usize, fill: impl FnOnce(&mut [u8]) -> usize) {
+        let start = self.len / 8;
+        if self.buffer.len() < start + room {
+            self.grow_and_store(start + room, 0);
+        }
+        let filled = fill(&mut self.buffer[start..start + room]);
+        self.truncate(start + filled);
     }
 
     /// Pads with zeros to a whole byte.
@@ -149,7 +161,8 @@ impl Bounded<'_> {
         let (at, offset) = (self.len / 8, self.len as u32 % 8);
         let word = self.tail | value << offset;
         self.buffer.get_mut(at..at + 8)?.copy_from_slice(&word.to_le_bytes());
-        (self.len, self.tail) = (self.len + count as usize, word >> ((offset + count) & 56));
+        self.len += count as usize;
+        self.tail = word >> ((offset + count) & 56);
         Some(())
     }
 }

@@ -199,7 +199,7 @@ impl Client {
 
     fn read_message(&mut self, bytes: &[u8], reliable: bool) -> Decoded<()> {
         let mut input = BitReader::new(bytes);
-        let (tick, message) = Message::decode(&self.store.schema, &mut input)?;
+        let (tick, message) = Message::decode(&self.store.schema, &mut input, &mut Vec::new())?;
         if tick > self.tick || !reliable && !matches!(message, Message::Call { .. }) {
             return Err(DatagramError::Malformed("a message is from the future, or must be reliable"));
         } else if !matches!(message, Message::Reset { .. }) {

@@ -3,13 +3,14 @@
 //! Encoding on demand walks the tables in the order of the cells, and misses the cache at every step. Encoding ahead
 //! walks them in the order that the game wrote them, which is several times faster when most updates will be wanted.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::age::{AGES, Age};
 use super::code::{Buffer, Code, MAX_BUFFER_BYTES, MAX_SHARES};
-use super::encoder::Encoder;
-use crate::bits::{BitWriter, Staged};
+use super::columns::Columns;
+use crate::bits::{BitWriter, MAX_STEP, Staged, low_bits};
 use crate::ids::Row;
 use crate::prefetch::prefetch_element;
 
@@ -24,6 +25,9 @@ const SPARE_PATIENCE: u32 = 32;
 const MIN_ROWS_TO_PREFETCH: usize = 4096;
 /// Fewer updates than this take less time than waking a thread.
 const MIN_UPDATES_IN_SHARE: usize = 4096;
+
+/// How many updates were sent at each age.
+pub(crate) type Demand = [usize; AGES];
 
 /// A [`Code`] for each row of the window. Atomic, so that threads can fill in their own rows.
 type Table = Vec<AtomicU64>;
@@ -83,14 +87,50 @@ pub(crate) struct Share<'a> {
 
 impl Share<'_> {
     #[inline(always)]
-    pub(crate) fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.buffer.len() > MAX_BUFFER_BYTES * 8
     }
 
     #[inline(always)]
     pub(crate) fn insert(&mut self, row: Row, age: Age, write: impl FnOnce(&mut Staged)) {
-        let code = Code::make(Buffer::Cache(self.index), self.buffer, write);
-        self.tables[age.index()][(row.get() - self.first_row) as usize].store(code.word(), Ordering::Relaxed);
+        if !self.is_full() {
+            let code = Code::make(Buffer::Cache(self.index), self.buffer, write);
+            self.tables[age.index()][(row.get() - self.first_row) as usize].store(code.word(), Ordering::Relaxed);
+        }
+    }
+
+    /// Takes the updates that were last encoded in the columns, and returns the lanes that were given up there.
+    #[inline(always)]
+    pub(crate) fn insert_columns(&mut self, rows: &[Row], age: Age, columns: &Columns) -> u64 {
+        if self.is_full() {
+            return 0;
+        }
+        let (table, buffer, first_row) = (&self.tables[age.index()][..], Buffer::Cache(self.index), self.first_row);
+        let (start, word_count, mut given_up) = (self.buffer.bytes().len(), columns.used_words(), 0);
+        self.buffer.fill(
+            (rows.len() * word_count + 2) * 8,
+            #[inline(always)]
+            |bytes| {
+                let mut filled = 0;
+                for (lane, row) in rows.iter().enumerate() {
+                    let Some((len, word)) = columns.body(lane) else {
+                        given_up |= 1 << lane;
+                        continue;
+                    };
+                    // Even a short one is stored, and then overwritten, since its length cannot be predicted.
+                    if word_count > 1 || len > MAX_STEP {
+                        let places = bytes[filled..][..word_count * 8].as_chunks_mut().0.iter_mut().enumerate();
+                        places.for_each(|(index, place)| *place = word(index).to_le_bytes());
+                    }
+                    let long = (Code::of_body(buffer, start + filled, len as usize), len.div_ceil(8) as usize);
+                    let (code, kept) = select_unpredictable(len <= MAX_STEP, (Code::of_bits(word(0), len), 0), long);
+                    table[(row.get() - first_row) as usize].store(code.word(), Ordering::Relaxed);
+                    filled += kept;
+                }
+                filled
+            },
+        );
+        given_up
     }
 }
 
@@ -110,6 +150,21 @@ impl UpdateCache {
     #[inline(always)]
     pub(super) fn buffer(&self, share: u8) -> &BitWriter {
         &self.buffers[usize::from(share)].0
+    }
+
+    /// The body of an inline code, or of one in the cache with at most twice as many bits, as two writes. Which of the
+    /// two it is cannot be predicted, and takes no branch.
+    #[inline(always)]
+    pub(crate) fn halves(&self, code: Code) -> Option<[(u64, u32); 2]> {
+        let (is_inline, len) = (code.inline().is_some(), code.len() as u32);
+        let stored = select_unpredictable(is_inline, Code::of_body(Buffer::Cache(0), 0, 0), code);
+        let (share, offset) = stored.share_and_offset();
+        let bytes = self.buffers.get(share)?.0.padded_bytes().get(offset..offset + 15)?;
+        let word = |at: usize| bytes[at..].first_chunk().copied().map(u64::from_le_bytes);
+        let (first_len, second_len) = (len.min(MAX_STEP), len.saturating_sub(MAX_STEP));
+        let first = select_unpredictable(is_inline, code.word() >> 8, word(0)? & low_bits(MAX_STEP));
+        let second = word(7)? & ((1 << (second_len % 64)) - 1);
+        (1..=2 * MAX_STEP).contains(&len).then_some([(first, first_len), (second, second_len)])
     }
 
     /// Whether its entries are too many to be in the nearest cache.
@@ -138,16 +193,16 @@ impl UpdateCache {
 
     /// Empties the cache, and parts the `changed` rows among up to `threads` shares to be filled. The last tick's
     /// demand picks the ages, and the bits are the same either way.
-    pub(crate) fn refill<'a, 'e>(
+    pub(crate) fn refill<'a>(
         &'a mut self,
         changed: &[Row],
-        encoders: impl Iterator<Item = &'e mut Encoder>,
+        demand: Demand,
         threads: usize,
-    ) -> impl ExactSizeIterator<Item = Share<'a>> {
+    ) -> impl ExactSizeIterator<Item = Share<'a>> + use<'a> {
         self.clear_tables();
         self.cover(changed);
         changed.clone_into(&mut self.rows);
-        self.choose_ages(encoders);
+        self.choose_ages(demand);
         let updates = changed.len() * self.ages.len();
         let shares = updates.div_ceil(MIN_UPDATES_IN_SHARE).min(threads).min(MAX_SHARES);
         self.buffers.resize_with(shares, ShareBuffer::default);
@@ -160,11 +215,8 @@ impl UpdateCache {
         })
     }
 
-    fn choose_ages<'e>(&mut self, encoders: impl Iterator<Item = &'e mut Encoder>) {
-        let mut demand: [(usize, Age); AGES] = std::array::from_fn(|age| (0, Age::from_index(age)));
-        for encoder in encoders {
-            demand.iter_mut().zip(encoder.take_demand()).for_each(|(total, count)| total.0 += count as usize);
-        }
+    fn choose_ages(&mut self, demand: Demand) {
+        let mut demand: [(usize, Age); AGES] = std::array::from_fn(|age| (demand[age], Age::from_index(age)));
         demand[Age::WHOLE.index()].0 = 0;
         demand.sort_unstable_by(|a, b| b.cmp(a));
         let wanted = demand.iter().take_while(|(count, _)| (1..=count * WORTHWHILE).contains(&self.rows.len()));

@@ -38,16 +38,26 @@ impl Code {
         let mut staged = Staged::new(out);
         write(&mut staged);
         if let Some((bits, len)) = staged.whole_since(start) {
-            return Self(bits << 8 | u64::from(len));
+            return Self::of_bits(bits, len);
         }
         let len = staged.flush().len() - start;
         out.align();
+        Self::of_body(buffer, start / 8, len)
+    }
+
+    #[inline(always)]
+    pub(super) fn of_bits(bits: u64, len: u32) -> Self {
+        Self(bits << 8 | u64::from(len))
+    }
+
+    #[inline(always)]
+    pub(super) fn of_body(buffer: Buffer, offset: usize, len: usize) -> Self {
         let tag = match buffer {
             Buffer::Cache(share) => Self::IN_CACHE + share,
             Buffer::Arena => Self::IN_ARENA,
             Buffer::Scratch => Self::IN_SCRATCH,
         };
-        Self(((start / 8) as u64) << OFFSET_SHIFT | (len as u64) << 8 | u64::from(tag))
+        Self((offset as u64) << OFFSET_SHIFT | (len as u64) << 8 | u64::from(tag))
     }
 
     #[inline(always)]
@@ -80,6 +90,12 @@ impl Code {
         let (short, long) = (u64::from(self.0 as u8), self.0 >> 8 & low_bits(OFFSET_SHIFT - 8));
         // A character's updates fall on both sides of the line.
         std::hint::select_unpredictable(short <= MAX_STEP.into(), short, long) as usize
+    }
+
+    /// Where a body in the cache is. For any other, the share is past [`MAX_SHARES`].
+    #[inline(always)]
+    pub(super) fn share_and_offset(self) -> (usize, usize) {
+        ((self.0 as u8).wrapping_sub(Self::IN_CACHE).into(), (self.0 >> OFFSET_SHIFT) as usize)
     }
 
     /// The buffer and the offset of a body that is not inline.

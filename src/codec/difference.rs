@@ -8,7 +8,7 @@ use crate::schema::number::{Coding, Meaning, Number};
 /// A number this narrow is no longer whole than as a difference.
 const MAX_BITS_SENT_WHOLE: u32 = 4;
 /// Differences up to ±4 take four bits, and each doubling two more.
-const DIFFERENCE_ORDER: u32 = 3;
+pub(super) const DIFFERENCE_ORDER: u32 = 3;
 /// The widths that a vector's differences may share. A three-bit code picks one, and its last value escapes.
 const VECTOR_WIDTHS: [u32; 7] = [3, 5, 6, 7, 8, 9, 11];
 /// For each width up to the widest above, the code of the narrowest that holds it.
@@ -94,9 +94,14 @@ impl Difference {
 
     /// Zigzagged, and the short way round, so that an angle or a counter that wraps stays cheap.
     #[inline(always)]
-    fn between(self, base: u32, code: u32) -> u64 {
+    pub(super) fn zigzagged(self, base: u32, code: u32) -> u32 {
         let signed = (code.wrapping_sub(base) << self.spare_bits) as i32 >> self.spare_bits;
-        ((signed << 1 ^ signed >> 31) as u32).into()
+        (signed << 1 ^ signed >> 31) as u32
+    }
+
+    #[inline(always)]
+    fn between(self, base: u32, code: u32) -> u64 {
+        self.zigzagged(base, code).into()
     }
 
     #[inline(always)]

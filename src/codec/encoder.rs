@@ -1,7 +1,7 @@
 //! Encodes on demand what the [cache](super::cache) lacks, once for all the connections of a worker to copy.
 
 use super::age::{AGES, Age};
-use super::cache::UpdateCache;
+use super::cache::{Demand, UpdateCache};
 use super::code::{Buffer, Code, MAX_BUFFER_BYTES};
 use crate::bits::{BitWriter, Staged};
 use crate::ids::Row;
@@ -73,8 +73,8 @@ impl Encoder {
         self.demand[age.index()] += updates;
     }
 
-    pub(super) fn take_demand(&mut self) -> [u32; AGES] {
-        std::mem::take(&mut self.demand)
+    pub(crate) fn hand_in_demand(&mut self, total: &mut Demand) {
+        total.iter_mut().zip(std::mem::take(&mut self.demand)).for_each(|(total, count)| *total += count as usize);
     }
 
     #[inline(always)]

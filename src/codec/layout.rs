@@ -1,5 +1,7 @@
 //! How each field of a class is written in an update, worked out once.
 
+use std::ops::Range;
+
 use super::difference::{self, Difference};
 use crate::schema::class::{Class, Field, Storage};
 use crate::schema::kind::Shape;
@@ -16,16 +18,38 @@ pub(super) enum Step {
     Other,
 }
 
-pub(crate) struct Layout(Box<[Step]>);
+impl Step {
+    /// None for [`Other`](Self::Other).
+    #[inline(always)]
+    pub(super) fn words(self) -> Range<usize> {
+        let (first, count) = match self {
+            Self::Number(first, _) | Self::Whole(first, _) => (first, 1),
+            Self::Point(first, _) => (first, 3),
+            Self::Rotation(first, _) => (first, 4),
+            Self::Other => (0, 0),
+        };
+        first.into()..usize::from(first) + count
+    }
+}
+
+pub(crate) struct Layout {
+    steps: Box<[Step]>,
+    word_count: usize,
+}
 
 impl Layout {
     pub(crate) fn new(class: &Class) -> Self {
-        Self(class.fields.iter().map(step_of).collect())
+        Self { steps: class.fields.iter().map(step_of).collect(), word_count: class.defaults.words.len() }
     }
 
     #[inline(always)]
     pub(super) fn steps(&self) -> &[Step] {
-        &self.0
+        &self.steps
+    }
+
+    #[inline(always)]
+    pub(super) fn word_count(&self) -> usize {
+        self.word_count
     }
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod bind;
 pub(crate) mod cache;
 pub(crate) mod code;
 pub(crate) mod collection;
+pub(crate) mod columns;
 mod difference;
 pub(crate) mod encoder;
 pub(crate) mod layout;

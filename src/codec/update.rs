@@ -8,7 +8,7 @@ use crate::schema::class::{Class, Field, Storage};
 use crate::schema::state::{StateView, Stored};
 
 /// A mask over more fields than this has a bit for each group of them, and leaves out the empty groups.
-const GROUP: usize = 8;
+pub(super) const GROUP: usize = 8;
 
 #[inline(always)]
 pub(super) fn write_mask(mask: u64, fields: usize, out: &mut impl BitSink) {

@@ -6,7 +6,6 @@ use super::scope::Scope;
 use crate::bits::{BitWriter, Staged};
 use crate::codec::age::Age;
 use crate::codec::bind::{ActorHeader, Bind};
-use crate::codec::cache::Share;
 use crate::codec::code::Code;
 use crate::codec::collection::Since;
 use crate::codec::encoder::{Encoder, Key};
@@ -14,39 +13,6 @@ use crate::codec::update::write_update;
 use crate::ids::{ChannelIndex, Row};
 use crate::wire::bunch::Close;
 use crate::world::World;
-
-/// Encodes some of this tick's public changes ahead.
-pub(crate) fn fill_share(world: &World, mut share: Share) {
-    world.simd().run(
-        #[inline(always)]
-        move || {
-            for &row in share.rows {
-                if share.is_full() {
-                    return;
-                }
-                let ((state, layout), recent) = (world.values(row), world.recent(row));
-                let mut fields = world.public_fields(row);
-                // From the oldest baseline on, so that each looks only at the fields that the one before has.
-                for &age in share.ages {
-                    let baseline = world.tick().0 - age.index() as u64;
-                    fields = recent.changed_since(fields, baseline);
-                    // A value on the heap may be very long, so it waits until a connection wants it.
-                    if fields & state.class.on_heap == 0 {
-                        let base = Some(recent.words_at(baseline));
-                        // With no list or map, the bits are the same for a client with any features.
-                        let since = Since { tick: baseline, long_edits: false };
-                        share.insert(
-                            row,
-                            age,
-                            #[inline(always)]
-                            |out| write_update((&state, layout), fields, since, base, out),
-                        );
-                    }
-                }
-            }
-        },
-    );
-}
 
 /// The body of a channel's update, and its age.
 #[inline]

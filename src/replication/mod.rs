@@ -10,6 +10,7 @@
 
 pub(crate) mod channels;
 pub(crate) mod encode;
+pub(crate) mod encode_ahead;
 pub(crate) mod explain;
 mod frame;
 mod lifecycle;
@@ -111,6 +112,9 @@ impl Replication {
     #[inline]
     pub(crate) fn gather(&mut self, frame: &Frame, scratch: &mut Scratch) {
         packer::prefetch_updates(frame, &self.channels[0]);
+        if let Some(pawn) = self.channels.pawn().map(|pawn| self.channels.get(pawn)) {
+            frame.world.prefetch_changes(pawn.row(), pawn.baseline());
+        }
         self.interest.gather(frame.driver, &frame.view, &mut scratch.offers);
         if let Some(turns) = frame.limits.turns {
             self.backlog.pace(frame, turns, &mut scratch.offers, &mut scratch.backlog);
@@ -330,7 +334,7 @@ impl Replication {
     pub(crate) fn prefetch(&self, world: &World, link: &Link) {
         link.sent.prefetch(|block| self.channels.prefetch_masks(block));
         self.interest.prefetch();
-        self.channels.prefetch(world);
+        self.channels.prefetch(world, self.scheduler.is_saturated());
     }
 
     #[cfg(feature = "internals")]

@@ -4,6 +4,8 @@ use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::descriptor::check_positive;
 use super::hints::Hints;
 use super::kind::Kind;
@@ -141,13 +143,20 @@ impl CallType {
 #[derive(Clone)]
 pub struct Payload {
     pub(crate) call: Arc<CallType>,
-    pub(crate) words: Vec<u32>,
+    words: SmallVec<[u32; 4]>,
 }
 
 impl Payload {
+    /// A long one takes the buffer, so that a large call leaves no large buffer behind.
+    #[inline]
+    pub(crate) fn new(call: Arc<CallType>, words: &mut Vec<u32>) -> Self {
+        let words = if words.len() <= 4 { SmallVec::from_slice(words) } else { std::mem::take(words).into() };
+        Self { call, words }
+    }
+
     /// A payload can be many times its size on the wire.
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.words.capacity() * 4
+        if self.words.spilled() { self.words.capacity() * 4 } else { 0 }
     }
 
     /// Its value, if it is a `C`.

@@ -59,7 +59,7 @@ impl Server {
 
     /// Writes one property. A value that quantizes to what it was sends nothing.
     pub fn set<C: Replicate, T: Value>(&mut self, actor: Actor, property: Property<C, T>, value: T) -> Result<()> {
-        self.world.set_many(property, std::iter::once((actor, value)))
+        self.world.set(actor, property, &value)
     }
 
     /// Reads one property, lets the closure change it, and writes it back. Of a list or a map, only the elements that

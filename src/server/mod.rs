@@ -96,6 +96,8 @@ pub struct Server {
     /// Connections whose last event was not polled. Counting those bounds the events too.
     unreleased: usize,
     events: VecDeque<ServerEvent>,
+    /// Memory for decoding a call.
+    call_words: Vec<u32>,
     multicasts: Multicasts,
     cache: UpdateCache,
     is_playing: bool,
@@ -136,6 +138,7 @@ impl Server {
             pending_logins: 0,
             unreleased: 0,
             events: VecDeque::new(),
+            call_words: Vec::new(),
             multicasts: Multicasts::default(),
             cache: UpdateCache::default(),
             is_playing: false,

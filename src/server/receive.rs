@@ -195,7 +195,7 @@ impl Server {
         now: Time,
     ) -> Result<(), Fault> {
         let (rate, max_login) = (self.config.max_calls_per_second, self.config.max_login_bytes);
-        let (tick, message) = Message::decode(self.world.schema(), &mut BitReader::new(bytes))?;
+        let (tick, message) = Message::decode(self.world.schema(), &mut BitReader::new(bytes), &mut self.call_words)?;
         let ((phase, is_paused), is_control) = (self.phase_of(connection), stream == Some(CALL_STREAM));
         // A join reports every loaded level at once. The set of them has a limit, and so has the queue of events.
         let is_free = matches!(message, Message::Login(_) | Message::Level { loaded: true, .. });

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::Server;
 use super::monitor::Stage;
 use super::monitor::probe::Probe;
-use crate::codec::cache::UpdateCache;
+use crate::codec::cache::{Demand, UpdateCache};
 use crate::error::DisconnectReason;
 use crate::graph::View;
 use crate::graph::node::AnyDriver;
@@ -17,7 +17,7 @@ use crate::graph::view::Filter;
 use crate::ids::{ConnectionId, Time};
 use crate::outbound::{Outbound, Outbox};
 use crate::prefetch::{Upcoming, prefetch};
-use crate::replication::encode::fill_share;
+use crate::replication::encode_ahead::{AheadScratch, fill_share};
 use crate::replication::ordering::mailbox::Multicasts;
 use crate::replication::{Frame, Limits, Turns};
 use crate::session::ack_inbox::AckInbox;
@@ -33,6 +33,7 @@ const LOOKAHEAD: usize = 2;
 #[derive(Default)]
 pub(super) struct Worker {
     workspace: Workspace,
+    ahead: AheadScratch,
     outbox: Outbox,
     outcomes: Vec<(ConnectionId, Outcome)>,
     /// Set only while profiling.
@@ -139,12 +140,16 @@ impl Server {
         let (world, pool) = (&self.world, self.config.thread_pool.as_deref());
         // As many as served the last tick, so that a small server never starts the global pool.
         let threads = self.workers.len();
-        let encoders = self.workers.iter_mut().map(|worker| &mut unlocked(worker).workspace.scratch.encoder);
-        let shares = self.cache.refill(world.changes().public().rows(), encoders, threads);
-        if shares.len() <= 1 {
-            return shares.for_each(|share| fill_share(world, share));
+        let mut demand = Demand::default();
+        for worker in self.workers.iter_mut().map(unlocked) {
+            worker.workspace.scratch.encoder.hand_in_demand(&mut demand);
         }
-        let fill = || shares.par_bridge().for_each(|share| fill_share(world, share));
+        let shares = self.cache.refill(world.changes().public().rows(), demand, threads);
+        let tasks = shares.zip(self.workers.iter_mut().map(|worker| &mut unlocked(worker).ahead));
+        if tasks.len() <= 1 {
+            return tasks.for_each(|(share, scratch)| fill_share(world, share, scratch));
+        }
+        let fill = || tasks.par_bridge().for_each(|(share, scratch)| fill_share(world, share, scratch));
         match pool {
             Some(pool) => pool.install(fill),
             None => fill(),

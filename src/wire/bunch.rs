@@ -3,7 +3,7 @@
 //! An update has no length and no baseline of its own: its channel is a gap from the one before, and its baseline is
 //! the last age that was set. So the usual update's whole frame is one bit.
 
-use crate::bits::{BitReader, BitSink, BitWriter, Decoded, golomb, width};
+use crate::bits::{BitReader, BitSink, BitWriter, Bytes, Decoded, golomb, width};
 use crate::codec::age::Age;
 use crate::error::DatagramError;
 use crate::ids::{ActorId, ChannelIndex};
@@ -178,7 +178,7 @@ pub(crate) fn write_length(len: usize, out: &mut BitWriter) {
     out.write_golomb(len as u64, LENGTH_ORDER);
 }
 
-fn read_counted_bytes(input: &mut BitReader) -> Decoded<Vec<u8>> {
+fn read_counted_bytes(input: &mut BitReader) -> Decoded<Bytes> {
     let len = input.read_at_most(LENGTH_ORDER, input.remaining() / 8, "a length runs past the end")?;
     input.read_bytes(len)
 }
@@ -199,9 +199,9 @@ pub(crate) enum Bunch {
     Piece {
         stream: usize,
         offset: u64,
-        bytes: Vec<u8>,
+        bytes: Bytes,
     },
-    Unreliable(Vec<u8>),
+    Unreliable(Bytes),
     Summary(Summary),
 }
 

@@ -128,7 +128,7 @@ impl Message {
         out.bytes().to_vec()
     }
 
-    pub(crate) fn decode(schema: &Schema, input: &mut BitReader) -> Decoded<(u64, Self)> {
+    pub(crate) fn decode(schema: &Schema, input: &mut BitReader, scratch: &mut Vec<u32>) -> Decoded<(u64, Self)> {
         let (kind, tick) = (input.read_golomb(0)?, input.read_sized()?);
         let message = match kind {
             0 => {
@@ -138,15 +138,15 @@ impl Message {
                     if call.settings.kind == CallKind::Message { None } else { Some(ActorId(input.read_sized()?)) };
                 let replaces = call.settings.kind == CallKind::Server && input.read_bool()?;
                 let incarnation = if replaces { input.read_sized()? } else { 0 };
-                let mut words = Vec::new();
-                value::read(&call.payload, input, &mut words)?;
-                Self::Call { actor, incarnation, payload: Payload { call, words } }
+                scratch.clear();
+                value::read(&call.payload, input, scratch)?;
+                Self::Call { actor, incarnation, payload: Payload::new(call, scratch) }
             }
             1 => Self::Bind { channel: read_channel(input)? },
             2 => Self::Close(Close::decode(input)?),
             3 => {
                 let len = input.read_at_most(5, input.remaining() / 8, "a length runs past the end")?;
-                Self::Login(input.read_bytes(len)?)
+                Self::Login(input.read_bytes(len)?.into_vec())
             }
             4 => Self::Accept,
             5 => Self::BeginPlay,

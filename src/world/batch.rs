@@ -1,4 +1,4 @@
-//! Writes of one property to many actors. All are checked and quantized first, so that a bad one changes nothing.
+//! Writes of one property. Those to many actors are all checked and quantized first, so that a bad one changes nothing.
 
 use super::{ActorMut, Flags, Mark, World};
 use crate::codec::size::check_size;
@@ -28,6 +28,28 @@ struct Run {
 }
 
 impl World {
+    /// Writes one property of one actor, which needs no batch.
+    #[inline]
+    pub(crate) fn set<C: Replicate, T: Value>(
+        &mut self,
+        actor: Actor,
+        property: Property<C, T>,
+        value: &T,
+    ) -> Result<()> {
+        let row = self.living_row(actor)?;
+        let (absent, class) = (self.latest_absent(row), self.tables.class(self.registry[row].class));
+        let Some(field) = class.locate(property, absent) else { return Err(class.lacks::<C>()) };
+        let mut words = std::mem::take(&mut self.batch.words);
+        words.clear();
+        let point = quantize(class, field, value, &mut words)?;
+        if class.on_heap >> field & 1 != 0 {
+            check_size(&self.latest_state(row), Some((field, &words)))?;
+        }
+        ActorMut::new(self, row).write_field(field, &words, point);
+        self.batch.words = words;
+        Ok(())
+    }
+
     /// Writes one property of many actors.
     pub(crate) fn set_many<C: Replicate, T: Value>(
         &mut self,
@@ -58,27 +80,27 @@ fn write<T>(
     let mut check = || {
         let mut next = writes.next();
         while let Some((actor, value)) = &next {
-            let (state, start) = (world.latest_state(world.living_row(*actor)?), words.len());
-            let (class, id) = (state.class, state.class.id());
-            let field = locate(class, state.absent).ok_or_else(|| missing(class))?;
-            let on_heap = matches!(class.fields[field].storage, Storage::Heap(_));
+            let (row, start) = (world.living_row(*actor)?, words.len());
+            let (class, id) = (world.class_of(row), world.registry[row].class);
+            let Some(field) = locate(class, world.latest_absent(row)) else { return Err(missing(class)) };
+            let on_heap = class.on_heap >> field & 1 != 0;
             // A field of an optional component is not in every actor of the class.
-            let is_alone = on_heap || locate(class, u64::MAX).is_none();
+            let is_alone = on_heap || class.withholdable != 0 && locate(class, u64::MAX).is_none();
             let goes_on = |actor| world.registry.readable_row(actor).is_some_and(|row| world.registry[row].class == id);
-            let (mut count, mut write) = (0, (actor.row, value));
-            loop {
+            let mut write = (row, value);
+            let stride = loop {
+                let before = words.len();
                 push(class, field, write.0, write.1, &mut words)?;
-                count += 1;
                 next = writes.next();
                 match &next {
                     Some((actor, value)) if !is_alone && goes_on(*actor) => write = (actor.row, value),
-                    _ => break,
+                    _ => break words.len() - before,
                 }
-            }
+            };
             if on_heap {
-                check_size(&state, Some((field, &words[start + 1..])))?;
+                check_size(&world.latest_state(row), Some((field, &words[start + 1..])))?;
             }
-            runs.push(Run { class: id, field, stride: (words.len() - start) / count, end: words.len() });
+            runs.push(Run { class: id, field, stride, end: words.len() });
         }
         Ok(())
     };
@@ -102,6 +124,7 @@ impl Batch {
 }
 
 impl Run {
+    #[inline]
     fn store(&self, world: &mut World, mut writes: &[u32]) {
         let inline = match &world.tables.class(self.class).fields[self.field].storage {
             Storage::Inline(words) => words.clone(),
@@ -138,9 +161,11 @@ impl Run {
     ) -> &'a [u32] {
         let (table, changes) = (world.tables.of_mut(self.class), &mut world.changes);
         let (records, poses, tick) = (world.registry.records(), world.locations.poses_mut(), world.tick);
+        // Links matter only to a position.
+        let special = Flags::STAGED | Flags::ON_MAP | if STRIDE > 1 + WORDS { Flags::LINKED } else { Flags::empty() };
         while let Some((write, later)) = writes.split_first_chunk::<STRIDE>() {
             let (row, record) = (Row::new(write[0]), records[write[0] as usize]);
-            if !record.values.is_hot() || record.flags.intersects(Flags::STAGED | Flags::ON_MAP | Flags::LINKED) {
+            if !record.values.is_hot() || record.flags.intersects(special) {
                 break;
             }
             if table.store_hot(record.values, self.field, first_word, &write[1..=WORDS], tick) {

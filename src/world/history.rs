@@ -142,7 +142,7 @@ impl History {
     }
 
     #[inline]
-    fn frame(&self, tick: u64) -> &[u32] {
+    pub(super) fn frame(&self, tick: u64) -> &[u32] {
         &self.frames[frame_of(tick)]
     }
 

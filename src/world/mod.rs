@@ -34,11 +34,11 @@ use self::map_actors::MapActors;
 use self::observers::{Observers, Preference};
 pub(crate) use self::record::Flags;
 use self::registry::Registry;
-use self::tables::{Recent, Tables};
+use self::tables::{Frames, Tables};
 use self::viewer::Viewer;
 use crate::codec::layout::Layout;
 use crate::error::Result;
-use crate::ids::{Actor, ActorId, ConnectionId, GroupId, LevelId, Row, SpaceId};
+use crate::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, Row, SpaceId};
 use crate::map::Map;
 use crate::prefetch::{prefetch, prefetch_element};
 use crate::schema::Schema;
@@ -231,6 +231,12 @@ impl World {
         }
     }
 
+    /// The fields of the optional components that the game last left out.
+    #[inline(always)]
+    fn latest_absent(&self, row: Row) -> u64 {
+        if self.class_of(row).withholdable == 0 { 0 } else { self.latest_state(row).absent }
+    }
+
     /// The fields that changed after `tick`.
     #[inline]
     pub(crate) fn changed_since(&self, row: Row, tick: u64) -> u64 {
@@ -263,10 +269,22 @@ impl World {
         (self.tables.state(record, 0), self.tables.of(record.class).layout())
     }
 
-    /// For an actor that was written in this tick.
+    /// The class of an actor that is in every frame of the history from `tick` on.
     #[inline(always)]
-    pub(crate) fn recent(&self, row: Row) -> Recent<'_> {
-        self.tables.of(self.registry[row].class).recent(self.registry[row].values)
+    pub(crate) fn class_in_frames(&self, row: Row, tick: u64) -> Option<ClassId> {
+        let record = &self.registry[row];
+        self.tables.of(record.class).is_in_frames(record.values, tick).then_some(record.class)
+    }
+
+    #[inline(always)]
+    pub(crate) fn frames(&self, class: ClassId) -> Frames<'_> {
+        Frames { table: self.tables.of(class), records: self.registry.records() }
+    }
+
+    /// Fetches what an update reads.
+    #[inline]
+    pub(crate) fn prefetch_changes(&self, row: Row, baseline: u64) {
+        self.tables.of(self.registry[row].class).prefetch_changes(self.registry[row].values, baseline);
     }
 
     /// Fetches what deciding on an actor reads. One that comes or goes is seldom in the cache.

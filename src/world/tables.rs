@@ -66,6 +66,11 @@ fn copy_words(to: &mut [u32], from: &[u32]) {
             to[..4].copy_from_slice(&from[..4]);
             to[back..][..4].copy_from_slice(&from[back..][..4]);
         }
+        (to, from) if (8..=16).contains(&from.len()) => {
+            let back = from.len() - 8;
+            to[..8].copy_from_slice(&from[..8]);
+            to[back..][..8].copy_from_slice(&from[back..][..8]);
+        }
         (to, from) => to.copy_from_slice(from),
     }
 }
@@ -97,8 +102,19 @@ impl Tables {
     }
 
     /// Writes one field in `tick`, and returns whether that changed it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn store(&mut self, registry: &mut Registry, row: Row, field: usize, new: &[u32], tick: u64) -> bool {
+        let Record { class, values: key, .. } = registry[row];
+        match &self.classes[class.index()].fields[field].storage {
+            Storage::Inline(words) if key.is_hot() => {
+                self.tables[class.index()].store_hot(key, field, words.start, new, tick)
+            }
+            _ => self.store_any(registry, row, field, new, tick),
+        }
+    }
+
+    #[inline(never)]
+    fn store_any(&mut self, registry: &mut Registry, row: Row, field: usize, new: &[u32], tick: u64) -> bool {
         let class = registry[row].class.index();
         let (declared, table) = (&self.classes[class].fields[field], &mut self.tables[class]);
         let key = registry.values_key_mut(row);
@@ -256,9 +272,14 @@ impl Table {
     #[inline(always)]
     pub(super) fn store_hot(&mut self, key: ValuesKey, field: usize, first: usize, new: &[u32], tick: u64) -> bool {
         let old = &mut self.words[key.index as usize * self.word_count + first..][..new.len()];
-        let changed = old.iter().zip(new).fold(0, |difference, (old, new)| difference | (old ^ new)) != 0;
+        let difference = match (&*old, new) {
+            ([old], [new]) => old ^ new,
+            ([a, b, c], [x, y, z]) => a ^ x | b ^ y | c ^ z,
+            _ => old.iter().zip(new).fold(0, |difference, (old, new)| difference | (old ^ new)),
+        };
+        let changed = difference != 0;
         if changed {
-            old.copy_from_slice(new);
+            copy_words(old, new);
             self.stamps[key.stamps as usize + 1 + field] = tick;
         }
         changed
@@ -325,32 +346,42 @@ impl Table {
         self.history.words_at(key.past, self.stamps[key.stamps as usize], tick).unwrap_or_else(|| self.words_of(key))
     }
 
-    /// For an actor that was written in this tick.
+    /// Whether the history's frames hold an actor from this tick on.
     #[inline(always)]
-    pub(super) fn recent(&self, key: ValuesKey) -> Recent<'_> {
-        let run = &self.stamps[key.stamps as usize..][..1 + self.field_count];
-        Recent { table: self, past: key.past, warmed: run[0], stamps: &run[1..], now: self.words_of(key) }
+    pub(super) fn is_in_frames(&self, key: ValuesKey, tick: u64) -> bool {
+        key.is_hot() && self.stamps[key.stamps as usize] <= tick + 1
+    }
+
+    #[inline]
+    pub(super) fn prefetch_changes(&self, key: ValuesKey, baseline: u64) {
+        if let Some(hot) = key.past.hot() {
+            for (words, first) in [(&self.words[..], key.index as usize), (self.history.frame(baseline), hot)] {
+                prefetch_element(words, first * self.word_count);
+                prefetch_element(words, (first + 1) * self.word_count);
+            }
+            prefetch_element(&self.stamps, key.stamps as usize);
+            prefetch_element(&self.stamps, key.stamps as usize + self.field_count);
+        }
     }
 }
 
-/// One actor's last ticks, for encoding against several of them.
-pub(crate) struct Recent<'a> {
-    table: &'a Table,
-    past: Past,
-    warmed: u64,
-    stamps: &'a [u64],
-    now: &'a [u32],
+/// One class's history, for reading many of its actors at once.
+pub(crate) struct Frames<'a> {
+    pub(super) table: &'a Table,
+    pub(super) records: &'a [Record],
 }
 
-impl<'a> Recent<'a> {
-    /// Those of `fields` that changed after `tick`.
+impl<'a> Frames<'a> {
     #[inline(always)]
-    pub(crate) fn changed_since(&self, fields: u64, tick: u64) -> u64 {
-        ones(fields).fold(0, |changed, field| changed | u64::from(self.stamps[field] > tick) << field)
+    pub(crate) fn at(&self, tick: u64) -> &'a [u32] {
+        self.table.history.frame(tick)
     }
 
+    /// Where a hot actor's words start in each frame, and the tick of each of its fields' last change.
     #[inline(always)]
-    pub(crate) fn words_at(&self, tick: u64) -> &'a [u32] {
-        self.table.history.words_at(self.past, self.warmed, tick).unwrap_or(self.now)
+    pub(crate) fn locate(&self, row: Row) -> (u32, &'a [u64]) {
+        let (table, key) = (self.table, self.records[row.index()].values);
+        let offset = key.past.hot().unwrap_or(0) * table.word_count;
+        (offset as u32, &table.stamps[key.stamps as usize + 1..][..table.field_count])
     }
 }

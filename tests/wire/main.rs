@@ -1,6 +1,7 @@
 //! Real datagrams are what docs/wire-format.md says they are, field by field and byte by byte.
 
 mod bits;
+mod kernels;
 
 use std::time::Duration;
 

@@ -35,15 +35,19 @@ const SEEDS: [&str; 20] = [
     "d5ecf9f3a8966ba1",
 ];
 
-/// `pinned` is the digest of what the server sent, and then of what the clients sent.
-#[track_caller]
-fn assert_sends(flags: &str, pinned: [&str; 2]) {
+/// The digest of what the server sent, and then of what the clients sent.
+fn digests(flags: &str, warmup: u32) -> [String; 2] {
     // Only timed ticks sweep the caches, so the warm-up is the quick way to play.
-    let line = format!("bench {flags} --driver graph --warmup 89 --ticks 1 --json");
+    let line = format!("bench {flags} --driver graph --warmup {warmup} --ticks 1 --json");
     let output = Command::new(env!("CARGO_BIN_EXE_repgraph")).args(line.split(' ')).output().unwrap();
     assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!(["digest", "digest_up"].map(|field| report[field].as_str().unwrap()), pinned, "{line}");
+    ["digest", "digest_up"].map(|field| report[field].as_str().unwrap().to_owned())
+}
+
+#[track_caller]
+fn assert_sends(flags: &str, pinned: [&str; 2]) {
+    assert_eq!(digests(flags, 89), pinned, "{flags}");
 }
 
 #[test]
@@ -85,4 +89,14 @@ fn royale() {
 fn simulator_seeds() {
     let digest = |seed| format!("{:016x}", run_seed(seed).unwrap_or_else(|failure| panic!("{failure}")).digest);
     assert_eq!((0..20).map(digest).collect::<Vec<_>>(), SEEDS);
+}
+
+/// Enough changes that two threads share the encoding, and updates of many lengths and ages.
+#[test]
+fn a_game_sends_the_same_on_any_threads_and_kernels() {
+    let game = "crowd --connections 40 --actors 2000 --movers 2000 --game --budget 400000";
+    let [first, others @ ..] =
+        ["--threads 1", "--threads 2", "--threads 3 --simd portable", "--threads 1 --simd scalar"]
+            .map(|flags| digests(&format!("{game} {flags}"), 19));
+    others.into_iter().for_each(|other| assert_eq!(other, first));
 }

@@ -216,6 +216,12 @@ impl Channels {
         self[index].mark_dirty(hits);
     }
 
+    /// The channel of the pawn that was last possessed, if that is private.
+    #[inline]
+    pub(crate) fn pawn(&self) -> Option<ChannelIndex> {
+        self.pawn.map(|(channel, _)| channel)
+    }
+
     /// The fields whose changes a private channel is sent.
     #[inline]
     pub(crate) fn live_fields(&self, world: &World, scope: &Scope, channel: ChannelIndex) -> u64 {
@@ -352,9 +358,12 @@ impl Channels {
 
     /// Fetches the blocks that this tick will read, as far as they leave the cache room for the rest.
     #[inline]
-    pub(crate) fn prefetch(&self, world: &World) {
+    pub(crate) fn prefetch(&self, world: &World, is_saturated: bool) {
         let wanted = BlockSet((self.near_changes(world).0 | self.busy.0) & !1);
         wanted.below(self.block_count().min(64)).for_each(|index| self[index].prefetch());
+        if is_saturated {
+            self[0].prefetch_baselines();
+        }
     }
 
     #[inline]

@@ -168,6 +168,16 @@ fn put_update((frame, frame_len): (u64, u32), code: Code, (encoder, cache): Bodi
     }
 }
 
+#[inline(always)]
+fn put_halves(frame: (u64, u32), [first, second]: [(u64, u32); 2], out: &mut Bounded) -> Option<()> {
+    if !out.has_room((frame.1 + first.1 + second.1) as usize) {
+        return None;
+    }
+    out.write(frame.0, frame.1)?;
+    out.write(first.0, first.1)?;
+    out.write(second.0, second.1)
+}
+
 /// Copies the lanes of `run`, whose gaps count from `next`, for as long as they are cached. Returns the others.
 #[inline(always)]
 fn copy_in_step(
@@ -219,10 +229,19 @@ fn copy_quotes(
     bodies: Bodies,
     out: &mut Bounded,
 ) -> (u64, Age) {
+    let any_long = left & quotes.long() != 0;
     while left != 0 {
         let lane = left.trailing_zeros() as usize % LANES;
         let (code, age) = quotes.get(lane);
-        if put_update(with_age(short_gap_code(lane - next), age, last_age), code, bodies, out).is_none() {
+        let (frame, frame_len) = with_age(short_gap_code(lane - next), age, last_age);
+        let written = if any_long && let Some(halves) = bodies.1.halves(code) {
+            put_halves((frame, frame_len), halves, out)
+        } else if let Some((bits, len)) = code.short(MAX_STEP - frame_len) {
+            out.write(frame | bits << frame_len, frame_len + len)
+        } else {
+            put_update((frame, frame_len), code, bodies, out)
+        };
+        if written.is_none() {
             break;
         }
         next = lane + 1;

@@ -42,12 +42,19 @@ pub(crate) struct Quotes {
     /// [`Code::NONE`] for one that must be encoded again.
     codes: [Code; LANES],
     ages: [Age; LANES],
+    /// The lanes whose codes are in the cache, and not inline.
+    long: u64,
 }
 
 impl Quotes {
     #[inline(always)]
     pub(crate) fn get(&self, lane: usize) -> (Code, Age) {
         (self.codes[lane], self.ages[lane])
+    }
+
+    #[inline(always)]
+    pub(crate) fn long(&self) -> u64 {
+        self.long
     }
 }
 
@@ -71,7 +78,10 @@ impl<'a> Costing<'a> {
         bunch_room: usize,
     ) -> Self {
         if quotes.len() < channels.block_count() {
-            quotes.resize(channels.block_count(), Quotes { codes: [Code::NONE; LANES], ages: [Age::WHOLE; LANES] });
+            quotes.resize(
+                channels.block_count(),
+                Quotes { codes: [Code::NONE; LANES], ages: [Age::WHOLE; LANES], long: 0 },
+            );
         }
         Self { frame, scope, pins, encoder, quotes, bunch_room }
     }
@@ -169,6 +179,7 @@ fn quote_cached(frame: &Frame, block: &Block, mask: u64, quotes: &mut Quotes) ->
         let age = Age::of(block.own_baseline(lane), tick);
         quote(lane, age, cache(age).get(block.rows()[lane]));
     }
+    quotes.long = quotes.long & !mask | long;
     if frame.cache.is_large() {
         ones(long).for_each(|lane| frame.cache.prefetch_body(quotes.codes[lane]));
     }

@@ -39,7 +39,7 @@ impl Scheduler {
         let gains = arena.alloc_slice_fill_copy(channels.block_count(), [0.0_f32; LANES]);
         if let Some(inputs) = inputs {
             self.find_gains(simd, frame, channels, inputs, gains);
-            apply_overrides(frame, scope, gains.as_flattened_mut());
+            apply_overrides(frame, (scope, channels), gains.as_flattened_mut());
         }
         let (ranks, mut children) = (arena.alloc_slice_fill_copy(gains.len(), [NOT_DUE; LANES]), 0);
         for index in channels.busy() {
@@ -134,10 +134,15 @@ impl Scheduler {
 
 /// The weights of view targets and of what they instigated, and the game's own scales.
 #[inline(never)]
-fn apply_overrides(Frame { view, world, limits, .. }: &Frame, scope: &Scope, gains: &mut [f32]) {
+fn apply_overrides(
+    Frame { view, world, limits, .. }: &Frame,
+    (scope, channels): (&Scope, &Channels),
+    gains: &mut [f32],
+) {
     for target in view.targets() {
         for &row in world.sources(target, Relation::Instigator).iter().chain([&target]) {
-            if let Some(channel) = scope.slot(row).channel() {
+            let pawn = channels.pawn().filter(|&pawn| channels.get(pawn).row() == row);
+            if let Some(channel) = pawn.or_else(|| scope.slot(row).channel()) {
                 gains[channel.index()] = world.poses()[row.index()].priority * limits.weights.view_target;
             }
         }

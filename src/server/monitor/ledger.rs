@@ -174,7 +174,7 @@ impl Reading<'_> {
     /// `bits` is its size with its frame.
     fn message(&mut self, message: &[u8], bits: usize) -> Decoded<()> {
         let mut input = BitReader::new(message);
-        let (item, elsewhere) = match Message::decode(self.world.schema(), &mut input)?.1 {
+        let (item, elsewhere) = match Message::decode(self.world.schema(), &mut input, &mut Vec::new())?.1 {
             Message::Call { payload, .. } => (Item::Call(payload.call.index as u16), 0),
             Message::Bind { .. } => self.bind(&mut input)?,
             Message::Close(close) => (self.framing_of(close.channel), 0),

@@ -10,6 +10,7 @@ use crate::world::{Flags, Mark};
 
 impl ActorMut<'_> {
     /// Writes one field's checked words. `point` is the exact position, if the field is that.
+    #[inline(always)]
     pub(in crate::world) fn write_field(mut self, field: usize, words: &[u32], point: Option<[f32; 3]>) {
         if self.is(Flags::STAGED) {
             self.stage(|class, draft| {
@@ -31,7 +32,7 @@ impl ActorMut<'_> {
         self.overrides_mut().staged = Some(draft);
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(&mut self, field: usize, words: &[u32], point: Option<[f32; 3]>) {
         if self.world.tables.store(&mut self.world.registry, self.row, field, words, self.world.tick) {
             self.note_written();
@@ -39,7 +40,13 @@ impl ActorMut<'_> {
                 self.leave_map();
             }
         }
-        let Some(point) = point else { return };
+        if let Some(point) = point {
+            self.move_to(point);
+        }
+    }
+
+    #[inline]
+    fn move_to(&mut self, point: [f32; 3]) {
         let (world, row) = (&mut *self.world, self.row);
         let linked = world.is(row, Flags::LINKED);
         if linked && world.extra(row).attached {
@@ -60,7 +67,7 @@ impl ActorMut<'_> {
 
     /// Writes every property of the class or component `C`. An optional component that was absent is inserted.
     pub(crate) fn write<C: Replicate>(self, value: &C) -> Result<()> {
-        let absent = self.world.latest_state(self.row).absent;
+        let absent = self.world.latest_absent(self.row);
         let class = self.world.tables.class(self.world.registry[self.row].class);
         let part = class.part::<C>().filter(|part| part.needs & absent & !part.mask() == 0);
         let part = part.ok_or_else(|| class.lacks::<C>())?;
@@ -128,7 +135,7 @@ impl ActorMut<'_> {
     }
 
     fn set_absent(&mut self, absent: u64) {
-        if self.world.state(self.row).absent != absent {
+        if self.world.class_of(self.row).withholdable != 0 && self.extra().overrides.absent != absent {
             self.overrides_mut().absent = absent;
             self.mark_header_changed();
         }
