@@ -76,9 +76,8 @@ impl Forgery {
 
     /// Adds an unreliable call.
     pub fn unreliable(mut self, message: &[u8]) -> Self {
-        bunch::write_kind(Kind::Unreliable, &mut self.out);
-        bunch::write_length(message.len(), &mut self.out);
-        self.raw(message)
+        bunch::write_unreliable(message, message.len(), &mut self.out);
+        self
     }
 
     /// Adds any bits.

@@ -4,6 +4,7 @@
 mod bursts;
 mod characters;
 mod crowds;
+mod lists;
 mod stage;
 mod worlds;
 
@@ -36,6 +37,7 @@ const CASES: &[(&str, Case)] = &[
     ("town", worlds::town),
     ("properties", crowds::properties),
     ("multicasts", crowds::multicasts),
+    ("lists", lists::edits),
     ("sleepers", bursts::sleepers),
     ("meeting", bursts::meeting),
     ("entering", bursts::entering),

@@ -49,14 +49,14 @@ pub(crate) const fn golomb(value: u64, order: u32) -> (u64, u32) {
     ((((shifted ^ (1 << plain)) << 1) | 1) << zeros, zeros + 1 + plain)
 }
 
-/// The places of the set bits, lowest first.
+/// The indices of the set bits, lowest first.
 #[inline]
 pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let place = word.trailing_zeros() as usize & 63;
+        let index = word.trailing_zeros() as usize & 63;
         let any = word != 0;
         word &= word.wrapping_sub(1);
-        any.then_some(place)
+        any.then_some(index)
     })
 }
 

@@ -101,6 +101,7 @@ impl BitWriter {
     }
 
     /// Copies the first `count` bits of `bytes`.
+    #[inline]
     pub(crate) fn write_bits(&mut self, bytes: &[u8], count: usize) {
         let (mut bytes, mut left) = (bytes, count);
         while left > 0 {

@@ -245,7 +245,7 @@ fn gather<const N: usize>(frame: &[u32], offsets: &Column, first: usize) -> [Col
     columns
 }
 
-/// The place of the highest bit of a number from 1 to 2^24, from its exponent. AVX2 cannot count leading zeros.
+/// The index of the highest bit of a number from 1 to 2^24, from its exponent. AVX2 cannot count leading zeros.
 #[inline(always)]
 fn top_bit(value: u32) -> u32 {
     ((value as i32 as f32).to_bits() >> 23).wrapping_sub(127) % 32

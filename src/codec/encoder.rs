@@ -20,7 +20,13 @@ impl Key {
     #[inline(always)]
     pub(crate) fn update(row: Row, behind: u64, age: Age, long_edits: bool) -> Option<Self> {
         let form = u64::from(long_edits) << 1 | u64::from(age == Age::WHOLE);
-        (behind < 1 << 29).then(|| Self(u64::from(row.get()) << 32 | behind << 2 | form))
+        (behind < 1 << 28).then(|| Self(u64::from(row.get()) << 32 | behind << 2 | form))
+    }
+
+    /// The same update, as the members of the actor's property group get it.
+    #[inline(always)]
+    pub(crate) fn for_group(self) -> Self {
+        Self(self.0 | 1 << 30)
     }
 
     pub(crate) fn plain_spawn(row: Row) -> Self {

@@ -170,7 +170,8 @@ impl Congestion {
         if matches!(self.phase, Phase::Steady) {
             self.watch_loss(now);
         }
-        (self.last_trip, self.last_ack) = (trip, now);
+        self.last_trip = trip;
+        self.last_ack = now;
     }
 
     fn evidence(&self) -> &'static Evidence {
@@ -200,7 +201,8 @@ impl Congestion {
         if limit < self.budget as f32 {
             self.limit = Some(limit);
         } else {
-            (self.limit, self.capacity) = (None, f32::INFINITY);
+            self.limit = None;
+            self.capacity = f32::INFINITY;
         }
     }
 
@@ -267,8 +269,11 @@ impl Congestion {
     }
 
     fn resume(&mut self, limit: Option<f32>, now: Time) {
-        (self.limit, self.phase) = (limit.map(|limit| limit.max(MIN_RATE)), Phase::Steady);
-        (self.long_trips, self.heavy_loss, self.excess_losses) = (Meter::start(now), Meter::start(now), 0.0);
+        self.limit = limit.map(|limit| limit.max(MIN_RATE));
+        self.phase = Phase::Steady;
+        self.long_trips = Meter::start(now);
+        self.heavy_loss = Meter::start(now);
+        self.excess_losses = 0.0;
     }
 }
 

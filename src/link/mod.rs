@@ -74,6 +74,7 @@ impl Link {
     }
 
     /// The calls and messages that wait, for adding to.
+    #[inline]
     pub(crate) fn queue(&mut self) -> &mut Outgoing {
         self.outgoing_active = true;
         &mut self.outgoing

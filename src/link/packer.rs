@@ -180,7 +180,8 @@ impl<'a> Packer<'a> {
         if self.open_next(bunch::KIND_BITS + MAX_ACK_BITS) {
             bunch::write_kind(Kind::Ack, self.out);
             received.ack.encode(received.floor, self.out);
-            (received.ack_owed, self.ack_bytes) = (false, self.open_bytes());
+            received.ack_owed = false;
+            self.ack_bytes = self.open_bytes();
         } else {
             // The budget is saved up for it. Smaller bunches could otherwise spend every refill first.
             self.datagrams_left = 0;

@@ -33,6 +33,7 @@ pub(crate) struct Outgoing {
 }
 
 /// The bits that a piece or an unreliable call of `bytes` takes at most.
+#[inline]
 pub(crate) fn framed_bits(bytes: usize) -> usize {
     MAX_PIECE_FRAME_BITS + bytes * 8
 }
@@ -165,18 +166,17 @@ impl Packer<'_> {
     }
 
     fn pack_unreliable(&mut self, allowed: usize) -> usize {
-        let mut spent = 0;
-        while let Some(bits) = self.link.outgoing.unreliable.front().map(|call| framed_bits(call.len())) {
-            if spent + bits > allowed || !self.make_room(bits) {
-                break;
+        let (mut queue, mut spent) = (std::mem::take(&mut self.link.outgoing.unreliable), 0);
+        queue.pop_while(|len, bytes| {
+            let fits = spent + framed_bits(len) <= allowed && self.make_room(framed_bits(len));
+            if fits {
+                let before = self.out.len();
+                bunch::write_unreliable(bytes, len, self.out);
+                spent += self.out.len() - before;
             }
-            let (before, call) = (self.out.len(), self.link.outgoing.unreliable.front().unwrap_or_default());
-            bunch::write_kind(Kind::Unreliable, self.out);
-            bunch::write_length(call.len(), self.out);
-            self.out.write_bytes(call);
-            self.link.outgoing.unreliable.pop();
-            spent += self.out.len() - before;
-        }
+            fits
+        });
+        self.link.outgoing.unreliable = queue;
         spent
     }
 }

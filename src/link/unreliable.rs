@@ -10,7 +10,7 @@ use crate::ids::Time;
 const LIFETIME: Duration = Duration::from_millis(250);
 /// Past this, the oldest are dropped.
 const MAX_BYTES: usize = 256 << 10;
-/// A buffer larger than this is given back when it empties.
+/// A buffer that is this much larger than its last use needed is given back when it empties.
 const KEPT_CAPACITY: usize = 4096;
 
 #[derive(Default)]
@@ -29,7 +29,7 @@ impl UnreliableQueue {
     /// The call fits a datagram.
     #[inline]
     pub(super) fn push(&mut self, call: &[u8]) {
-        self.bytes.extend_from_slice(&(call.len() as u16).to_le_bytes());
+        self.bytes.extend((call.len() as u16).to_le_bytes());
         self.bytes.extend_from_slice(call);
         self.count += 1;
         self.framed_bytes += framed_bits(call.len()) / 8;
@@ -44,16 +44,31 @@ impl UnreliableQueue {
         Some(&rest[..u16::from_le_bytes(*len).into()])
     }
 
-    #[inline]
-    pub(super) fn pop(&mut self) {
-        let Some(len) = self.front().map(<[u8]>::len) else { return };
-        self.head += 2 + len;
-        self.count -= 1;
-        self.framed_bytes -= framed_bits(len) / 8;
-        match self.waits.front_mut() {
-            Some((1, _)) => _ = self.waits.pop_front(),
-            Some((count, _)) => *count -= 1,
-            None => {}
+    fn pop(&mut self) {
+        let mut is_first = true;
+        self.pop_while(|_, _| std::mem::take(&mut is_first));
+    }
+
+    /// Removes the oldest for as long as `take` takes them. It gets a call's length, and bytes that start with the call.
+    #[inline(always)]
+    pub(super) fn pop_while(&mut self, mut take: impl FnMut(usize, &[u8]) -> bool) {
+        let mut taken = 0;
+        while let Some((len, bytes)) = self.bytes[self.head..].split_first_chunk()
+            && let len = usize::from(u16::from_le_bytes(*len))
+            && take(len, bytes)
+        {
+            self.head += 2 + len;
+            self.framed_bytes -= framed_bits(len) / 8;
+            taken += 1;
+        }
+        self.count -= taken;
+        while let Some((count, _)) = self.waits.front_mut() {
+            if *count > taken {
+                *count -= taken;
+                break;
+            }
+            taken -= *count;
+            self.waits.pop_front();
         }
         if self.head > MAX_BYTES {
             self.reclaim();
@@ -90,7 +105,7 @@ impl UnreliableQueue {
     }
 
     fn reclaim(&mut self) {
-        if self.is_empty() && self.bytes.capacity() > KEPT_CAPACITY {
+        if self.is_empty() && self.bytes.capacity() > KEPT_CAPACITY + 2 * self.bytes.len() {
             self.bytes = Vec::new();
         } else {
             self.bytes.drain(..self.head);

@@ -27,7 +27,12 @@ pub(super) fn update_of(
     let since = Since { tick: baseline, long_edits: scope.takes_long_edits() };
     let code = if channel.is_private() {
         let live = channels.live_fields(world, scope, index);
-        encoder.unshared(|out| write_changes(world, row, live, since, age, out))
+        let write = |out: &mut Staged| write_changes(world, row, live, since, age, out);
+        let key = Key::update(row, frame.tick - baseline, age, since.long_edits);
+        match key.filter(|_| live == world.group_fields(row)) {
+            Some(key) => encoder.shared(key.for_group(), write),
+            None => encoder.unshared(write),
+        }
     } else {
         match frame.cache.at(age).get(row) {
             Code::NONE => public_update(world, row, since, age, encoder),

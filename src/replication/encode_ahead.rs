@@ -58,8 +58,7 @@ fn encode_together(world: &World, rows: &[Row], columns: &mut Columns, share: &m
             columns.clear(layout);
             for &row in rows {
                 let (offset, stamps) = frames.locate(row);
-                let withheld = if class.withholdable == 0 { 0 } else { world.extra(row).withheld() };
-                columns.push(offset, stamps, withheld, tick);
+                columns.push(offset, stamps, world.withheld(row), tick);
             }
             columns.load(layout, class.public.live, frames.at(tick), share.ages[0].index() as u32);
             // From the newest, which the commit has just read.

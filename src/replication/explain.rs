@@ -184,7 +184,7 @@ impl Replication {
 
     /// Whether nothing waits to be sent, to sleep or to go.
     pub(crate) fn is_idle(&self) -> bool {
-        self.channels.select(|block| block.unsent() | block.pending()).next().is_none()
+        self.channels.select(|block| block.unsent() | block.sleepy()).next().is_none()
             && !self.scope.is_any_lingering()
             && self.backlog.is_empty()
     }

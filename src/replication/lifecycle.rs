@@ -284,10 +284,10 @@ impl<'a> Lifecycle<'a> {
 
     /// Closes the channel of each actor that wants to sleep, once the client has acked everything about it.
     #[inline]
-    pub(super) fn put_to_sleep(&mut self, drowsy: &mut Vec<ChannelIndex>) {
-        drowsy.clear();
-        self.channels.drowsy(self.frame.now).for_each(|channel| drowsy.push(channel));
-        for &channel in &*drowsy {
+    pub(super) fn put_to_sleep(&mut self, ready_to_sleep: &mut Vec<ChannelIndex>) {
+        ready_to_sleep.clear();
+        self.channels.ready_to_sleep(self.frame.now).for_each(|channel| ready_to_sleep.push(channel));
+        for &channel in &*ready_to_sleep {
             let row = self.channels.get(channel).row();
             let is_acked = !self.pins.holds(row) && !is_behind(self.frame.world, self.scope, self.channels, channel);
             if is_acked && !self.shares_id_with_closing(row) {

@@ -59,7 +59,7 @@ pub(crate) struct Scratch {
     changes: ScopeChanges,
     /// The actors that stopped being relevant in this tick, and that the client may still hold.
     left: Vec<Row>,
-    drowsy: Vec<ChannelIndex>,
+    ready_to_sleep: Vec<ChannelIndex>,
     calls: CallScratch,
     message: BitWriter,
     pick: PickScratch,
@@ -165,7 +165,7 @@ impl Replication {
         if !scratch.changes.dying.is_empty() {
             self.ordering(frame, link, &mut scratch.message).finish_despawns(&scratch.changes.dying);
         }
-        self.lifecycle(frame).put_to_sleep(&mut scratch.drowsy);
+        self.lifecycle(frame).put_to_sleep(&mut scratch.ready_to_sleep);
     }
 
     /// Fills the tick's datagrams, and sums up what is left.

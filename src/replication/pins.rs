@@ -106,6 +106,7 @@ impl Pins {
     }
 
     /// The tick of the actor's latest state that is unacked in the calls' stream.
+    #[inline]
     pub(super) fn streamed_at(&self, row: Row) -> Option<u64> {
         self.of(row)?.streamed_at
     }

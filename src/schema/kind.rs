@@ -162,8 +162,8 @@ impl Kind {
             Shape::Map { key, value, max_len } => ([8, *max_len], vec![key, value]),
         };
         numbers.extend(head.map(|number| number as u64));
-        if head[0] <= 2 {
-            self.number().fingerprint(numbers);
+        if let Shape::Number(number) | Shape::Vector(number, _) | Shape::Rotation(number) = &self.0 {
+            number.fingerprint(numbers);
         }
         parts.into_iter().for_each(|part| part.fingerprint(numbers));
     }

@@ -178,6 +178,14 @@ pub(crate) fn write_length(len: usize, out: &mut BitWriter) {
     out.write_golomb(len as u64, LENGTH_ORDER);
 }
 
+/// The first `len` of the bytes, as an unreliable call. Having more of them to load makes the copy faster.
+#[inline(always)]
+pub(crate) fn write_unreliable(bytes: &[u8], len: usize, out: &mut BitWriter) {
+    let (length, length_bits) = golomb(len as u64, LENGTH_ORDER);
+    out.write((Kind::Unreliable as u64) << 3 | length << KIND_BITS, KIND_BITS as u32 + length_bits);
+    out.write_bits(bytes, len * 8);
+}
+
 fn read_counted_bytes(input: &mut BitReader) -> Decoded<Bytes> {
     let len = input.read_at_most(LENGTH_ORDER, input.remaining() / 8, "a length runs past the end")?;
     input.read_bytes(len)

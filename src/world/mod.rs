@@ -42,7 +42,7 @@ use crate::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, Row, S
 use crate::map::Map;
 use crate::prefetch::{prefetch, prefetch_element};
 use crate::schema::Schema;
-use crate::schema::class::Class;
+use crate::schema::class::{Class, Standing};
 use crate::schema::descriptor::Dormancy;
 use crate::schema::draft::Quantized;
 use crate::schema::state::StateView;
@@ -249,11 +249,22 @@ impl World {
         self.tables.of(self.registry[row].class).words_at(self.registry[row].values, tick)
     }
 
+    /// The fields that nobody sees.
+    #[inline(always)]
+    pub(crate) fn withheld(&self, row: Row) -> u64 {
+        if self.class_of(row).withholdable == 0 { 0 } else { self.extra(row).withheld() }
+    }
+
     /// The fields whose changes a stranger is sent.
     #[inline]
     pub(crate) fn public_fields(&self, row: Row) -> u64 {
-        let class = self.class_of(row);
-        if class.withholdable == 0 { class.public.live } else { class.public.live & !self.extra(row).withheld() }
+        self.class_of(row).public.live & !self.withheld(row)
+    }
+
+    /// The same for a member of the actor's property group.
+    #[inline]
+    pub(crate) fn group_fields(&self, row: Row) -> u64 {
+        self.class_of(row).audience(Standing { in_group: true, ..Standing::default() }, self.withheld(row)).live
     }
 
     /// Whether any of these fields changed after `tick`.

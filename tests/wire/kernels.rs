@@ -75,7 +75,8 @@ fn sent(simd: SimdLevel, actors: usize) -> Vec<Vec<u8>> {
     }
     rig.settle();
     for (actor, _) in all {
-        let (real, shown) = (rig.server.read::<Motley>(actor).unwrap(), rig.client(2).read::<Motley>(rig.id(actor)));
+        let (real, shown) =
+            (rig.server.read::<Motley>(actor).unwrap(), rig.client(2).actor(rig.id(actor)).unwrap().read::<Motley>());
         assert_eq!(shown.map(|shown| Motley { switched: real.switched, ..shown }), Some(real));
     }
     sent

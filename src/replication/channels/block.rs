@@ -41,7 +41,7 @@ pub(crate) struct Block {
     due: u64,
     closing: u64,
     /// Wants to sleep.
-    pending: u64,
+    sleepy: u64,
     /// The audience is not the public one, so the bits cannot be shared.
     private: u64,
     /// Left unsent in an earlier tick, and has a score.
@@ -71,7 +71,7 @@ pub(crate) struct Block {
     /// Has a parent.
     child: u64,
     /// Flushed lately, so it has a time before which it does not sleep.
-    held: u64,
+    kept_awake: u64,
     /// Whether the block is for actors that move. Keeping those together keeps their gaps short and their lines few.
     is_moving: bool,
     /// The latest of the columns' `since`, which spares most acks a look at those.
@@ -108,7 +108,7 @@ impl Block {
             lost: 0,
             due: 0,
             closing: 0,
-            pending: 0,
+            sleepy: 0,
             private: 0,
             waiting: 0,
             at_base: 0,
@@ -124,7 +124,7 @@ impl Block {
             may_have: 0,
             bound: 0,
             child: 0,
-            held: 0,
+            kept_awake: 0,
             is_moving,
             latest_since: 0,
             columns: Box::new(Columns { reasons: [None; LANES], baselines: [0; LANES], since: [0; LANES] }),
@@ -132,7 +132,7 @@ impl Block {
         }
     }
 
-    read_masks!(open, due, binding, closing, pending, private, waiting, throttled, child);
+    read_masks!(open, due, binding, closing, sleepy, private, waiting, throttled, child);
 
     /// A free lane has some row, or zero.
     #[inline(always)]
@@ -178,14 +178,14 @@ impl Block {
 
     /// The channels that want to sleep, and have nothing to send.
     #[inline]
-    pub(super) fn drowsy(&self) -> u64 {
-        self.pending & !(self.unsent() | self.binding | self.frozen)
+    pub(super) fn ready_to_sleep(&self) -> u64 {
+        self.sleepy & !(self.unsent() | self.binding | self.frozen)
     }
 
     /// Whether a tick in which none of its actors changes has nothing to do with the block.
     #[inline]
     pub(super) fn is_quiet(&self) -> bool {
-        self.unsent() | self.due | self.closing | self.pending | self.waiting == 0
+        self.unsent() | self.due | self.closing | self.sleepy | self.waiting == 0
     }
 
     /// The last tick whose state the client has acked.
@@ -313,11 +313,12 @@ impl Block {
     }
 
     fn masks(&mut self) -> [&mut u64; 21] {
-        let Self { open, dirty, lost, due, closing, pending, private, waiting, at_base, binding, whole, .. } = self;
-        let Self { frozen, throttled, paced, released, forced, may_lack, may_have, bound, child, held, .. } = self;
+        let Self { open, dirty, lost, due, closing, sleepy, private, waiting, at_base, binding, whole, .. } = self;
+        let Self { frozen, throttled, paced, released, forced, may_lack, may_have, bound, child, kept_awake, .. } =
+            self;
         [
-            open, dirty, lost, due, closing, pending, private, waiting, at_base, binding, whole, frozen, throttled,
-            paced, released, forced, may_lack, may_have, bound, child, held,
+            open, dirty, lost, due, closing, sleepy, private, waiting, at_base, binding, whole, frozen, throttled,
+            paced, released, forced, may_lack, may_have, bound, child, kept_awake,
         ]
     }
 
@@ -350,7 +351,7 @@ impl Block {
             "a client either may have an actor, or may lack it"
         );
         assert_eq!(self.closing & !self.may_have, 0, "only an actor that the client may have needs a close");
-        assert_eq!(self.closing & self.pending, 0, "a closing channel no longer waits to sleep");
+        assert_eq!(self.closing & self.sleepy, 0, "a closing channel no longer waits to sleep");
         assert_eq!(self.forced & !(self.throttled | self.paced), 0, "only a channel that can wait is forced");
         assert!(ones(self.open).all(|lane| self.baseline(lane) < tick), "a baseline is a past tick");
     }

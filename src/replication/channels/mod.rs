@@ -159,6 +159,14 @@ impl Channels {
         self.busy().flat_map(move |index| ones(bits(&self[index])).map(move |lane| ChannelIndex::at(index, lane)))
     }
 
+    /// The actors whose channels are neither binding nor closing.
+    #[inline]
+    pub(crate) fn live_rows(&self) -> impl Iterator<Item = Row> {
+        let blocks = (0..self.block_count()).map(|index| &self[index]);
+        blocks
+            .flat_map(|block| ones(block.open() & !(block.binding() | block.closing())).map(|lane| block.rows()[lane]))
+    }
+
     /// Lets later ticks skip the blocks that are quiet.
     #[inline]
     pub(crate) fn rest(&mut self) {
@@ -280,9 +288,9 @@ impl Channels {
 
     /// The channels that want to sleep, have nothing to send, and are past their hold time.
     #[inline]
-    pub(crate) fn drowsy(&self, now: Time) -> impl Iterator<Item = ChannelIndex> {
-        self.select(|block| if block.pending() == 0 { 0 } else { block.drowsy() }).filter(move |&channel| {
-            !self.get(channel).is_held() || self.timers[channel.block()].held_until[channel.lane()] <= now
+    pub(crate) fn ready_to_sleep(&self, now: Time) -> impl Iterator<Item = ChannelIndex> {
+        self.select(|block| if block.sleepy() == 0 { 0 } else { block.ready_to_sleep() }).filter(move |&channel| {
+            !self.get(channel).is_kept_awake() || self.timers[channel.block()].held_until[channel.lane()] <= now
         })
     }
 

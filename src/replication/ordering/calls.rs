@@ -5,8 +5,6 @@ use super::mailbox::{CallScratch, Mailbox, QueuedCall};
 use crate::error::Result;
 use crate::ids::Row;
 use crate::link::streams::framed_bits;
-use crate::replication::channels::Phase;
-use crate::replication::scope::Slot;
 use crate::schema::CALL_STREAM;
 use crate::world::Flags;
 
@@ -29,13 +27,14 @@ impl Ordering<'_> {
         scratch: &mut CallScratch,
     ) -> Result<()> {
         let multicasts = self.frame.multicasts;
-        for call in mailbox.calls(multicasts, self.scope, scratch) {
+        let (calls, live) = mailbox.calls(multicasts, (self.scope, self.channels), scratch);
+        for call in calls {
             let Some(row) = call.row else {
                 self.send(call, false);
                 continue;
             };
-            let slot = self.scope.slot(row);
-            let is_wanted = slot.is_wanted();
+            let is_live = live.contains(row) && !self.frame.world.is_dead(row);
+            let is_wanted = is_live || self.scope.slot(row).is_wanted();
             let (stays, leaves) = match leaving {
                 Leaving::These(rows) => (is_wanted, !is_wanted && rows.binary_search(&row).is_ok()),
                 Leaving::All => (false, is_wanted),
@@ -47,14 +46,15 @@ impl Ordering<'_> {
                     && !self.prerequisites().may_be_mistaken(row)
             };
             if stays || leaves && reaches_leaver() {
-                self.queue_call(call, (row, slot), stays)?;
+                self.queue_call(call, (row, is_live), stays)?;
             }
         }
         mailbox.clear();
         Ok(())
     }
 
-    fn queue_call(&mut self, call: &QueuedCall, (row, slot): (Row, Slot), stays: bool) -> Result<()> {
+    #[inline(always)]
+    fn queue_call(&mut self, call: &QueuedCall, (row, is_live): (Row, bool), stays: bool) -> Result<()> {
         let world = self.frame.world;
         match self.check_room(CALL_STREAM, call) {
             Err(_) if !call.reliable => return Ok(()),
@@ -65,7 +65,6 @@ impl Ordering<'_> {
             self.finish_predecessors(row);
         }
         let needs_state = call.after_state || world.is(row, Flags::SLEEPY);
-        let is_live = slot.channel().is_some_and(|channel| self.channels.get(channel).phase() == Phase::Live);
         let took_state = stays && (needs_state || !is_live) && self.stream_state(row, needs_state);
         let in_order = !stays || took_state || world.is_dead(row) || self.pins.streamed_at(row).is_some();
         if let Some(end) = self.send(call, in_order) {
@@ -74,6 +73,7 @@ impl Ordering<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn check_room(&self, stream: usize, call: &QueuedCall) -> Result<()> {
         let (schema, limit) = (self.frame.world.schema(), self.frame.limits.max_reliable_queue);
         self.link.outgoing.check_room(schema, stream, call.message.body().len(), limit)
@@ -81,6 +81,7 @@ impl Ordering<'_> {
 
     /// Returns the end of the call in its stream, if it went in one. An unreliable call does too when it is too large
     /// for a datagram, or must keep its order: running exactly once is one way to run at most once.
+    #[inline(always)]
     fn send(&mut self, call: &QueuedCall, in_order: bool) -> Option<u64> {
         if !call.reliable && !in_order && framed_bits(call.message.body().len()) <= self.link.bunch_room() {
             self.link.queue().push_unreliable(call.message.body());

@@ -3,6 +3,7 @@
 use crate::error::Result;
 use crate::ids::Row;
 use crate::link::send_buffer::Framed;
+use crate::replication::channels::Channels;
 use crate::replication::scope::Scope;
 use crate::world::RowSet;
 
@@ -78,7 +79,12 @@ impl Multicasts {
 pub(crate) struct CallScratch {
     rows: Vec<Row>,
     indices: Vec<u32>,
+    /// Some of the called actors whose channels are live.
+    live: RowSet,
 }
+
+/// About how many channels are scanned in the time of one look-up in a connection's cold slots.
+const LOOKUP_COST: usize = 16;
 
 /// The calls to one connection, and what decides which multicasts it gets.
 pub(crate) struct Mailbox {
@@ -145,14 +151,19 @@ impl Mailbox {
     }
 
     /// Its own calls, and at least the multicasts on the actors in its scope, in the order in which they were made.
+    /// With them, actors that are known to have a live channel.
     pub(super) fn calls<'a>(
         &'a self,
         multicasts: &'a Multicasts,
-        scope: &Scope,
-        CallScratch { rows, indices }: &'a mut CallScratch,
-    ) -> impl Iterator<Item = &'a QueuedCall> + use<'a> {
+        (scope, channels): (&Scope, &Channels),
+        CallScratch { rows, indices, live }: &'a mut CallScratch,
+    ) -> (impl Iterator<Item = &'a QueuedCall> + use<'a>, &'a RowSet) {
         indices.clear();
-        // The caller looks at each one's slot anyway.
+        live.clear();
+        if multicasts.calls.len() * LOOKUP_COST > channels.len() {
+            channels.live_rows().filter(|&row| multicasts.rows.contains(row)).for_each(|row| live.insert(row));
+        }
+        // The caller passes over those that are not in the scope.
         if multicasts.calls.len() <= scope.rows().len() {
             indices.extend(0..multicasts.calls.len() as u32);
         } else {
@@ -167,10 +178,11 @@ impl Mailbox {
         let shared = indices.iter().map(|&index| &multicasts.calls[index as usize]);
         let mut shared = shared.filter(|call| call.order >= self.contents.joined_at).peekable();
         let mut own = self.contents.calls.iter().peekable();
-        std::iter::from_fn(move || match (own.peek(), shared.peek()) {
+        let calls = std::iter::from_fn(move || match (own.peek(), shared.peek()) {
             (Some(first), Some(second)) if second.order < first.order => shared.next(),
             _ => own.next().or_else(|| shared.next()),
-        })
+        });
+        (calls, live)
     }
 
     /// Whether a multicast was made while its actor was sure to be in this connection's sight.

@@ -168,7 +168,8 @@ impl<'a> Ordering<'a> {
             }
             family.push(parent);
         }
-        // If it waits for this family in turn, the client puts the link off, as it does any that closes a cycle.
+        // A predecessor that is itself waiting for this family is not sent first. The client then attaches the child
+        // once its parent has come.
         if let Some(predecessor) = stand_in.filter(|predecessor| !under_way.contains(predecessor))
             && self.prepare_state(predecessor, false)
         {

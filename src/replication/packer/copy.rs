@@ -83,7 +83,7 @@ impl Run {
         );
     }
 
-    /// Runs a loop with its place in registers, and with the best instructions for shifts.
+    /// Runs a loop with its cursor in registers, and with the best instructions for shifts.
     #[inline(always)]
     fn within(&mut self, frame: &Frame, out: &mut BitWriter, copy: impl FnOnce(&mut Self, &mut Bounded) -> Option<()>) {
         frame.world.simd().run(

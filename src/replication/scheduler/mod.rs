@@ -53,7 +53,8 @@ impl Waits {
 pub(super) struct Scheduler {
     /// By block.
     waits: Vec<Waits>,
-    /// The channels that had their turn, and wait for a stream. Their scores go on growing, so no child may have those.
+    /// The channels that had their turn, and wait for a stream. Their scores go on growing, so their children must not
+    /// rank by them.
     stalled: FxHashSet<ChannelIndex>,
     is_saturated: bool,
     guesses: Guesses,

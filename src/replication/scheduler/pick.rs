@@ -37,7 +37,7 @@ pub(super) struct Guesses {
 
 impl Guesses {
     /// Packing goes in the order of channels, so it is always the last ones that an overrun leaves out, whatever their
-    /// scores. They would starve if the next pick made the same guess.
+    /// scores. They would wait for ever if the next pick made the same guess.
     pub(super) fn note_overrun(&mut self) {
         self.overruns = (self.overruns + 1).min(16);
     }
@@ -129,11 +129,13 @@ impl Scheduler {
         room: usize,
     ) -> Estimate {
         let Guesses { frame_bits, typical_bits, overruns, mut cutoff } = self.guesses;
+        // Until a tick has been measured, the guess is a change of age and a short gap.
         let frame = if frame_bits > 0.0 { frame_bits } else { 16.0 };
+        // A sixty-fourth covers what the ends of datagrams waste.
         let target = room.saturating_sub(RESERVE_BITS + room / 64 + room / 16 * usize::from(overruns));
         let (mut estimate, mut ties) = (Estimate::default(), ArenaVec::with_capacity_in(2 * ranks.len(), arena));
         let masks = arena.alloc_slice_fill_copy(ranks.len(), 0_u64);
-        // Every rank above the ceiling is picked.
+        // Every rank above the ceiling is picked. A batch is as many as should fit, at three bytes each or more.
         let (mut ceiling, mut batch) = (Rank::MAX, (target as f32 / typical_bits.max(24.0)) as usize);
         while ceiling != NOT_DUE {
             let [likely, sure] = bracket(simd, ranks, due, estimate.picked + batch - batch / 16, cutoff);

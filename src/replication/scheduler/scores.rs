@@ -21,7 +21,8 @@ pub(super) type Rank = i32;
 pub(super) const NOT_DUE: Rank = -1;
 /// Ranks are rounded to this, a ten-thousandth of the score, so that sums which differ only by rounding are a tie.
 const RANK_STEP: Rank = 1 << 10;
-/// The ranks between two steps part the families of a tie: so many for each, in a prime number of runs.
+/// Families that tie are kept apart by the unused ranks between two steps. Each gets a run this long, for its
+/// generations. The count of runs is prime, so that rows with a pattern spread over them.
 const FAMILY_DEPTH: Rank = 8;
 const FAMILY_RUNS: u32 = (RANK_STEP / FAMILY_DEPTH - 1) as u32;
 
@@ -105,7 +106,8 @@ impl Scheduler {
         }
     }
 
-    /// A child that the end of the budget parted from its parent heads the next pick, which the parent has left.
+    /// When the budget ends between a parent and its child, the child no longer has that parent to rank behind. So its
+    /// own score is raised, and it goes first in the next pick.
     #[inline(never)]
     pub(super) fn advance_parted_children(
         &mut self,

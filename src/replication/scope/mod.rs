@@ -4,6 +4,7 @@ pub(crate) mod backlog;
 mod families;
 mod kept;
 mod slot;
+mod slots;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,6 +13,7 @@ use self::families::{Families, Growth};
 use self::kept::Kept;
 pub(crate) use self::kept::KeptActor;
 pub(crate) use self::slot::Slot;
+use self::slots::Slots;
 use super::Frame;
 use crate::codec::bind::ActorHeader;
 use crate::graph::interest::Gathering;
@@ -67,7 +69,7 @@ struct Rare {
 #[derive(Default)]
 pub(crate) struct Scope {
     /// Each actor that is offered, or that the client holds or may hold.
-    slots: FxHashMap<Row, Slot>,
+    slots: Slots,
     shown: FxHashMap<Row, Shown>,
     /// When each lingering actor goes. One that lingers for ever is not here.
     lingering: FxHashMap<Row, Time>,
@@ -116,11 +118,11 @@ impl Scope {
             self.slots.reserve(entered.len() * 9 / 8);
         }
         for &(row, hold) in entered {
-            self.slots.entry(row).or_default().add_offer(hold);
+            self.slots.ensure(row).add_offer(hold);
             rows.push(row);
         }
         for &(row, hold) in left.iter().filter(|(row, _)| world.is(*row, Flags::PRESENT)) {
-            self.slots.entry(row).or_default().end_offer(hold);
+            self.slots.ensure(row).end_offer(hold);
             rows.push(row);
         }
         entered.iter().take(FETCHED_ROWS).for_each(|&(row, _)| world.prefetch_state(row));
@@ -129,12 +131,12 @@ impl Scope {
     #[inline]
     fn find_affected(&mut self, frame: &Frame, mut free_channels: usize, rows: &mut Vec<Row>) {
         if frame.view.needs_rescan() {
-            rows.extend(self.slots.keys());
+            rows.extend(self.slots.rows());
         } else {
             self.find_among(frame.world.changes().to_review(), rows);
         }
         let reviews = frame.view.reviews().iter().filter_map(|&actor| frame.world.known_row(actor));
-        rows.extend(reviews.filter(|row| self.slots.contains_key(row)));
+        rows.extend(reviews.filter(|&row| self.slots.get(row).is_some()));
         if !self.lingering.is_empty() {
             rows.extend(self.lingering.iter().filter(|(_, until)| **until <= frame.now).map(|(row, _)| row));
         }
@@ -145,7 +147,7 @@ impl Scope {
             let row = rare.starved[taken];
             taken += 1;
             // Those that no longer wait do not use up a turn.
-            if let Some(slot) = self.slots.get_mut(&row).filter(|slot| slot.is_starved()) {
+            if let Some(slot) = self.slots.get_mut(row).filter(|slot| slot.is_starved()) {
                 slot.call_up();
                 rows.push(row);
                 free_channels -= 1;
@@ -184,7 +186,7 @@ impl Scope {
     /// Starts or ends an actor's lingering. Returns whether its family must be grown anew.
     fn update_standing(&mut self, frame: &Frame, row: Row) -> bool {
         let (view, world) = (&frame.view, frame.world);
-        let Some(slot) = self.slots.get_mut(&row) else { return false };
+        let Some(slot) = self.slots.get_mut(row) else { return false };
         let (lost_an_offer, left_range) = slot.take_ended_offers();
         let (lingered, linger) = (slot.is_lingering(), world.class_of(row).settings.linger);
         let starts = left_range && slot.is_wanted() && !linger.is_zero() && !world.is(row, Flags::GHOST);
@@ -232,22 +234,18 @@ impl Scope {
 impl Scope {
     #[inline]
     pub(crate) fn slot(&self, row: Row) -> Slot {
-        self.slots.get(&row).copied().unwrap_or_default()
+        self.slots.get(row).unwrap_or_default()
     }
 
     /// Those that have a slot, in no order.
     pub(crate) fn rows(&self) -> impl ExactSizeIterator<Item = Row> {
-        self.slots.keys().copied()
+        self.slots.rows()
     }
 
-    /// Finds the rows of a set that have a slot, by look-ups or by a scan, whichever is less work.
+    /// Finds the rows of a set that have a slot.
     #[inline]
     pub(crate) fn find_among(&self, set: &RowSet, found: &mut Vec<Row>) {
-        if set.rows().len() * 2 < self.slots.len() {
-            found.extend(set.rows().iter().filter(|row| self.slots.contains_key(row)));
-        } else if !set.rows().is_empty() {
-            found.extend(self.slots.keys().filter(|&&row| set.contains(row)));
-        }
+        self.slots.find_among(set, found);
     }
 
     #[inline]
@@ -283,10 +281,10 @@ impl Scope {
     #[inline]
     pub(crate) fn put_slot(&mut self, row: Row, slot: Slot) {
         if !slot.is_unused() {
-            self.slots.insert(row, slot);
+            *self.slots.ensure(row) = slot;
             return;
         }
-        self.slots.remove(&row);
+        self.slots.remove(row);
         self.edit_shown(row, |shown| *shown = Shown::default());
         if let Some(rare) = &mut self.rare {
             rare.filtered.remove(&row);
@@ -324,13 +322,13 @@ impl Scope {
     pub(crate) fn prune_line(&mut self) {
         if let Some(rare) = self.rare.as_mut().filter(|rare| !rare.starved.is_empty()) {
             let mut seen = FxHashSet::default();
-            rare.starved.retain(|&row| self.slots.get(&row).is_some_and(|slot| slot.is_starved()) && seen.insert(row));
+            rare.starved.retain(|&row| self.slots.get(row).is_some_and(|slot| slot.is_starved()) && seen.insert(row));
         }
     }
 
     /// Gives back the memory that a crowd has left.
     pub(crate) fn trim(&mut self) {
-        trim!(self.slots);
+        self.slots.trim();
         trim!(self.shown);
         trim!(self.lingering);
         if let Some(rare) = &mut self.rare {
@@ -362,7 +360,7 @@ impl Scope {
     pub(crate) fn validate(&self) {
         let rare = self.rare.as_deref();
         let line: FxHashSet<_> = rare.iter().flat_map(|rare| &rare.starved).collect();
-        for (row, mut slot) in self.slots.iter().map(|(&row, &slot)| (row, slot)) {
+        for (row, mut slot) in self.rows().map(|row| (row, self.slot(row))) {
             assert!(!slot.is_unused(), "a slot that nothing needs is forgotten");
             assert!(!slot.take_ended_offers().0, "an offer that ended was judged in its tick");
             assert!(!(slot.is_kept() && slot.is_wanted()), "a kept actor is not relevant");
@@ -374,7 +372,7 @@ impl Scope {
             }
         }
         assert!(self.lingering.keys().all(|&row| self.slot(row).is_lingering()), "only a lingering actor has a time");
-        assert!(self.shown.keys().all(|row| self.slots.contains_key(row)), "a header goes with its slot");
+        assert!(self.shown.keys().all(|&row| self.slots.get(row).is_some()), "a header goes with its slot");
     }
 }
 

@@ -60,7 +60,7 @@ impl<B: Deref<Target = Block>> Channel<B> {
     }
 
     read_bits!(is_due: due, is_waiting: waiting, is_frozen: frozen, is_private: private, is_throttled: throttled);
-    read_bits!(wants_sleep: pending, is_held: held, has_parent: child);
+    read_bits!(wants_sleep: sleepy, is_kept_awake: kept_awake, has_parent: child);
 
     #[inline]
     pub(crate) fn row(&self) -> Row {
@@ -180,7 +180,7 @@ impl Channel<&mut Block> {
 
     fn close(&mut self, reason: Option<RemoveReason>, tick: u64) {
         self.begin(Phase::Closing, tick);
-        put_bit(&mut self.block.pending, self.lane, false);
+        put_bit(&mut self.block.sleepy, self.lane, false);
         self.block.columns.reasons[self.lane] = reason;
     }
 
@@ -227,12 +227,12 @@ impl Channel<&mut Block> {
     }
 
     pub(in crate::replication::channels) fn hold(&mut self) {
-        put_bit(&mut self.block.held, self.lane, true);
+        put_bit(&mut self.block.kept_awake, self.lane, true);
     }
 
     pub(in crate::replication::channels) fn set_traits(&mut self, traits: &Traits) {
         let (block, lane) = (&mut *self.block, self.lane);
-        put_bit(&mut block.pending, lane, traits.wants_sleep);
+        put_bit(&mut block.sleepy, lane, traits.wants_sleep);
         put_bit(&mut block.private, lane, traits.is_private);
         put_bit(&mut block.paced, lane, traits.is_paced);
         put_bit(&mut block.throttled, lane, traits.is_throttled);
