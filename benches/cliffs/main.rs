@@ -51,7 +51,7 @@ fn main() -> Result<ExitCode> {
         for Ratio { what, measured, against, unit, limit } in case()? {
             let ratio = measured / against;
             let verdict = if ratio <= limit { "" } else { "  over" };
-            println!("{name:11} {what:62} {measured:9.2} {unit} {against:9.2} {unit} {ratio:6.2} {limit:6.2}{verdict}");
+            println!("{name:11} {what:62} {measured:9.3} {unit} {against:9.3} {unit} {ratio:6.2} {limit:6.2}{verdict}");
             count += 1;
             over += usize::from(ratio > limit);
         }

@@ -59,6 +59,7 @@ impl Encoder {
         let entries = std::mem::take(&mut self.misses).clamp(MIN_ENTRIES, MAX_ENTRIES).next_power_of_two();
         self.table.clear();
         self.table.resize(entries, EMPTY);
+        self.table.shrink_to(16 * entries);
         self.arena.clear_and_trim();
         self.scratch.clear_and_trim();
         self.shared_bytes = 0;
