@@ -39,7 +39,8 @@ impl Match {
     fn new(style: Style) -> Result<Self> {
         let world = World::new(Scene::named("medium").expect("it is a scene"), 1);
         let schema = (style.declare)(Schema::builder()).class::<Prop>().call::<Input>().build()?;
-        let (mut stage, mut characters) = (Stage::new(schema, world.scene.connections, |_| ())?, Vec::new());
+        let lags = (0..world.scene.connections).map(|index| index % (MAX_LAG + 1));
+        let (mut stage, mut characters) = (Stage::with_lags(schema, lags, |_| ())?, Vec::new());
         for (index, it) in world.actors.iter().enumerate() {
             if index < world.scene.movers {
                 let character = Character::new(index, Pose::walking(it), it.health);
@@ -52,7 +53,6 @@ impl Match {
             let pawn = characters[index].0;
             stage.act(|server| server.possess(connection, pawn))?;
             stage.peers[index].pawn = Some(stage.server().id(pawn)?);
-            stage.peers[index].lag = index % (MAX_LAG + 1);
         }
         stage.on_input = style.on_input;
         let mut played = Self { stage, world, characters, write: style.write };

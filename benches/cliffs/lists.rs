@@ -22,8 +22,7 @@ struct Trading {
 impl Trading {
     /// At 200 ms of round trip.
     fn new(len: u32) -> Result<Self> {
-        let mut stage = Stage::new(Schema::builder().class::<Market>().build()?, 1, |_| ())?;
-        stage.peers[0].lag = MAX_LAG;
+        let mut stage = Stage::with_lags(Schema::builder().class::<Market>().build()?, [MAX_LAG].into_iter(), |_| ())?;
         let market =
             stage.act(|server| server.spawn(Market { orders: (0..len).map(|order| order % 1_000).collect() }))?;
         stage.settle().map(|()| Self { stage, market })
@@ -48,6 +47,10 @@ pub(crate) fn edits() -> Result<Vec<Ratio>> {
     let before = sides.each_ref().map(Trading::kilobytes_sent);
     let [long, short] = alternate(|side| sides[side].frame())?;
     let [measured, against] = [0, 1].map(|side| sides[side].kilobytes_sent() - before[side]);
+    for Trading { stage, market } in &sides {
+        let shown = stage.peers[0].client.get(stage.server().id(*market)?, Market::ORDERS);
+        assert!(shown == Some(stage.server().get(*market, Market::ORDERS)?), "the client's copy must keep up");
+    }
     Ok(vec![
         Ratio {
             what: "40 of 10,000 go and 40 come in each tick, against 1,000",

@@ -29,8 +29,7 @@ pub(crate) struct Peer {
     pub(crate) client: Client,
     /// The actor that it sends an [`Input`] on in every frame.
     pub(crate) pawn: Option<ActorId>,
-    /// How many frames longer its datagrams take to reach the server.
-    pub(crate) lag: usize,
+    lag: usize,
     /// By the frame in which they arrive, round and round.
     up: [Datagrams; MAX_LAG + 1],
     down: Datagrams,
@@ -68,13 +67,22 @@ pub(crate) struct Stage {
 
 impl Stage {
     pub(crate) fn new(schema: Schema, players: usize, configure: impl FnOnce(&mut ServerConfig)) -> Result<Self> {
+        Self::with_lags(schema, (0..players).map(|_| 0), configure)
+    }
+
+    /// Each player's datagrams take so many frames longer to reach the server.
+    pub(crate) fn with_lags(
+        schema: Schema,
+        lags: impl Iterator<Item = usize>,
+        configure: impl FnOnce(&mut ServerConfig),
+    ) -> Result<Self> {
         let mut config = ServerConfig::default();
         config.thread_pool = Some(Arc::new(ThreadPoolBuilder::new().num_threads(1).build().expect("a thread starts")));
         configure(&mut config);
         let server = Server::new(schema.clone(), config)?;
         let mut stage =
             Self { server, schema, peers: Vec::new(), on_input: |_, _, _| Ok(()), frames: 0, heap_bytes: 0 };
-        for index in 0..players {
+        for (index, lag) in lags.enumerate() {
             let (now, mut config) = (stage.now().into(), ClientConfig::default());
             config.nonce = Some(index as u64);
             let (connection, client) =
@@ -83,7 +91,7 @@ impl Stage {
                 connection,
                 client,
                 pawn: None,
-                lag: 0,
+                lag,
                 up: Default::default(),
                 down: Default::default(),
             });

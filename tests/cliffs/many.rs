@@ -83,3 +83,20 @@ fn a_change_to_one_family_asks_nothing_of_the_others() {
     rig.settle();
     assert!(!rig.holds(player, wall) && rig.holds(player, near[1]));
 }
+
+#[test]
+fn a_few_movers_come_go_and_move_among_many_that_stand_still() {
+    let (mut rig, mut rng) = (Rig::with_config(schema(), |config| config.budget = None), fastrand::Rng::with_seed(4));
+    let spot = |rng: &mut fastrand::Rng| at(rng.usize(..400), rng.usize(..400));
+    let mut pawns: Vec<_> = (0..300).map(|_| rig.server.spawn(Pawn { position: spot(&mut rng) }).unwrap()).collect();
+    let player = rig.join_as(Viewer::at(at(200, 200)));
+    for _ in 0..200 {
+        rig.server.despawn(pawns.swap_remove(rng.usize(..pawns.len()))).unwrap();
+        pawns.push(rig.server.spawn(Pawn { position: spot(&mut rng) }).unwrap());
+        for _ in 0..[0, 1, 3, 40][rng.usize(..7) / 2] {
+            rig.server.set_position(pawns[rng.usize(280..pawns.len())], spot(&mut rng)).unwrap();
+        }
+        rig.tick();
+        assert_sees(&rig, player, &pawns, |_, position| position.distance_squared(at(200, 200)) <= 100.0 * 100.0);
+    }
+}

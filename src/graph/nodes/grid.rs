@@ -10,7 +10,7 @@ use crate::graph::{ActorList, Node, NodeInfo, Offers, Region, Rule, View};
 use crate::ids::{Actor, Row, SpaceId};
 use crate::schema::descriptor::{Dormancy, Routing};
 use crate::spatial::kernel::{Entry, Hits, Probe, SimdLevel};
-use crate::spatial::moving::MovingLayer;
+use crate::spatial::moving::{MAX_PATCHES, MovingLayer};
 use crate::spatial::paged::PagedLayer;
 use crate::spatial::{Cells, radius_of, tier_of};
 use crate::world::{Flags, Mark, World};
@@ -53,7 +53,6 @@ struct Space {
     paged: Vec<(i8, LayerId, PagedLayer)>,
     /// The actors with no position.
     everywhere: ActorList,
-    needs_sort: bool,
     /// Stands for the set of its moving actors, and for no other set in this grid.
     membership: u64,
 }
@@ -62,7 +61,6 @@ impl Space {
     fn note_new_movers(&mut self, last_membership: &mut u64) {
         *last_membership += 1;
         self.membership = *last_membership;
-        self.needs_sort = true;
     }
 }
 
@@ -116,7 +114,7 @@ impl Grid {
         Self::default()
     }
 
-    /// How many of its actors are kept as moving. Those cost time in every tick in which any of them moves.
+    /// How many of its actors are kept as moving. Those cost time in every tick in which more than a few move.
     pub fn moving_len(&self) -> usize {
         self.spaces.values().flat_map(|space| &space.moving).map(|(_, layer)| layer.len()).sum()
     }
@@ -135,7 +133,7 @@ impl Grid {
         match layer {
             Layer::Moving => {
                 let make = || (tier, MovingLayer::new(cells));
-                address.at[0] = layer_in(&mut space.moving, |layer| layer.0 == tier, make).1.insert(row);
+                address.at[0] = layer_in(&mut space.moving, |layer| layer.0 == tier, make).1.insert(entry);
                 space.note_new_movers(&mut self.last_membership);
             }
             Layer::Paged => {
@@ -223,22 +221,27 @@ impl Node for Grid {
     fn prepare(&mut self, world: &World, _: &dyn Any) {
         self.begin_changes();
         self.simd = world.simd();
-        let mut last_moving = None;
-        for &row in world.changes().marked(Mark::Moved).rows() {
+        let (moved, mut last_moving) = (world.changes().marked(Mark::Moved).rows(), None);
+        for &row in moved {
             match self.addresses.get(row.index()).copied().unwrap_or_default() {
                 Address { layer: Layer::Paged, tier, .. } => self.put(world.handle(row), world, tier != UNOFFERED),
+                Address { layer: Layer::Moving, space, tier, at } if moved.len() <= MAX_PATCHES => {
+                    let layers = self.spaces.get_mut(&space).into_iter().flat_map(|space| &mut space.moving);
+                    layers
+                        .filter(|layer| layer.0 == tier)
+                        .for_each(|(_, it)| it.note_move(at[0], entry_of(world, row)));
+                }
                 Address { layer: Layer::Moving, space, .. } if last_moving.replace(space) != Some(space) => {
-                    self.spaces.entry(space).or_default().needs_sort = true;
+                    let layers = self.spaces.get_mut(&space).into_iter().flat_map(|space| &mut space.moving);
+                    layers.for_each(|(_, layer)| layer.note_many_moves());
                 }
                 _ => {}
             }
         }
         self.spaces.retain(|_, space| {
             space.paged.retain(|(.., layer)| !layer.is_empty());
-            if std::mem::take(&mut space.needs_sort) {
-                space.moving.retain(|(_, layer)| layer.len() > 0);
-                space.moving.iter_mut().for_each(|(_, layer)| layer.sort(|row| entry_of(world, row)));
-            }
+            space.moving.retain(|(_, layer)| layer.len() > 0);
+            space.moving.iter_mut().for_each(|(_, layer)| layer.settle(|row| entry_of(world, row)));
             !(space.moving.is_empty() && space.paged.is_empty() && space.everywhere.is_empty())
         });
         self.changes_are_stale = true;
