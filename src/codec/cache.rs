@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::age::{AGES, Age};
 use super::code::{Buffer, Code, MAX_BUFFER_BYTES, MAX_SHARES};
 use super::columns::Columns;
-use crate::bits::{BitWriter, MAX_STEP, Staged, low_bits};
+use crate::bits::{BitWriter, MAX_STEP, Staged};
 use crate::ids::Row;
 use crate::prefetch::prefetch_element;
 
@@ -21,6 +21,8 @@ const MAX_ENTRIES: usize = 4 << 20;
 const MIN_TABLES: usize = 4;
 /// A table is freed once one has lain unused for this many ticks.
 const SPARE_PATIENCE: u32 = 32;
+/// How many ticks' changes show that the window is too wide.
+const WINDOW_PATIENCE: u32 = 256;
 /// With fewer changed actors than this, their updates stay in the nearest cache.
 const MIN_ROWS_TO_PREFETCH: usize = 4096;
 /// Fewer updates than this take less time than waking a thread.
@@ -43,6 +45,9 @@ pub(crate) struct UpdateCache {
     ticks_with_spares: u32,
     /// Holds every row that changed. A million sleepers on either side of it cost nothing.
     window: Range<u32>,
+    /// Holds those that changed in the last few ticks.
+    recent: Range<u32>,
+    recent_ticks: u32,
     /// The rows that have entries.
     rows: Vec<Row>,
     /// The long bodies of each share.
@@ -160,10 +165,11 @@ impl UpdateCache {
         let stored = select_unpredictable(is_inline, Code::of_body(Buffer::Cache(0), 0, 0), code);
         let (share, offset) = stored.share_and_offset();
         let bytes = self.buffers.get(share)?.0.padded_bytes().get(offset..offset + 15)?;
-        let word = |at: usize| bytes[at..].first_chunk().copied().map(u64::from_le_bytes);
+        let bits =
+            |at: usize, len: u32| Some(u64::from_le_bytes(*bytes[at..].first_chunk()?) & ((1 << (len % 64)) - 1));
         let (first_len, second_len) = (len.min(MAX_STEP), len.saturating_sub(MAX_STEP));
-        let first = select_unpredictable(is_inline, code.word() >> 8, word(0)? & low_bits(MAX_STEP));
-        let second = word(7)? & ((1 << (second_len % 64)) - 1);
+        let first = select_unpredictable(is_inline, code.word() >> 8, bits(0, first_len)?);
+        let second = bits(7, second_len)?;
         (1..=2 * MAX_STEP).contains(&len).then_some([(first, first_len), (second, second_len)])
     }
 
@@ -245,15 +251,20 @@ impl UpdateCache {
         }
     }
 
-    /// Widens the window, with some room to spare.
+    /// Widens the window at once, and narrows it once it has long been far too wide. Either leaves room to spare.
     fn cover(&mut self, rows: &[Row]) {
-        let (Range { start, end }, rows) = (self.window.clone(), Row::numbers(rows));
-        if rows.iter().fold(true, |inside, row| inside & (row.wrapping_sub(start) < end - start)) {
-            return;
+        let so_far = if self.recent.is_empty() { (u32::MAX, 0) } else { (self.recent.start, self.recent.end) };
+        let (low, end) = Row::numbers(rows).iter().fold(so_far, |(low, end), &row| (low.min(row), end.max(row + 1)));
+        self.recent = low.min(end)..end;
+        self.recent_ticks = (self.recent_ticks + 1) % WINDOW_PATIENCE;
+        let is_too_wide = self.recent_ticks == 0 && self.window.len() > 4 * self.recent.len();
+        if is_too_wide || !self.recent.is_empty() && (low < self.window.start || end > self.window.end) {
+            let Range { start, end } = self.recent;
+            self.window = start - (end - start).min(start) / 16..end + (end - start) / 16;
+            self.spare.clear();
         }
-        let so_far = if start < end { (start, end - 1) } else { (u32::MAX, 0) };
-        let (low, high) = rows.iter().fold(so_far, |(low, high), &row| (low.min(row), high.max(row)));
-        self.window = low - (high - low).min(low) / 16..high + 1 + (high - low) / 16;
-        self.spare.clear();
+        if self.recent_ticks == 0 {
+            self.recent = 0..0;
+        }
     }
 }

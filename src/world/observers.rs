@@ -29,13 +29,14 @@ pub(crate) struct Observer {
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Details {
-    /// Every tick reads these three. The groups are in the order of subscribing.
+    /// Every tick reads these three.
     pub(crate) groups: Vec<GroupId>,
     /// Owned through any chain, and relevant for that.
     pub(crate) owned: ActorList,
     pub(crate) listed: ActorList,
 
-    subscribed: FxHashSet<GroupId>,
+    /// Where each group is in the list.
+    subscribed: FxHashMap<GroupId, usize>,
     pub(crate) levels: FxHashSet<LevelId>,
     /// Owned through any chain, but of a class that ignores ownership.
     owned_apart: FxHashSet<Actor>,
@@ -96,7 +97,7 @@ impl Observer {
     }
 
     pub(crate) fn is_subscribed(&self, group: GroupId) -> bool {
-        self.details().is_some_and(|details| details.subscribed.contains(&group))
+        self.details().is_some_and(|details| details.subscribed.contains_key(&group))
     }
 
     #[inline]
@@ -127,11 +128,11 @@ impl Observer {
         }
         let details = self.details.get_or_insert_default();
         if subscribed {
-            details.subscribed.insert(group);
+            details.subscribed.insert(group, details.groups.len());
             details.groups.push(group);
-        } else {
-            details.subscribed.remove(&group);
-            details.groups.retain(|other| *other != group);
+        } else if let Some(at) = details.subscribed.remove(&group) {
+            details.groups.swap_remove(at);
+            details.subscribed.extend(details.groups.get(at).map(|&moved| (moved, at)));
         }
         self.rescan = true;
         true

@@ -111,3 +111,27 @@ fn a_cap_of_zero_is_refused() {
     config.max_range_changes = Some(0);
     assert!(Server::new(schema(), config).unwrap_err().to_string().contains("max_range_changes is 0"));
 }
+
+#[test]
+fn a_latecomer_nearby_goes_ahead_of_a_backlog_and_a_called_actor_does_not_wait() {
+    let mut rig = capped(4);
+    let walls = street(&mut rig, 1_000);
+    let player = rig.join_as(Viewer::at(at(1_000, 0)));
+    rig.run(3);
+    let rocket = rig.server.spawn(Pawn { position: at(1_001, 1) }).unwrap();
+    rig.server.call(walls[99], Shout(1, [0; 16])).unwrap();
+    tick_and_validate(&mut rig);
+    assert!(rig.holds(player, rocket) && !rig.holds(player, walls[98]));
+    assert!(rig.take_events(player).iter().any(|event| matches!(event, ClientEvent::Call(..))));
+}
+
+#[test]
+fn a_space_is_left_at_once() {
+    let mut rig = capped(4);
+    street(&mut rig, 0);
+    let player = rig.join();
+    rig.settle();
+    rig.server.set_viewers(rig.connection(player), &[Viewer::at(at(0, 0)).in_space(repgraph::SpaceId(1))]).unwrap();
+    tick_and_validate(&mut rig);
+    assert_eq!(rig.client(player).len(), 0);
+}

@@ -61,6 +61,7 @@ fn json_has_a_line_for_each_driver_with_every_field() {
         for field in ["total_ms/median", "total_ms/p99", "phases_ms/tick", "bytes_per_conn_s", "bytes_per_update"] {
             assert!(number(report, field) > 0.0, "{field}");
         }
+        assert!(number(report, "client_us") >= 0.0);
         assert!(number(report, "server_heap_mb") > 0.0 && number(report, "allocations_per_tick") >= 0.0);
     }
     assert!(number(&graph, "speedup") > 0.0 && number(&naive, "ns_per_pair") > 0.0);

@@ -8,12 +8,14 @@ use crate::graph::interest::{Gathering, Hold};
 use crate::ids::Row;
 use crate::replication::Frame;
 use crate::wire::handshake::mix;
-use crate::world::{Flags, RowSet};
+use crate::world::{Flags, Mark, RowSet};
 
 /// A connection with no backlog takes this many at once, so that walking never waits.
 const ALWAYS_TAKEN: usize = 8;
 /// With fewer in a turn, most of its work would be reaching the connection's memory.
 const MIN_TURN: usize = 16;
+/// So few latecomers are put in their places one by one.
+const MAX_INSERTED: usize = 16;
 
 /// How the cap is shared among the connections that have a backlog.
 #[derive(Clone, Copy)]
@@ -103,7 +105,7 @@ impl Backlog {
 
 impl Queues {
     /// Swaps the offers that can wait for those that can wait no longer. All of an actor's go at once if their order
-    /// could matter, or if anything but its distance may have changed.
+    /// could matter, if it was called, or if anything but its distance may have changed.
     fn add(
         &mut self,
         frame: &Frame,
@@ -112,7 +114,9 @@ impl Queues {
     ) {
         let (world, changes) = (frame.world, frame.world.changes());
         let Gathering { entered, left, .. } = offers;
-        if entered.is_empty() && left.is_empty() && changes.to_review().rows().is_empty() {
+        let (reviewed, called, view) = (changes.to_review(), changes.marked(Mark::Called), &frame.view);
+        let is_quiet = reviewed.rows().is_empty() && called.rows().is_empty() && !view.needs_rescan();
+        if entered.is_empty() && left.is_empty() && is_quiet {
             return;
         }
         for &(row, hold) in entered.iter().chain(&*left) {
@@ -121,7 +125,9 @@ impl Queues {
             }
             fresh.insert(row);
         }
-        let is_touched = |row: Row| changes.to_review().contains(row);
+        let is_elsewhere = |row: Row| view.viewers().iter().all(|viewer| viewer.space != world.space_of(row));
+        let is_touched =
+            |row: Row| reviewed.contains(row) || called.contains(row) || view.needs_rescan() && is_elsewhere(row);
         let (fresh_entered, fresh_left) = (entered.len(), left.len());
         for (queue, taken) in [(&mut self.entering, &mut *entered), (&mut self.leaving, &mut *left)] {
             queue.retain(|&offer| {
@@ -144,13 +150,18 @@ impl Queues {
     }
 
     fn take(&mut self, frame: &Frame, turn: usize, offers: &mut Gathering, by_distance: &mut Vec<(u32, Row, Hold)>) {
-        // The few that a walk adds are at the edge of the range, and so belong at the back.
-        if self.unsorted > self.entering.len() / 8 {
-            let distance = |row| frame.view.distance_squared(row).map_or(u32::MAX, f32::to_bits);
-            by_distance.extend(self.entering.drain(..).map(|(row, hold)| (distance(row), row, hold)));
-            by_distance.sort_unstable_by_key(|&(distance, row, _)| (distance, row));
-            self.entering.extend(by_distance.drain(..).map(|(_, row, hold)| (row, hold)));
-            self.unsorted = 0;
+        let distance = |row| frame.view.distance_squared(row).map_or(u32::MAX, f32::to_bits);
+        let unsorted = std::mem::take(&mut self.unsorted).min(self.entering.len());
+        let sorted = if unsorted > MAX_INSERTED { 0 } else { self.entering.len() - unsorted };
+        by_distance.extend(self.entering.drain(sorted..).map(|(row, hold)| (distance(row), row, hold)));
+        by_distance.sort_unstable_by_key(|&(distance, row, _)| (distance, row));
+        for (own, row, hold) in by_distance.drain(..) {
+            let at = if sorted == 0 {
+                self.entering.len()
+            } else {
+                self.entering.partition_point(|it| distance(it.0) <= own)
+            };
+            self.entering.insert(at, (row, hold));
         }
         let leaving = self.leaving.len().min(turn - self.entering.len().min(turn.div_ceil(2)));
         offers.left.extend(self.leaving.drain(..leaving));

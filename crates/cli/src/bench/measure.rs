@@ -24,6 +24,8 @@ pub(super) struct Measurement {
     pub(super) decoded_updates: usize,
     /// Those that the game owed, or the same number if it cannot count them.
     pub(super) owed_updates: usize,
+    /// What decoding took one client, on average.
+    pub(super) client_seconds: f64,
     pub(super) checked_clients: usize,
     /// The first fault of each checked client that had one.
     pub(super) wrong_clients: BTreeMap<usize, String>,
@@ -99,6 +101,8 @@ impl Measurement {
         self.costs.push(cost);
         self.held += peers.iter().map(|peer| peer.held).sum::<usize>();
         self.decoded_updates += decoded;
+        self.client_seconds +=
+            peers.iter().map(|peer| peer.decoding.as_secs_f64()).sum::<f64>() / peers.len().max(1) as f64;
         self.owed_updates += owed.unwrap_or(decoded);
     }
 

@@ -95,7 +95,13 @@ fn faults_of(plan: &Plan, found: &Measurement) -> Vec<String> {
     let (decoded, owed) = (found.decoded_updates, found.owed_updates);
     let is_off = plan.is_ideal() && decoded.abs_diff(owed) > 1 + owed / 200;
     let miscounted = is_off.then(|| format!("the clients decoded {decoded} updates, and were owed {owed}"));
-    wrong.chain(over).chain(miscounted).map(|fault| format!("  {} driver: {fault}", plan.driver.name())).collect()
+    let nobody = (found.checked_clients == 0 && !found.cut_off.is_empty()).then(|| "every client was cut off".into());
+    wrong
+        .chain(over)
+        .chain(miscounted)
+        .chain(nobody)
+        .map(|fault| format!("  {} driver: {fault}", plan.driver.name()))
+        .collect()
 }
 
 fn print(reports: &[Report], is_json: bool) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A real client and its two links. Nothing here is timed.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use repgraph::{Client, ClientConfig, ClientEvent, ConnectionId};
@@ -40,6 +40,8 @@ pub(super) struct Peer {
     pub(super) digest_up: u64,
     /// The spawns and changes that it decoded in the last frame.
     pub(super) updates: usize,
+    /// What decoding them took, with the events.
+    pub(super) decoding: Duration,
     /// The actors that it was sent and still holds: all but those of its map.
     pub(super) held: usize,
     /// Kept for the sampled clients of a run with a budget.
@@ -69,6 +71,7 @@ impl Peer {
             digest_up: 0,
             digest: 0,
             updates: 0,
+            decoding: Duration::ZERO,
             held: 0,
             intervals: None,
             passed_budget: false,
@@ -92,14 +95,17 @@ impl Peer {
     /// so that the round trip is the links' own, and is not rounded up to ticks.
     pub(super) fn run(&mut self, game: &dyn Game, from: Duration, until: Duration, is_playing: bool) -> Result<()> {
         self.updates = 0;
+        self.decoding = Duration::ZERO;
         // Input rides with the tick's first ack, as it does in a game that sends once a frame.
         let input_time = is_playing.then(|| self.route.next_arrival_down(until).unwrap_or(from));
         let mut next = Some(from);
         while let Some(now) = next {
             while let Some(datagram) = self.route.receive_down(now) {
+                let start = Instant::now();
                 // One that is not used is no fault: it may repeat the handshake. A fault ends the connection.
                 self.client.handle_datagram(&datagram, now.into()).ok();
                 self.take_events(game);
+                self.decoding += start.elapsed();
             }
             if input_time == Some(now) && self.client.is_connected() {
                 game.act(self.player, &mut self.client)?;

@@ -42,6 +42,7 @@ pub(super) struct Report {
     digest_up: String,
     pub(super) server_heap_mb: f64,
     pub(super) allocations_per_tick: f64,
+    pub(super) client_us: f64,
     /// The naive driver's whole time, on all of its threads, for each pair of a connection and an actor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) ns_per_pair: Option<f64>,
@@ -135,6 +136,7 @@ impl Report {
             digest: format!("{:016x}", found.digest),
             digest_up: format!("{:016x}", found.digest_up),
             server_heap_mb: round(found.server_heap_bytes as f64 / 1e6, 2),
+            client_us: round(found.client_seconds * 1e6 / ticks, 1),
             allocations_per_tick: round(costs.iter().map(|cost| cost.allocations).sum::<u64>() as f64 / ticks, 2),
             ns_per_pair: (plan.driver == Driver::Naive)
                 .then(|| round(median * 1e6 * plan.threads as f64 / workload.pairs() as f64, 3)),

@@ -14,7 +14,7 @@ const NAMED_CLIENTS: usize = 20;
 
 type Cell = fn(&Report) -> String;
 
-const ROWS: [(&str, Cell); 17] = [
+const ROWS: [(&str, Cell); 18] = [
     ("", |it| it.driver.name().into()),
     ("Time a tick, median", |it| ms(it.total_ms.median)),
     ("  taking in datagrams", |it| ms(it.phases_ms.receive)),
@@ -29,6 +29,7 @@ const ROWS: [(&str, Cell); 17] = [
     ("Bytes a second to each client", |it| whole(it.bytes_per_conn_s)),
     ("Bytes an update", |it| format!("{:.2}", it.bytes_per_update)),
     ("Server heap", |it| format!("{:.1} MB", it.server_heap_mb)),
+    ("A client's tick, µs", |it| format!("{:.1}", it.client_us)),
     ("Allocations a tick", |it| format!("{:.1}", it.allocations_per_tick)),
     ("Checked clients that are exact", |it| format!("{} of {}", it.replica_exact, it.replica_checks)),
     ("Digest", |it| it.digest.clone()),

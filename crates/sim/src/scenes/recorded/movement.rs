@@ -221,7 +221,7 @@ fn tick_of(row: &Row) -> Result<i64> {
 fn angle_of(row: &Row, column: &str) -> Result<f32> {
     match row.optional_number(column)? {
         Some(angle) if angle.abs() > MAX_ANGLE => {
-            Err(row.error(column, "is over a full turn; angles must be in radians"))
+            Err(row.error(column, "is over a full turn; angles must be in radians, and wrapped"))
         }
         angle => Ok(angle.map_or(f32::NAN, |angle| angle as f32)),
     }
