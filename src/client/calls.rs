@@ -1,7 +1,7 @@
 //! The client's API for what it tells the server: calls, messages, and what it has loaded.
 
 use super::{Client, ClientState};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ValueError};
 use crate::ids::{ActorId, LevelId};
 use crate::link::streams::framed_bits;
 use crate::map::Map;
@@ -41,7 +41,11 @@ impl Client {
         let Some((_, terms)) = self.terms.filter(|_| self.state == ClientState::Connected) else {
             return Err(Error::invalid("the client is not connected"));
         };
-        let (bytes, limit) = (encode_call(of, id, incarnation, tick, call)?, terms.max_call_bytes as usize);
+        let words = of.quantize(call)?;
+        if !of.allows(&words) {
+            return Err(of.bad_value(ValueError::NotFinite));
+        }
+        let (bytes, limit) = (encode_call(of, id, incarnation, tick, &words)?, terms.max_call_bytes as usize);
         if bytes.len() > limit + BUNCH_SLACK + CALL_FRAME_BYTES {
             return Err(Error::Limit { name: "the server's max_call_bytes", limit });
         } else if of.settings.unreliable && framed_bits(bytes.len()) <= link.bunch_room() {

@@ -87,6 +87,8 @@ pub struct Client {
     repeating: Option<(Step, Time, u32)>,
     /// When it was first polled.
     started: Option<Time>,
+    /// Set from a `disconnect` until the close may go, and then holds when it must.
+    last_calls_until: Option<Option<Time>>,
     link: Link,
     received: Received,
     incoming: Incoming,
@@ -120,6 +122,7 @@ impl Client {
             terms: None,
             repeating: None,
             started: None,
+            last_calls_until: None,
             link: Link::new(Direction::ToServer, 1, config.datagram_size, config.budget, Time::ZERO),
             received: Received::new(1, Time::ZERO),
             incoming: Incoming::new(1),

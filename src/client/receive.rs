@@ -33,7 +33,7 @@ impl Client {
         } else if self.terms.is_none() {
             return Err(DatagramError::Foreign.into());
         } else if matches!(self.state, ClientState::Disconnected(_)) {
-            return Ok(());
+            return if self.last_calls_until.is_some() { self.read_last_ack(datagram, now) } else { Ok(()) };
         }
         let opened = self.received.open(datagram, Direction::ToClient, self.link.key, self.tick)?;
         // Taking ticks only in order is what makes a loss certain, and a channel safe to reuse.
@@ -68,6 +68,16 @@ impl Client {
         }
     }
 
+    /// A client that has left takes nothing from a datagram but its ack, which comes first.
+    fn read_last_ack(&mut self, datagram: &[u8], now: Time) -> Result<()> {
+        let opened = self.received.open(datagram, Direction::ToClient, self.link.key, self.tick)?;
+        let Some(mut bunches) = opened.map(|(_, input)| BunchReader::new(input)) else { return Ok(()) };
+        if let Some(Bunch::Ack) = bunches.next()? {
+            self.link.apply_ack(&Ack::decode(&mut bunches.input, self.link.sent.next)?, now, |_, _, _, _| ());
+        }
+        Ok(())
+    }
+
     fn note_timing(&mut self, header: &Header, now: Time) {
         if header.tick > self.tick {
             self.store.clock.note_arrival(header.tick, now);
@@ -99,6 +109,7 @@ impl Client {
             }
             Step::Close(reason) => {
                 self.end(reason);
+                self.last_calls_until = None;
                 self.terms.get_or_insert((token, Terms::default()));
                 self.repeating = Some((Step::Closed, Time::ZERO, 1));
             }

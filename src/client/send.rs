@@ -6,14 +6,14 @@ use super::events::ClientEvent;
 use super::{Client, ClientState};
 use crate::error::{DisconnectReason, Result};
 use crate::ids::Time;
-use crate::link::check_datagram_size;
 use crate::link::packer::Packer;
+use crate::link::{CLOSE_PATIENCE, check_datagram_size};
 use crate::map::Map;
 use crate::wire::handshake::{Build, Handshake, Step};
 use crate::wire::{FEATURES, PROTOCOL_VERSION};
 
 const HANDSHAKE_INTERVAL: Duration = Duration::from_millis(100);
-/// Two seconds of them.
+/// [`CLOSE_PATIENCE`] of them.
 const MAX_CLOSES: u32 = 20;
 
 /// # Sending, and leaving
@@ -22,6 +22,7 @@ impl Client {
     pub fn poll_datagram(&mut self, now: Time) -> Option<&[u8]> {
         if self.ready.is_empty() {
             self.check_timeout(now);
+            self.check_last_calls(now);
             self.pack(now);
         }
         self.lent = self.ready.pop_front()?;
@@ -35,7 +36,15 @@ impl Client {
         }
     }
 
+    fn check_last_calls(&mut self, now: Time) {
+        let Some(until) = &mut self.last_calls_until else { return };
+        if now >= *until.get_or_insert(now + CLOSE_PATIENCE) || self.link.outgoing.is_delivered() {
+            self.last_calls_until = None;
+        }
+    }
+
     fn pack(&mut self, now: Time) {
+        let has_last_calls = self.last_calls_until.is_some();
         let Self { link, datagram, ready, lent, repeating, .. } = self;
         let mut emit = |bytes: &[u8]| {
             let mut buffer = std::mem::take(lent);
@@ -43,13 +52,15 @@ impl Client {
             ready.push_back(buffer);
         };
         let mut packer = Packer::new(link, datagram, &mut emit, (self.tick, now), usize::MAX);
-        if let Some((step, due, left)) = repeating.as_mut().filter(|(_, due, left)| *due <= now && *left > 0) {
+        if let Some((step, due, left)) =
+            repeating.as_mut().filter(|(_, due, left)| *due <= now && *left > 0 && !has_last_calls)
+        {
             let token = self.terms.map_or(0, |(token, _)| token);
             if packer.pack_handshake(&Handshake { nonce: self.nonce, token, step: step.clone() }) {
                 (*due, *left) = (now + HANDSHAKE_INTERVAL, *left - 1);
             }
         }
-        if self.terms.is_some() && !matches!(self.state, ClientState::Disconnected(_)) {
+        if has_last_calls || self.terms.is_some() && !matches!(self.state, ClientState::Disconnected(_)) {
             packer.pack_ack(&mut self.received);
             if packer.link.outgoing_active {
                 packer.pack_outgoing(&self.store.schema, usize::MAX);
@@ -70,9 +81,13 @@ impl Client {
         Ok(())
     }
 
-    /// Ends the connection. Keep polling datagrams for a moment, so that the server is told the first 220 bytes of the
-    /// reason. Calls that it has not yet received are dropped.
+    /// Ends the connection. Go on giving and polling datagrams until it [is finished](Self::is_finished): the server
+    /// first gets the reliable calls and messages that were made before, if that takes under two seconds, and is then
+    /// told the first 220 bytes of the reason.
     pub fn disconnect(&mut self, reason: impl Into<String>) {
+        if self.state == ClientState::Connected {
+            self.last_calls_until = Some(None);
+        }
         self.end_and_tell(DisconnectReason::ByClient(reason.into()));
     }
 
@@ -80,6 +95,7 @@ impl Client {
     pub fn abort(&mut self, reason: impl Into<String>) {
         self.end(DisconnectReason::Transport(reason.into()));
         self.repeating = None;
+        self.last_calls_until = None;
     }
 
     /// Whether it has ended, and has nothing more to send. A transport can then let go of its socket.

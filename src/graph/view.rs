@@ -16,7 +16,8 @@ use crate::world::{Flags, World};
 /// Says whether a connection may see an actor.
 pub(crate) type Filter = Box<dyn Fn(&View<'_>, Actor) -> bool + Send + Sync>;
 
-/// Why an actor is, or is not, relevant. [`View::rule`] tries them in this order, down to `OtherSpace`.
+/// Why an actor is, or is not, relevant. [`View::rule`] tries them in this order, down to `OtherSpace`, with
+/// `Possessed` after `Based`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Rule {
@@ -62,6 +63,8 @@ pub enum Rule {
     ParentExcluded,
     /// No: the driver does not offer it.
     NotOffered,
+    /// Yes: the connection possesses it, or possesses a pawn that has it as a parent. No filter applies to it.
+    Possessed,
 }
 
 impl Rule {
@@ -69,7 +72,10 @@ impl Rule {
     /// `AsOwner` and `AsParent` on its own.
     pub fn offers(self) -> bool {
         use Rule::*;
-        matches!(self, Always | Group | Listed | Viewer | Owned | OfViewTarget | Based | Everywhere | InRange)
+        matches!(
+            self,
+            Always | Group | Listed | Viewer | Owned | OfViewTarget | Based | Possessed | Everywhere | InRange
+        )
     }
 }
 
@@ -96,6 +102,7 @@ impl fmt::Display for Rule {
             Self::Parent => "a relevant actor is attached to it or depends on it",
             Self::Lingering => "it lingers after going out of range",
             Self::ParentExcluded => "something that it is attached to or depends on is excluded",
+            Self::Possessed => "it is a pawn that the connection possesses, or a parent of one",
             Self::NotOffered => "no node offers it",
         })
     }
@@ -202,7 +209,14 @@ impl<'a> View<'a> {
         if self.lacks_level(row) {
             return Some(Rule::LevelNotLoaded);
         }
-        self.filter_of(row).is_some_and(|allows| !allows(self, self.world.handle(row))).then_some(Rule::Filtered)
+        let allows = self.filter_of(row).filter(|_| !self.is_pawn_or_parent(row))?;
+        (!allows(self, self.world.handle(row))).then_some(Rule::Filtered)
+    }
+
+    /// A client never holds a child without its parents, so it must have those of its pawns.
+    fn is_pawn_or_parent(&self, row: Row) -> bool {
+        let mut pawns = self.observer.pawns().iter();
+        pawns.any(|pawn| pawn.row == row || self.world.ancestors(pawn.row).any(|parent| parent == row))
     }
 
     pub(crate) fn unbarred_rule(&self, row: Row) -> Rule {
@@ -249,6 +263,8 @@ impl<'a> View<'a> {
             .any(|target| extra.link(Relation::Base) == Some(target) || world.link(target, Relation::Base) == Some(row))
         {
             Rule::Based
+        } else if self.is_pawn_or_parent(row) {
+            Rule::Possessed
         } else {
             return None;
         })

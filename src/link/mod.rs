@@ -23,6 +23,9 @@ use crate::ids::Time;
 use crate::wire::DATAGRAM_SIZES;
 use crate::wire::packet::{Ack, Direction};
 
+/// How long a side that disconnects goes on sending its reliable calls, and how long it then repeats its close.
+pub(crate) const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+
 /// Counts of one end's traffic.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -78,6 +81,12 @@ impl Link {
     pub(crate) fn queue(&mut self) -> &mut Outgoing {
         self.outgoing_active = true;
         &mut self.outgoing
+    }
+
+    /// For a connection that has ended, and takes no more acks.
+    pub(crate) fn drop_outgoing(&mut self) {
+        *self.outgoing = Outgoing::new(0);
+        self.outgoing_active = false;
     }
 
     /// Settles the fate of the datagrams that an ack speaks of, oldest first. `channels` gets each block of channels

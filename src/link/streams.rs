@@ -107,7 +107,12 @@ impl Outgoing {
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        self.unreliable.is_empty() && self.streams.iter().all(|stream| stream.bytes.backlog() == 0)
+        self.unreliable.is_empty() && self.is_delivered()
+    }
+
+    /// Whether the other side has acked every reliable message.
+    pub(crate) fn is_delivered(&self) -> bool {
+        self.streams.iter().all(|stream| stream.bytes.backlog() == 0)
     }
 
     /// About how many bits could be sent now.

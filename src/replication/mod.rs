@@ -280,7 +280,7 @@ impl Replication {
         all.sort_by_key(|&channel| std::cmp::Reverse(self.scheduler.score(&self.channels, channel).to_bits()));
         for &channel in &*all {
             if link.outgoing.backlog(BULK_STREAM) < STREAM_WINDOW as usize {
-                self.channels.mark_sent(channel.block(), 1 << channel.lane(), frame.now);
+                self.channels.mark_sent(channel.block(), 1 << channel.lane(), frame);
                 self.ordering(frame, link, message).stream_bind(BULK_STREAM, channel);
             } else {
                 self.scheduler.wait_a_turn(&mut self.channels, channel, frame.tick);

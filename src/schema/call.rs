@@ -9,8 +9,9 @@ use smallvec::SmallVec;
 use super::descriptor::check_positive;
 use super::hints::Hints;
 use super::kind::Kind;
+use super::number::Meaning;
 use super::value::Value;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ValueError};
 
 /// A struct or enum that is sent as a call on an actor, or as a message. [Derive it](macro@crate::Call): its methods
 /// are hidden, and change.
@@ -45,6 +46,7 @@ pub struct CallSettings {
     pub kind: CallKind,
     pub unreliable: bool,
     pub after_state: bool,
+    pub allow_infinite: bool,
     pub stream: Option<&'static str>,
 }
 
@@ -107,6 +109,9 @@ pub(crate) struct CallType {
     pub(crate) settings: CallSettings,
     pub(crate) stream: usize,
     pub(crate) payload: Kind,
+    pub(crate) names_actors: bool,
+    /// Whether a client's call must be searched for infinities.
+    refuses_infinity: bool,
 }
 
 impl CallType {
@@ -118,7 +123,33 @@ impl CallType {
         if settings.after_state && !matches!(settings.kind, CallKind::Client | CallKind::Multicast) {
             return Err(Error::invalid(format!("{name}: only a client call or a multicast can be after_state")));
         }
-        Ok(Self { index, name, type_id, settings, stream, payload })
+        let refuses_infinity = !settings.allow_infinite && payload.holds(Meaning::Float);
+        Ok(Self {
+            index,
+            name,
+            type_id,
+            settings,
+            stream,
+            names_actors: payload.holds_references(),
+            refuses_infinity,
+            payload,
+        })
+    }
+
+    /// Whether a client may make the call with this value. One infinity in a game's state soon makes a NaN.
+    #[inline]
+    pub(crate) fn allows(&self, words: &[u32]) -> bool {
+        !(self.refuses_infinity && self.payload.has_infinity(words))
+    }
+
+    pub(crate) fn quantize(&self, call: &impl Call) -> Result<Vec<u32>> {
+        let mut words = Vec::new();
+        call.write_words(&self.payload, &mut words).map_err(|problem| self.bad_value(problem))?;
+        Ok(words)
+    }
+
+    pub(crate) fn bad_value(&self, problem: ValueError) -> Error {
+        Error::Value { place: self.name.into(), problem }
     }
 
     /// Refuses a call that goes through the wrong function.
@@ -152,6 +183,11 @@ impl Payload {
     pub(crate) fn new(call: Arc<CallType>, words: &mut Vec<u32>) -> Self {
         let words = if words.len() <= 4 { SmallVec::from_slice(words) } else { std::mem::take(words).into() };
         Self { call, words }
+    }
+
+    #[inline]
+    pub(crate) fn is_allowed_from_client(&self) -> bool {
+        self.call.allows(&self.words)
     }
 
     /// A payload can be many times its size on the wire.

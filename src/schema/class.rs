@@ -239,7 +239,9 @@ impl Class {
 
     #[cold]
     pub(crate) fn bad_value(&self, field: usize, problem: ValueError) -> Error {
-        Error::Value { place: self.fields[field].name.clone(), problem }
+        let name = &self.fields[field].name;
+        let is_own = name.split('.').next() == Some(self.name);
+        Error::Value { place: if is_own { name.clone() } else { format!("{name} of {}", self.name) }, problem }
     }
 
     #[inline]

@@ -97,12 +97,17 @@ impl Kind {
     }
 
     pub(crate) fn holds_references(&self) -> bool {
+        self.holds(Meaning::Reference)
+    }
+
+    /// Whether any of its numbers has this meaning.
+    pub(crate) fn holds(&self, meaning: Meaning) -> bool {
         match &self.0 {
-            Shape::Number(number) => number.meaning == Meaning::Reference,
-            Shape::Struct(parts) | Shape::Enum(parts) => parts.iter().any(Kind::holds_references),
-            Shape::List { element, .. } => element.holds_references(),
-            Shape::Map { key, value, .. } => key.holds_references() || value.holds_references(),
-            _ => false,
+            Shape::Number(number) | Shape::Vector(number, _) | Shape::Rotation(number) => number.meaning == meaning,
+            Shape::Struct(parts) | Shape::Enum(parts) => parts.iter().any(|part| part.holds(meaning)),
+            Shape::List { element, .. } => element.holds(meaning),
+            Shape::Map { key, value, .. } => key.holds(meaning) || value.holds(meaning),
+            Shape::Bytes { .. } => false,
         }
     }
 
@@ -132,20 +137,34 @@ impl Kind {
 
     /// Steps over one value, and reports each actor that it refers to.
     pub(crate) fn walk(&self, words: &mut &[u32], found: &mut impl FnMut(ActorId)) {
+        self.walk_numbers(words, &mut |number, code| {
+            if code != 0 && number.meaning == Meaning::Reference {
+                found(ActorId(code));
+            }
+        });
+    }
+
+    pub(crate) fn has_infinity(&self, mut words: &[u32]) -> bool {
+        let mut found = false;
+        self.walk_numbers(&mut words, &mut |number, code| {
+            found |= number.meaning == Meaning::Float && number.float_of(code).is_infinite();
+        });
+        found
+    }
+
+    /// Steps over one value, and reports each number with its code. A rotation's parts are left out.
+    fn walk_numbers(&self, words: &mut &[u32], found: &mut impl FnMut(&Number, u64)) {
         match &self.0 {
-            Shape::Number(number) => match number.take(words) {
-                id if id != 0 && number.meaning == Meaning::Reference => found(ActorId(id)),
-                _ => {}
-            },
-            Shape::Vector(_, axes) => *words = &words[*axes..],
+            Shape::Number(number) => found(number, number.take(words)),
+            Shape::Vector(number, axes) => (0..*axes).for_each(|_| found(number, number.take(words))),
             Shape::Rotation(_) => *words = &words[4..],
             Shape::Bytes { .. } => *words = &words[1 + (words[0] as usize).div_ceil(4)..],
-            Shape::Struct(fields) => fields.iter().for_each(|field| field.walk(words, found)),
-            Shape::Enum(variants) => variants[take_word(words) as usize].walk(words, found),
-            Shape::List { element, .. } => (0..take_word(words)).for_each(|_| element.walk(words, found)),
+            Shape::Struct(fields) => fields.iter().for_each(|field| field.walk_numbers(words, found)),
+            Shape::Enum(variants) => variants[take_word(words) as usize].walk_numbers(words, found),
+            Shape::List { element, .. } => (0..take_word(words)).for_each(|_| element.walk_numbers(words, found)),
             Shape::Map { key, value, .. } => (0..take_word(words)).for_each(|_| {
-                key.walk(words, found);
-                value.walk(words, found);
+                key.walk_numbers(words, found);
+                value.walk_numbers(words, found);
             }),
         }
     }

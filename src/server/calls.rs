@@ -2,7 +2,7 @@
 
 use super::Server;
 use crate::error::{DisconnectReason, Error, Result};
-use crate::ids::{Actor, ConnectionId};
+use crate::ids::{Actor, ActorId, ConnectionId};
 use crate::link::send_buffer::Framed;
 use crate::replication::ordering::mailbox::QueuedCall;
 use crate::schema::CALL_STREAM;
@@ -23,7 +23,7 @@ impl Server {
         let queued = QueuedCall {
             row: Some(row),
             settled: !self.world.changes().marked(Mark::Reconfigured).contains(row),
-            ..self.queued(&of, Framed::new(&encode_call(&of, Some(id), 0, self.world.tick().0, &call)?))
+            ..self.queued(&of, Some(id), &call)?
         };
         if queued.is_multicast {
             self.multicasts.push(queued);
@@ -37,7 +37,7 @@ impl Server {
     pub fn send<C: Call>(&mut self, connection: ConnectionId, message: C) -> Result<()> {
         let of = self.world.schema().call_type::<C>()?.clone();
         of.expect(&[CallKind::Message])?;
-        let queued = self.queued(&of, Framed::new(&encode_call(&of, None, 0, self.world.tick().0, &message)?));
+        let queued = self.queued(&of, None, &message)?;
         self.post(connection, queued)
     }
 
@@ -46,10 +46,9 @@ impl Server {
     pub fn broadcast<C: Call>(&mut self, message: C) -> Result<()> {
         let of = self.world.schema().call_type::<C>()?.clone();
         of.expect(&[CallKind::Message])?;
-        let message = Framed::new(&encode_call(&of, None, 0, self.world.tick().0, &message)?);
+        let queued = self.queued(&of, None, &message)?;
         for connection in self.connections().collect::<Vec<_>>() {
-            let queued = self.queued(&of, message.clone());
-            if let Err(full) = self.post(connection, queued) {
+            if let Err(full) = self.post(connection, queued.clone()) {
                 self.end_and_tell(connection, DisconnectReason::Limit(full.to_string()))?;
             }
         }
@@ -62,10 +61,21 @@ impl Server {
         Ok(peer.link().outgoing.backlog(stream) + peer.mailbox().reliable_bytes(stream))
     }
 
-    fn queued(&mut self, of: &CallType, message: Framed) -> QueuedCall {
-        let (reliable, after_state) = (!of.settings.unreliable, of.settings.after_state);
-        let is_multicast = of.settings.kind == CallKind::Multicast;
-        QueuedCall { stream: of.stream, reliable, after_state, is_multicast, ..self.next_in_order(message) }
+    fn queued(&mut self, of: &CallType, id: Option<ActorId>, call: &impl Call) -> Result<QueuedCall> {
+        let (words, mut named) = (of.quantize(call)?, Vec::new());
+        let message = Framed::new(&encode_call(of, id, 0, self.world.tick().0, &words)?);
+        // Only the calls' own stream can carry a spawn ahead of a call.
+        if of.names_actors && of.stream == CALL_STREAM {
+            of.payload.walk(&mut words.as_slice(), &mut |id| named.extend(self.world.find(id).map(|actor| actor.row)));
+        }
+        Ok(QueuedCall {
+            stream: of.stream,
+            reliable: !of.settings.unreliable,
+            after_state: of.settings.after_state,
+            is_multicast: of.settings.kind == CallKind::Multicast,
+            named: (!named.is_empty()).then(|| named.into()),
+            ..self.next_in_order(message)
+        })
     }
 
     fn next_in_order(&mut self, message: Framed) -> QueuedCall {
@@ -78,6 +88,7 @@ impl Server {
             after_state: false,
             is_multicast: false,
             settled: true,
+            named: None,
         }
     }
 

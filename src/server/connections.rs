@@ -2,6 +2,7 @@
 
 use super::Server;
 use super::events::ServerEvent;
+use super::tick::shared;
 use crate::error::{DisconnectReason, Error, Result};
 use crate::ids::{ConnectionId, Time, nanos};
 use crate::link::budget::check_rate;
@@ -60,9 +61,12 @@ impl Server {
         self.end_and_tell(connection, DisconnectReason::Refused(reason.into()))
     }
 
-    /// Ends a connection. The client is told the first 220 bytes of the reason, and calls that it has not yet
-    /// received are dropped.
+    /// Ends a connection. The client first gets the reliable calls and messages that were made before, if that takes
+    /// under two seconds, and is then told the first 220 bytes of the reason.
     pub fn disconnect(&mut self, connection: ConnectionId, reason: impl Into<String>) -> Result<()> {
+        self.multicasts.index();
+        let (shared, session) = (shared!(self, &(), self.now), self.connections.open_mut(connection)?);
+        session.queue_last_calls(&shared.frame_for(session));
         self.end_and_tell(connection, DisconnectReason::ByServer(reason.into()))
     }
 
@@ -84,8 +88,9 @@ impl Server {
         let Ok(ending) = self.connections.open_mut(connection) else { return };
         self.pending_logins -= usize::from(ending.phase() != Phase::Joined);
         ending.close(last_word, self.now);
+        let awaits_acks = ending.link().outgoing_active;
         self.connections.inbound_mut(connection).close();
-        if let Ok(inbox) = self.connections.inbox(connection) {
+        if !awaits_acks && let Ok(inbox) = self.connections.inbox(connection) {
             inbox.stop();
         }
         let owned = self.world.close_observer(connection);

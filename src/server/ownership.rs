@@ -27,10 +27,11 @@ impl Server {
             self.set_owner(pawn, connection)?;
         }
         self.world.edit(pawn)?.set_possessed(true);
-        self.world.observers_mut().get_mut(connection).map(|observer| observer.aim_at(pawn))
+        self.world.observers_mut().get_mut(connection).map(|observer| observer.add_pawn(pawn))
     }
 
     /// Ends a pawn's possession. It then has no owner, is simulated everywhere, and is not that connection's target.
+    /// The first viewer goes back to the pawn that was possessed before it, as it does when a pawn is despawned.
     pub fn unpossess(&mut self, pawn: Actor) -> Result<()> {
         self.clear_owner(pawn)
     }

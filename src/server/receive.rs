@@ -97,7 +97,10 @@ impl Server {
                     self.end_and_tell(connection, DisconnectReason::Mismatch(mismatch))?;
                 }
             }
-            Some(News::Closed(_)) if peer.phase() == Phase::Closing => peer.close(Some(Step::Closed), self.now),
+            Some(News::Closed(_)) if peer.phase() == Phase::Closing => {
+                peer.close(Some(Step::Closed), self.now);
+                self.connections.inbox(connection)?.stop();
+            }
             Some(News::Closed(reason)) => self.end(connection, reason, Some(Step::Closed)),
             None => {}
         }
@@ -112,6 +115,10 @@ impl Server {
         bunches: &mut BunchReader,
         now: Time,
     ) -> Result<(), Fault> {
+        // A connection that has ended takes acks alone, and acks nothing.
+        if self.phase_of(connection).0 == Phase::Closing {
+            return Ok(());
+        }
         let limit = self.config.max_queued_call_bytes;
         if self.connections.inbound(connection).queued_bytes() > limit {
             if let Ok(inbox) = self.connections.inbox(connection) {
@@ -227,13 +234,15 @@ impl Server {
                 let inbound = self.connections.inbound_mut(connection);
                 inbound.count_received();
                 let is_of_this_world = !is_paused && (stream.is_some() || inbound.is_after_reset(seen.0));
+                let is_allowed = payload.is_allowed_from_client();
                 match actor.map(|id| self.owned_actor(connection, id, incarnation, tick)) {
-                    None => Some(ServerEvent::Message { connection, tick: seen, payload }),
-                    Some(Some(actor)) if is_of_this_world => {
+                    None if is_allowed => Some(ServerEvent::Message { connection, tick: seen, payload }),
+                    Some(Some(actor)) if is_of_this_world && is_allowed => {
                         Some(ServerEvent::Call { connection, actor, user_data: 0, tick: seen, payload })
                     }
-                    // A call that crossed a destroy, a change of owner or a reset is counted, with no penalty.
-                    Some(_) => {
+                    // A call that crossed a destroy, a change of owner or a reset is counted, with no penalty. So is
+                    // one with an infinity, which a released client may send.
+                    _ => {
                         self.connections.inbound_mut(connection).count_dropped();
                         None
                     }

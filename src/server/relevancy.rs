@@ -17,7 +17,8 @@ impl Server {
         self.world.set_viewers(connection, viewers)
     }
 
-    /// Moves and turns a connection's first viewer, which keeps its space, controller and view target.
+    /// Moves and turns a connection's first viewer, which keeps its space, controller and view target. If it followed
+    /// that target, it no longer does: to go on following, use [`turn_viewer`](Self::turn_viewer).
     #[inline]
     pub fn move_viewer(
         &mut self,
@@ -26,6 +27,12 @@ impl Server {
         direction: impl Into<[f32; 3]>,
     ) -> Result<()> {
         self.world.observers_mut().move_viewer(connection, Viewer::at(position).facing(direction))
+    }
+
+    /// Turns a connection's first viewer, and changes nothing else: one that follows its target goes on following.
+    #[inline]
+    pub fn turn_viewer(&mut self, connection: ConnectionId, direction: impl Into<[f32; 3]>) -> Result<()> {
+        self.world.observers_mut().turn_viewer(connection, Viewer::default().facing(direction))
     }
 
     /// A connection's viewers. One that follows its target is where that was at the last tick.

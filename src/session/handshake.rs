@@ -5,13 +5,12 @@ use std::time::Duration;
 use super::Outcome;
 use crate::error::{DatagramError, DisconnectReason};
 use crate::ids::Time;
+use crate::link::CLOSE_PATIENCE;
 use crate::link::packer::Packer;
 use crate::replication::Limits;
 use crate::wire::FEATURES;
 use crate::wire::handshake::{Build, Handshake, Step, Terms, mix};
 
-/// How long a close is repeated for a client that does not answer it.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 const CLOSE_INTERVAL: Duration = Duration::from_millis(50);
 /// The most hellos that are answered in a tick. Only one is the real client's.
 const MAX_CHALLENGES: usize = 4;
@@ -52,6 +51,7 @@ pub(super) struct Handshaker {
 /// What is still to be said to a client whose connection has ended.
 struct Farewell {
     step: Step,
+    ended: Time,
     next_send: Time,
     give_up_at: Time,
 }
@@ -119,8 +119,19 @@ impl Handshaker {
     pub(super) fn say_farewell(&mut self, step: Step, now: Time) {
         match &mut self.farewell {
             Some(farewell) => farewell.step = step,
-            None => self.farewell = Some(Farewell { step, next_send: now, give_up_at: now + CLOSE_PATIENCE }),
+            None => {
+                self.farewell = Some(Farewell { step, ended: now, next_send: now, give_up_at: now + CLOSE_PATIENCE })
+            }
         }
+    }
+
+    /// Puts the farewell off by a tick, unless its patience has run out. Returns whether it did.
+    pub(super) fn wait_for_calls(&mut self, now: Time) -> bool {
+        let Some(farewell) = self.farewell.as_mut().filter(|it| now.since(it.ended) < CLOSE_PATIENCE) else {
+            return false;
+        };
+        farewell.give_up_at = now + CLOSE_PATIENCE;
+        true
     }
 
     /// One tick of a connection that is greeting or closing.

@@ -13,7 +13,6 @@ use crate::error::{DatagramError, DisconnectReason, Error, Result};
 use crate::ids::{ConnectionId, Row, Time};
 use crate::link::Link;
 use crate::link::packer::Packer;
-use crate::link::streams::Outgoing;
 use crate::prefetch::{LINE, Upcoming};
 use crate::replication::explain::Wait;
 use crate::replication::ordering::mailbox::{Mailbox, Multicasts, QueuedCall};
@@ -77,6 +76,9 @@ impl Session {
             }
         };
         if !self.is_under_way() {
+            if self.link.outgoing_active && self.send_last_calls(inbox, frame, datagram, emit, max_datagrams) {
+                return None;
+            }
             let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
             return self.handshaker.serve(self.phase, &mut packer, frame.limits.timeout);
         }
@@ -119,6 +121,31 @@ impl Session {
         inbox.note_unsent(self.link.sent.next);
         self.replication.end_tick(frame, &mut self.link, needed);
         None
+    }
+
+    /// One tick of a connection that the game has ended. Returns whether its close must wait for more.
+    #[cold]
+    fn send_last_calls(
+        &mut self,
+        inbox: &mut AckInbox,
+        frame: &Frame,
+        datagram: &mut BitWriter,
+        emit: &mut dyn FnMut(&[u8]),
+        max_datagrams: usize,
+    ) -> bool {
+        if let Some((ack, heard)) = inbox.take_ack() {
+            self.link.apply_ack(&ack, heard, |_, _, _, _| ());
+        }
+        if self.link.outgoing.is_delivered() || !self.handshaker.wait_for_calls(frame.now) {
+            self.link.drop_outgoing();
+            inbox.stop();
+            return false;
+        }
+        let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
+        packer.pack_outgoing(frame.world.schema(), usize::MAX);
+        packer.finish(frame.limits.keep_alive, Some(Summary { lag: UNKNOWN_LAG, spawns_waiting: true }));
+        inbox.note_unsent(self.link.sent.next);
+        true
     }
 
     #[inline]
@@ -195,15 +222,23 @@ impl Session {
         Ok(())
     }
 
-    /// Frees all but what it takes to send `last_word`.
+    /// Puts this tick's calls in their streams, for a connection that is about to end. Those that do not fit are dropped.
+    pub(crate) fn queue_last_calls(&mut self, frame: &Frame) {
+        self.replication.reset(frame, &mut self.link, &mut self.mailbox).ok();
+    }
+
+    /// Frees all but what it takes to send `last_word`, after the reliable calls if the game itself ended it.
     pub(crate) fn close(&mut self, last_word: Option<Step>, now: Time) {
+        let is_by_game = matches!(last_word, Some(Step::Close(DisconnectReason::ByServer(_))));
+        if !(is_by_game && self.phase == Phase::Joined) || self.link.outgoing.is_delivered() {
+            self.link.drop_outgoing();
+        }
         self.phase = Phase::Closing;
         if let Some(step) = last_word {
             self.handshaker.say_farewell(step, now);
         }
         self.replication = Replication::default();
         self.mailbox = Mailbox::default();
-        *self.link.outgoing = Outgoing::new(0);
     }
 
     /// Forgets the world, and pauses until the client has too. Fails if the calls from before do not fit.

@@ -5,7 +5,7 @@ use crate::bits::{BitReader, BitSink, BitWriter, Decoded};
 use crate::codec::value;
 use crate::error::{DatagramError, Error, Result};
 use crate::ids::{ActorId, ChannelIndex, LevelId};
-use crate::schema::call::{Call, CallKind, CallType, Payload};
+use crate::schema::call::{CallKind, CallType, Payload};
 use crate::schema::{BUNCH_SLACK, MAX_BUNCH_BYTES, Schema};
 
 /// The most that a call's kind, tick, type and actor add to its payload, in bytes.
@@ -54,12 +54,12 @@ fn begin(kind: u64, tick: u64, out: &mut BitWriter) {
 }
 
 /// A call, checked and ready to send. Only a client's carries the incarnation: the server's are in order with its spawns.
-pub(crate) fn encode_call<C: Call>(
+pub(crate) fn encode_call(
     of: &CallType,
     actor: Option<ActorId>,
     incarnation: u64,
     tick: u64,
-    call: &C,
+    mut words: &[u32],
 ) -> Result<Vec<u8>> {
     let mut out = BitWriter::default();
     begin(0, tick, &mut out);
@@ -73,9 +73,8 @@ pub(crate) fn encode_call<C: Call>(
             out.write_sized(incarnation);
         }
     }
-    let (mut words, start) = (Vec::new(), out.len());
-    call.write_words(&of.payload, &mut words).map_err(|problem| Error::Value { place: of.name.into(), problem })?;
-    value::write(&of.payload, &mut words.as_slice(), &mut out);
+    let start = out.len();
+    value::write(&of.payload, &mut words, &mut out);
     if (out.len() - start) / 8 > MAX_BUNCH_BYTES + BUNCH_SLACK {
         return Err(Error::Limit { name: "the size of a call, in bytes,", limit: MAX_BUNCH_BYTES });
     }

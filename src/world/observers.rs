@@ -29,11 +29,13 @@ pub(crate) struct Observer {
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Details {
-    /// Every tick reads these three.
+    /// Every tick reads these four.
     pub(crate) groups: Vec<GroupId>,
     /// Owned through any chain, and relevant for that.
     pub(crate) owned: ActorList,
     pub(crate) listed: ActorList,
+    /// The living pawns that it possesses, the latest last.
+    pawns: SmallVec<[Actor; 2]>,
 
     /// Where each group is in the list.
     subscribed: FxHashMap<GroupId, usize>,
@@ -107,12 +109,34 @@ impl Observer {
         }
     }
 
-    /// Makes an actor the first viewer's target, unless a viewer has it already.
-    pub(crate) fn aim_at(&mut self, target: Actor) {
-        if !self.viewers.iter().any(|viewer| viewer.target == Some(target)) {
-            self.viewers[0].target = Some(target);
+    #[inline]
+    pub(crate) fn pawns(&self) -> &[Actor] {
+        self.details().map_or(&[], |details| &details.pawns)
+    }
+
+    /// Makes a pawn the first viewer's target, unless a viewer has it already.
+    pub(crate) fn add_pawn(&mut self, pawn: Actor) {
+        let pawns = &mut self.details.get_or_insert_default().pawns;
+        pawns.retain(|other| *other != pawn);
+        pawns.push(pawn);
+        if !self.is_watching(pawn) {
+            self.viewers[0].target = Some(pawn);
             self.viewers[0].follows |= self.viewers[0].position().is_none();
         }
+    }
+
+    /// If the first viewer had this one, it goes back to the latest pawn that no viewer has.
+    pub(super) fn remove_pawn(&mut self, pawn: Actor) {
+        self.details.iter_mut().for_each(|details| details.pawns.retain(|other| *other != pawn));
+        if self.viewers[0].target == Some(pawn)
+            && let Some(&former) = self.pawns().iter().rfind(|&&other| !self.is_watching(other))
+        {
+            self.viewers[0].target = Some(former);
+        }
+    }
+
+    fn is_watching(&self, target: Actor) -> bool {
+        self.viewers.iter().any(|viewer| viewer.target == Some(target))
     }
 
     pub(super) fn drop_target(&mut self, target: Actor) {
@@ -241,6 +265,12 @@ impl Observers {
         Ok(())
     }
 
+    #[inline]
+    pub(crate) fn turn_viewer(&mut self, connection: ConnectionId, to: Viewer) -> Result<()> {
+        to.check()?;
+        self.get_mut(connection).map(|observer| observer.viewers[0].forward = to.forward)
+    }
+
     /// `locate` gives the position and the space of a living actor.
     pub(super) fn follow_targets(&mut self, locate: impl Fn(Actor) -> Option<([f32; 3], SpaceId)>) {
         for Observer { viewers, rescan, .. } in &mut self.0 {
@@ -284,6 +314,10 @@ impl Observers {
         for (index, observer) in self.0.iter().enumerate() {
             assert!(observer.connection.is_none_or(|id| id.index() == index), "observer {index} is another's");
             assert!((1..=MAX_VIEWERS).contains(&observer.viewers.len()), "observer {index}'s count of viewers");
+            for &pawn in observer.pawns() {
+                let extra = registry.row_with(pawn, Flags::ALIVE).map(|row| links.of(registry, row));
+                assert!(extra.is_some_and(|it| it.possessed && it.connection == observer.connection), "a stale pawn");
+            }
             for actor in observer.owned() {
                 let row = registry.row_with(actor, Flags::PRESENT).expect("an observer owns an actor that has left");
                 assert_eq!(links.of(registry, row).connection, observer.connection, "the owner of row {row:?}");

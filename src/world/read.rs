@@ -2,10 +2,10 @@
 
 use glam::Vec3;
 
-use super::links::{Owner, Relation};
+use super::links::{Extra, Owner, Relation};
 use super::{Flags, Mark, World};
 use crate::error::Result;
-use crate::ids::{Actor, ActorId, ConnectionId, LevelId, SpaceId, Tick};
+use crate::ids::{Actor, ActorId, ConnectionId, GroupId, LevelId, SpaceId, Tick};
 use crate::schema::Schema;
 use crate::schema::class::Class;
 use crate::schema::descriptor::{Dormancy, Property, Replicate};
@@ -133,6 +133,66 @@ impl World {
     /// The actor that this one is attached to or depends on.
     pub fn parent(&self, actor: Actor) -> Option<Actor> {
         Some(self.handle(self.link(self.registry.readable_row(actor)?, Relation::Parent)?))
+    }
+
+    /// Whether the actor is attached to its parent, and does not merely depend on it.
+    pub fn is_attached(&self, actor: Actor) -> bool {
+        self.extra_of(actor).is_some_and(|extra| extra.attached)
+    }
+
+    /// Whether its owning connection possesses the actor.
+    pub fn is_possessed(&self, actor: Actor) -> bool {
+        self.extra_of(actor).is_some_and(|extra| extra.possessed)
+    }
+
+    /// What the actor stands on.
+    pub fn base(&self, actor: Actor) -> Option<Actor> {
+        Some(self.handle(self.extra_of(actor)?.link(Relation::Base)?))
+    }
+
+    /// Who caused the actor.
+    pub fn instigator(&self, actor: Actor) -> Option<Actor> {
+        Some(self.handle(self.extra_of(actor)?.link(Relation::Instigator)?))
+    }
+
+    /// The groups that the actor is in.
+    pub fn groups(&self, actor: Actor) -> &[GroupId] {
+        self.extra_of(actor).map_or(&[], |extra| &extra.groups)
+    }
+
+    /// The group whose subscribers see the actor's `group` properties.
+    pub fn property_group(&self, actor: Actor) -> Option<GroupId> {
+        self.extra_of(actor)?.overrides.property_group
+    }
+
+    /// Whether the actor has this property, and it is not switched off.
+    pub fn is_switched_on<C: Replicate, T>(&self, actor: Actor, property: Property<C, T>) -> bool {
+        let field = self.class(actor).and_then(|class| class.locate(property, 0));
+        field.zip(self.extra_of(actor)).is_some_and(|(field, extra)| extra.overrides.switched_off >> field & 1 == 0)
+    }
+
+    /// Whether the actor is hidden from those who would see it only by distance.
+    pub fn is_hidden(&self, actor: Actor) -> bool {
+        self.registry.readable_row(actor).is_some_and(|row| self.is(row, Flags::HIDDEN))
+    }
+
+    /// Whether the actor is relevant to everyone, by its class or by itself.
+    pub fn is_always_relevant(&self, actor: Actor) -> bool {
+        self.registry.readable_row(actor).is_some_and(|row| self.is(row, Flags::ALWAYS))
+    }
+
+    /// The actor's share of a tight budget.
+    pub fn priority(&self, actor: Actor) -> Option<f32> {
+        Some(self.poses()[self.registry.readable_row(actor)?.index()].priority)
+    }
+
+    /// The actor's most updates a second, if it has such a limit.
+    pub fn frequency(&self, actor: Actor) -> Option<f32> {
+        self.frequency_of(self.registry.readable_row(actor)?)
+    }
+
+    fn extra_of(&self, actor: Actor) -> Option<&Extra> {
+        Some(self.extra(self.registry.readable_row(actor)?))
     }
 
     /// True only if the actor has no owner, link or group, and is not always relevant. It can then be relevant only

@@ -56,6 +56,7 @@ const PROPERTY_KEYS: &[Key] = &[
     ("condition", Form::Choice(CONDITIONS)),
     ("notify_always", Form::Flag),
     ("component", Form::Flag),
+    ("skip", Form::Flag),
 ];
 
 const ENCODING_KEYS: &[Key] = &[
@@ -74,6 +75,7 @@ const CALL_KEYS: &[Key] = &[
     ("reliable", Form::Flag),
     ("unreliable", Form::Flag),
     ("after_state", Form::Flag),
+    ("allow_infinite", Form::Flag),
     ("stream", Form::Expression("\"chat\"")),
 ];
 

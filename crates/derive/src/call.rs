@@ -22,6 +22,10 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
     if let Some(entry) = attributes.get("after_state").filter(|_| !matches!(kind.name, "client" | "multicast")) {
         return Err(entry.error("only a `client` call or a `multicast` can be `after_state`: remove it"));
     }
+    let allow_infinite = attributes.has("allow_infinite");
+    if let Some(entry) = attributes.get("allow_infinite").filter(|_| !matches!(kind.name, "server" | "message")) {
+        return Err(entry.error("only what a client sends is searched for infinities: remove it"));
+    }
     let stream = stream(&attributes, kind.name == "message" && !unreliable)?;
 
     let value = value::implement(input)?;
@@ -41,6 +45,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
                 #settings.kind = ::repgraph::__private::CallKind::#kind;
                 #settings.unreliable = #unreliable;
                 #settings.after_state = #after_state;
+                #settings.allow_infinite = #allow_infinite;
                 #settings.stream = #stream;
                 ::repgraph::__private::CallDescriptor::new::<Self>(#name, #settings)
             }

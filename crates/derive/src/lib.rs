@@ -72,6 +72,7 @@ use syn::DeriveInput;
 /// | `condition = owner_only` | Which connections see it (below) |
 /// | `notify_always` | A client is told each time that it arrives, even with the value that the client has |
 /// | `component` | The type derives `Replicate`, and its properties join the class. Written `Option<T>`, it can come and go. It takes no other key |
+/// | `skip` | It is not replicated, may be of any type, and reads back as its `Default`. It takes no other key |
 /// | `precision`, `range`, `angle`, `bits`, `max_len` | How it is encoded: see [`Value`](derive@Value) |
 ///
 /// | Condition | Who sees the property |
@@ -157,6 +158,7 @@ pub fn derive_value(input: TokenStream) -> TokenStream {
 /// | `reliable` | It arrives once, and in order. This is the default |
 /// | `unreliable` | It may be lost |
 /// | `after_state` | It waits for the actor's state as of the call. Only for `client` and `multicast` |
+/// | `allow_infinite` | A client may put an infinity in a float that has no `precision`. Only for `server` and `message` |
 /// | `stream = "chat"` | It is ordered only with messages that name the same stream. Only for a reliable `message` |
 #[proc_macro_derive(Call, attributes(net))]
 pub fn derive_call(input: TokenStream) -> TokenStream {

@@ -1,6 +1,6 @@
 //! `#[derive(Replicate)]`.
 
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 use syn::ext::IdentExt;
 use syn::{Data, DeriveInput, Error, Field, Fields, Result, Type};
@@ -24,6 +24,8 @@ struct Code {
 struct Members<'a> {
     properties: Vec<Code>,
     components: Vec<Code>,
+    /// The fields that are not replicated.
+    skipped: Vec<&'a Ident>,
     /// Each property's constant, after the name of it and of its field.
     constants: Vec<(Ident, &'a Ident, TokenStream)>,
     position: Option<&'a Ident>,
@@ -43,6 +45,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let describe = in_order().map(|code| &code.describe);
     let write = in_order().map(|code| &code.write);
     let read = in_order().map(|code| &code.read);
+    let skipped = &members.skipped;
     let constants = members.constants.iter().map(|(.., constant)| constant);
     Ok(quote! {
         impl #ident {
@@ -68,7 +71,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
 
             // A struct expression evaluates its fields in the order written.
             fn read_fields(#reader: &mut ::repgraph::__private::StateReader<'_>) -> Self {
-                Self { #(#read,)* }
+                Self { #(#read,)* #(#skipped: ::core::default::Default::default(),)* }
             }
         }
     })
@@ -93,7 +96,12 @@ fn fields(input: &DeriveInput) -> Result<&Fields> {
 impl<'a> Members<'a> {
     fn add(&mut self, field: &Field, ident: &'a Ident) -> Result<()> {
         let attributes = Attributes::parse(&field.attrs, Place::ClassField)?;
-        if attributes.has("component") {
+        if attributes.has("skip") {
+            if let Some(other) = attributes.iter().find(|entry| entry.name != "skip") {
+                return Err(other.error(format!("a skipped field is not sent: remove `{}`", other.name)));
+            }
+            self.skipped.push(ident);
+        } else if attributes.has("component") {
             self.add_component(ident, &field.ty, &attributes)?;
         } else {
             if let Some(position) = attributes.get("position") {
@@ -127,7 +135,8 @@ impl<'a> Members<'a> {
 
     fn add_constant(&mut self, Field { vis, ty, .. }: &Field, ident: &'a Ident) -> Result<()> {
         let name = ident.unraw().to_string();
-        let constant = Ident::new(&name.to_uppercase(), ident.span());
+        // The compiler does not report what a macro made as unused. An `allow` would break a crate that forbids the lint.
+        let constant = Ident::new(&name.to_uppercase(), Span::call_site());
         if let Some((_, other, _)) = self.constants.iter().find(|(known, ..)| *known == constant) {
             let message = format!("`{other}` and `{ident}` would both have the constant `{constant}`: rename one");
             return Err(Error::new(ident.span(), message));

@@ -35,6 +35,8 @@ pub struct ModelActor {
     pub hidden: bool,
     /// Its direct owner.
     pub owner: Option<Owner>,
+    /// Whether the connection that owns it possesses it.
+    pub is_possessed: bool,
     /// What it is attached to, or depends on.
     pub parent: Option<Actor>,
     /// Whether it is attached to its parent, and so counts as being there, rather than dependent on it.
@@ -61,6 +63,7 @@ impl Default for ModelActor {
             ignore_ownership: false,
             hidden: false,
             owner: None,
+            is_possessed: false,
             parent: None,
             is_attached: false,
             base: None,
@@ -305,8 +308,16 @@ impl Oracle {
         let is_owned_by = |owner: Owner| !model.ignore_ownership && self.owners(actor).any(|other| other == owner);
         let targets = || connection.viewers.iter().filter_map(|viewer| viewer.target);
 
-        if model.level.is_some_and(|level| !connection.levels.contains(&level)) || connection.filtered.contains(&actor)
-        {
+        if model.level.is_some_and(|level| !connection.levels.contains(&level)) {
+            return Verdict::Excluded;
+        }
+        let is_pawn =
+            |pawn: &Actor| self.actors[pawn].is_possessed && self.owners(*pawn).any(|it| it == Owner::Connection(id));
+        let with_parents = |pawn| successors(Some(pawn), |child| self.actors[child].parent);
+        if self.actors.keys().copied().filter(is_pawn).flat_map(with_parents).any(|other| other == actor) {
+            return Verdict::Granted;
+        }
+        if connection.filtered.contains(&actor) {
             return Verdict::Excluded;
         }
         if model.always_relevant || !model.groups.is_disjoint(&connection.groups) || connection.listed.contains(&actor)

@@ -1,5 +1,6 @@
 //! A server and its clients on simulated links, in virtual time.
 
+use std::any::Any;
 use std::time::Duration;
 
 use repgraph::{
@@ -195,6 +196,13 @@ impl Rig {
         self.tick_clients();
     }
 
+    /// As [`tick`](Self::tick), and lends the game's own data to nodes and filters.
+    pub fn tick_with(&mut self, context: &(impl Any + Sync)) {
+        self.advance_server(context);
+        self.send_down();
+        self.tick_clients();
+    }
+
     /// Several ticks.
     pub fn run(&mut self, ticks: usize) {
         (0..ticks).for_each(|_| self.tick());
@@ -202,23 +210,27 @@ impl Rig {
 
     /// A tick in which everything that the server sends is lost.
     pub fn tick_and_lose_downlink(&mut self) {
-        self.advance_server();
+        self.advance_server(&());
         self.tick_clients();
     }
 
     /// The server's half of a tick. What it sent is then on the links.
     pub fn tick_server(&mut self) {
-        self.advance_server();
+        self.advance_server(&());
+        self.send_down();
+    }
+
+    fn send_down(&mut self) {
         for peer in &mut self.peers {
             peer.last_sent.iter().for_each(|datagram| peer.down.send(datagram, self.now));
         }
     }
 
-    fn advance_server(&mut self) {
+    fn advance_server(&mut self, context: &(impl Any + Sync)) {
         self.now += self.tick_length;
         let budget = |peer: &Peer| self.server.connection_stats(peer.connection).ok().and_then(|stats| stats.budget);
         let budgets: Vec<_> = self.peers.iter().map(budget).collect();
-        self.server.tick(self.time());
+        self.server.tick_with(self.time(), context);
         self.peers.iter_mut().for_each(|peer| peer.last_sent.clear());
         while let Some(datagram) = self.server.poll_datagram() {
             if let Some(peer) = self.peers.iter_mut().rfind(|peer| peer.connection == datagram.connection) {

@@ -5,7 +5,7 @@ use crate::ids::{Actor, Row};
 use crate::world::World;
 use crate::world::links::Relation;
 
-/// Offers a connection its controllers and view targets, what it owns, what its view targets own, instigated, carry
+/// Offers a connection its controllers and view targets, what it owns, its pawns' parents, what its view targets own, instigated, carry
 /// or stand on, and what the game listed for it.
 ///
 /// The node follows the server's own links, so nothing needs to be routed here.
@@ -39,6 +39,12 @@ impl Node for ForConnection {
         }
         for viewer in view.viewers() {
             viewer.actors().for_each(|actor| offers.offer(actor, Rule::Viewer));
+        }
+        for &Actor { row, .. } in view.observer.pawns() {
+            if view.world.class_of(row).settings.ignore_ownership {
+                offers.offer_row(row, Rule::Possessed);
+            }
+            view.world.ancestors(row).for_each(|parent| offers.offer_row(parent, Rule::Possessed));
         }
         for target in view.targets() {
             offer_around(target, view, offers);

@@ -4,6 +4,7 @@ mod block;
 mod blocks;
 
 use std::ops::{Index, IndexMut};
+use std::time::Duration;
 
 pub(crate) use self::block::channel::{Channel, Knowledge, Phase, Traits};
 pub(crate) use self::block::{Block, LANES, has_bit};
@@ -58,7 +59,7 @@ impl BlockSet {
 /// The columns of a block whose channels have an update frequency, or hold off their sleep.
 #[derive(Clone)]
 struct Timers {
-    last_sent: [Option<Time>; LANES],
+    period_began: [Option<Time>; LANES],
     held_until: [Time; LANES],
 }
 
@@ -248,7 +249,7 @@ impl Channels {
         let mut count = 0;
         for index in self.busy() {
             let block = &mut self.blocks[index];
-            block.find_due(|lane, row| is_rested(frame, row, self.timers[index].last_sent[lane]));
+            block.find_due(|lane, row| is_rested(frame, row, self.timers[index].period_began[lane]));
             count += block.due().count_ones() as usize;
         }
         count
@@ -257,12 +258,15 @@ impl Channels {
     /// Whether a channel's frequency or its node's pacing holds it back.
     pub(crate) fn awaits_turn(&self, frame: &Frame, index: ChannelIndex) -> bool {
         let channel = self.get(index);
-        channel.awaits_turn(|| is_rested(frame, channel.row(), self.timers[index.block()].last_sent[index.lane()]))
+        channel.awaits_turn(|| is_rested(frame, channel.row(), self.timers[index.block()].period_began[index.lane()]))
     }
 
     #[inline]
-    pub(crate) fn mark_sent(&mut self, index: usize, mask: u64, now: Time) {
-        ones(mask & self[index].throttled()).for_each(|lane| self.timers[index].last_sent[lane] = Some(now));
+    pub(crate) fn mark_sent(&mut self, index: usize, mask: u64, frame: &Frame) {
+        for lane in ones(mask & self[index].throttled()) {
+            let (row, began) = (self.blocks[index].rows()[lane], &mut self.timers[index].period_began[lane]);
+            *began = Some(next_period(frame, row, *began));
+        }
         self[index].mark_sent(mask);
     }
 
@@ -272,7 +276,7 @@ impl Channels {
             self.pawn = Some((channel, header.audience.live));
         }
         if traits.is_throttled && !self.get(channel).is_throttled() {
-            self.timers(channel.block()).last_sent[channel.lane()] = None;
+            self.timers(channel.block()).period_began[channel.lane()] = None;
         }
         if traits.is_private {
             self.private.insert(channel.block());
@@ -296,7 +300,7 @@ impl Channels {
 
     fn timers(&mut self, index: usize) -> &mut Timers {
         if index >= self.timers.len() {
-            self.timers.resize(index + 1, Timers { last_sent: [None; LANES], held_until: [Time::ZERO; LANES] });
+            self.timers.resize(index + 1, Timers { period_began: [None; LANES], held_until: [Time::ZERO; LANES] });
         }
         &mut self.timers[index]
     }
@@ -421,7 +425,16 @@ impl Channels {
 }
 
 /// Whether an actor's update period is over. An eighth of a tick early counts, since ticks jitter.
-fn is_rested(frame: &Frame, row: Row, last_sent: Option<Time>) -> bool {
-    let (Some(frequency), Some(sent)) = (frame.world.frequency_of(row), last_sent) else { return true };
-    (frame.now.since(sent) + frame.tick_length / 8).as_secs_f32() * frequency >= 1.0
+fn is_rested(frame: &Frame, row: Row, period_began: Option<Time>) -> bool {
+    let (Some(frequency), Some(began)) = (frame.world.frequency_of(row), period_began) else { return true };
+    (frame.now.since(began) + frame.tick_length / 8).as_secs_f32() * frequency >= 1.0
+}
+
+/// When the period after a send begins. One that went in its first tick counts from when it was due, so that a period
+/// which is no whole number of ticks is right on average.
+fn next_period(frame: &Frame, row: Row, period_began: Option<Time>) -> Time {
+    let (Some(frequency), Some(began)) = (frame.world.frequency_of(row), period_began) else { return frame.now };
+    let due = began + Duration::from_secs_f64(f64::from(frequency).recip());
+    let is_on_time = frame.now.since(due) < frame.tick_length && due.since(frame.now) <= frame.tick_length / 8;
+    if is_on_time { due } else { frame.now }
 }

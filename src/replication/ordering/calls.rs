@@ -1,5 +1,7 @@
 //! Which of a tick's calls a client gets, and what goes into the stream ahead of each.
 
+use smallvec::SmallVec;
+
 use super::Ordering;
 use super::mailbox::{CallScratch, Mailbox, QueuedCall};
 use crate::error::Result;
@@ -30,7 +32,7 @@ impl Ordering<'_> {
         let (calls, live) = mailbox.calls(multicasts, (self.scope, self.channels), scratch);
         for call in calls {
             let Some(row) = call.row else {
-                self.send(call, false);
+                self.send_after_named(call, false, leaving);
                 continue;
             };
             let is_live = live.contains(row) && !self.frame.world.is_dead(row);
@@ -46,7 +48,7 @@ impl Ordering<'_> {
                     && !self.prerequisites().may_be_mistaken(row)
             };
             if stays || leaves && reaches_leaver() {
-                self.queue_call(call, (row, is_live), stays)?;
+                self.queue_call(call, (row, is_live), (stays, leaving))?;
             }
         }
         mailbox.clear();
@@ -54,7 +56,12 @@ impl Ordering<'_> {
     }
 
     #[inline(always)]
-    fn queue_call(&mut self, call: &QueuedCall, (row, is_live): (Row, bool), stays: bool) -> Result<()> {
+    fn queue_call(
+        &mut self,
+        call: &QueuedCall,
+        (row, is_live): (Row, bool),
+        (stays, leaving): (bool, Leaving),
+    ) -> Result<()> {
         let world = self.frame.world;
         match self.check_room(CALL_STREAM, call) {
             Err(_) if !call.reliable => return Ok(()),
@@ -67,7 +74,7 @@ impl Ordering<'_> {
         let needs_state = call.after_state || world.is(row, Flags::SLEEPY);
         let took_state = stays && (needs_state || !is_live) && self.stream_state(row, needs_state);
         let in_order = !stays || took_state || world.is_dead(row) || self.pins.streamed_at(row).is_some();
-        if let Some(end) = self.send(call, in_order) {
+        if let Some(end) = self.send_after_named(call, in_order, leaving) {
             self.pins.hold(CALL_STREAM, end, row);
         }
         Ok(())
@@ -77,6 +84,26 @@ impl Ordering<'_> {
     fn check_room(&self, stream: usize, call: &QueuedCall) -> Result<()> {
         let (schema, limit) = (self.frame.world.schema(), self.frame.limits.max_reliable_queue);
         self.link.outgoing.check_room(schema, stream, call.message.body().len(), limit)
+    }
+
+    /// As [`send`](Self::send), behind the spawn of each actor that the call names and that the client may see.
+    #[inline(always)]
+    fn send_after_named(&mut self, call: &QueuedCall, mut in_order: bool, leaving: Leaving) -> Option<u64> {
+        let (Some(named), Leaving::These(_)) = (&call.named, leaving) else { return self.send(call, in_order) };
+        if !call.reliable && self.check_room(CALL_STREAM, call).is_err() {
+            return None;
+        }
+        let mut wanted: SmallVec<[Row; 4]> = named.iter().copied().collect();
+        // One that took the id of an actor which is still to be ended cannot come yet: its spawn would end that one.
+        wanted.retain(|&mut row| {
+            self.scope.slot(row).is_wanted() && self.prerequisites().dying_predecessor(row).is_none()
+        });
+        for &row in &wanted {
+            in_order |= self.stream_state(row, false) || self.pins.streamed_at(row).is_some();
+        }
+        let end = self.send(call, in_order)?;
+        wanted.into_iter().for_each(|row| self.pins.hold(CALL_STREAM, end, row));
+        Some(end)
     }
 
     /// Returns the end of the call in its stream, if it went in one. An unreliable call does too when it is too large

@@ -1,5 +1,7 @@
 //! Where the calls that the game makes wait for the tick.
 
+use std::sync::Arc;
+
 use crate::error::Result;
 use crate::ids::Row;
 use crate::link::send_buffer::Framed;
@@ -8,11 +10,14 @@ use crate::replication::scope::Scope;
 use crate::world::RowSet;
 
 /// A call or message that was made since the last tick.
+#[derive(Clone)]
 pub(crate) struct QueuedCall {
     /// Its rank among all the server's calls.
     pub(crate) order: u64,
     pub(crate) row: Option<Row>,
     pub(crate) message: Framed,
+    /// The actors that its arguments refer to.
+    pub(crate) named: Option<Arc<[Row]>>,
     pub(crate) stream: usize,
     pub(crate) reliable: bool,
     pub(crate) is_multicast: bool,

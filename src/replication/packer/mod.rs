@@ -75,7 +75,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
     fn note_sent(&mut self, index: usize, mask: u64) {
         if mask != 0 {
             self.packer.carry(Carried::Channels { block: index as u32, mask });
-            self.channels.mark_sent(index, mask, self.frame.now);
+            self.channels.mark_sent(index, mask, self.frame);
         }
     }
 

@@ -25,7 +25,7 @@ pub(crate) struct Estimate {
     /// How many of those are updates, and their bits without their frames.
     pub(super) updates: usize,
     pub(super) body_bits: usize,
-    other_bits: usize,
+    pub(super) other_bits: usize,
 }
 
 impl Estimate {

@@ -58,6 +58,8 @@ pub(super) struct Scheduler {
     stalled: FxHashSet<ChannelIndex>,
     is_saturated: bool,
     guesses: Guesses,
+    /// The bits that updates may take ahead of a backlog of spawns. A long update can leave it below zero.
+    update_credit: isize,
     /// The lag of the last summary.
     lag: u64,
     longest_wait: u32,

@@ -14,7 +14,7 @@ use super::lanes::{GROUPS, Masks, between, count_above, group, group_mut};
 use super::score_inputs::GatheredInputs;
 use super::scores::{NOT_DUE, Rank};
 use crate::bits::ones;
-use crate::replication::channels::{Channels, LANES};
+use crate::replication::channels::{Block, Channels, LANES};
 
 /// With less, and more due than fits, the budget is saved up: a datagram for each bunch would be half headers.
 const MIN_ROOM_BITS: usize = 768;
@@ -35,7 +35,16 @@ pub(super) struct Guesses {
     overruns: u8,
 }
 
+/// Updates may take this part of what spawns have taken ahead of them, whatever the scores. The spawns of a backlog have
+/// all waited equally long, and would otherwise all outrank whatever changes meanwhile.
+const UPDATES_PART: usize = 4;
+
 impl Guesses {
+    /// Until a tick has been measured, the guess is a change of age and a short gap.
+    fn frame_bits(&self) -> f32 {
+        if self.frame_bits > 0.0 { self.frame_bits } else { 16.0 }
+    }
+
     /// Packing goes in the order of channels, so it is always the last ones that an overrun leaves out, whatever their
     /// scores. They would wait for ever if the next pick made the same guess.
     pub(super) fn note_overrun(&mut self) {
@@ -107,8 +116,11 @@ impl Scheduler {
         let level = frame.world.simd().level();
         let ranks = dispatch!(level, simd => self.grow_scores(simd, (frame, scope), channels, arena, inputs));
         channels.busy().for_each(|index| channels[index].set_due(0));
-        let estimate =
-            dispatch!(level, simd => self.pick_by_rank(simd, channels, costing, arena, (ranks, due), room.bits));
+        let estimate = if channels.busy().any(|index| channels[index].arriving() & channels[index].unsent() != 0) {
+            self.pick_among_spawns(channels, costing, arena, (ranks, due), room.bits)
+        } else {
+            self.pick_up_to(channels, costing, arena, (ranks, due), (Estimate::default(), room.bits))
+        };
         if self.is_saturated && room.bits < MIN_ROOM_BITS && !room.is_datagram_open {
             channels.busy().for_each(|index| channels[index].set_due(0));
             return Estimate::default();
@@ -116,6 +128,48 @@ impl Scheduler {
         dispatch!(level, simd => self.note_picked(simd, channels, frame.tick));
         self.advance_parted_children(frame, scope, channels, ranks.as_flattened());
         estimate
+    }
+
+    /// Picks updates alone for as long as their credit lasts, and then among all that is left.
+    fn pick_among_spawns(
+        &mut self,
+        channels: &mut Channels,
+        costing: &mut Costing,
+        arena: &Bump,
+        (ranks, due): (&[[Rank; LANES]], usize),
+        room: usize,
+    ) -> Estimate {
+        let without = |channels: &Channels, left_out: fn(&Block) -> u64| {
+            let ranks = arena.alloc_slice_copy(ranks);
+            channels.select(left_out).for_each(|channel| ranks[channel.block()][channel.lane()] = NOT_DUE);
+            (&*ranks, ranks.as_flattened().iter().filter(|&&rank| rank != NOT_DUE).count())
+        };
+        let (mut first, mut rest, frame) = (Estimate::default(), (ranks, due), self.guesses.frame_bits());
+        if self.update_credit > 0 {
+            let updates = without(channels, |block| block.unsent() & (block.arriving() | block.closing()));
+            let bits = (RESERVE_BITS + self.update_credit as usize).min(room / 2);
+            first = self.pick_up_to(channels, costing, arena, updates, (first, bits));
+            rest = without(channels, Block::due);
+            self.is_saturated = true;
+        }
+        let all = self.pick_up_to(channels, costing, arena, rest, (first, room));
+        let earned = (all.other_bits - first.other_bits) / UPDATES_PART;
+        self.update_credit = (self.update_credit + earned as isize - first.bits(frame) as isize).min(earned as isize);
+        all
+    }
+
+    /// Adds to what is picked so far, until all of it would take `room`.
+    #[inline(never)]
+    fn pick_up_to(
+        &mut self,
+        channels: &mut Channels,
+        costing: &mut Costing,
+        arena: &Bump,
+        ranks: (&[[Rank; LANES]], usize),
+        room: (Estimate, usize),
+    ) -> Estimate {
+        let level = costing.inputs().0.world.simd().level();
+        dispatch!(level, simd => self.pick_by_rank(simd, channels, costing, arena, ranks, room))
     }
 
     #[inline(always)]
@@ -126,19 +180,19 @@ impl Scheduler {
         costing: &mut Costing,
         arena: &Bump,
         (ranks, due): (&[[Rank; LANES]], usize),
-        room: usize,
+        (mut estimate, room): (Estimate, usize),
     ) -> Estimate {
-        let Guesses { frame_bits, typical_bits, overruns, mut cutoff } = self.guesses;
-        // Until a tick has been measured, the guess is a change of age and a short gap.
-        let frame = if frame_bits > 0.0 { frame_bits } else { 16.0 };
+        let Guesses { typical_bits, overruns, mut cutoff, .. } = self.guesses;
+        let (frame, picked_before) = (self.guesses.frame_bits(), estimate.picked);
         // A sixty-fourth covers what the ends of datagrams waste.
         let target = room.saturating_sub(RESERVE_BITS + room / 64 + room / 16 * usize::from(overruns));
-        let (mut estimate, mut ties) = (Estimate::default(), ArenaVec::with_capacity_in(2 * ranks.len(), arena));
+        let mut ties = ArenaVec::with_capacity_in(2 * ranks.len(), arena);
         let masks = arena.alloc_slice_fill_copy(ranks.len(), 0_u64);
         // Every rank above the ceiling is picked. A batch is as many as should fit, at three bytes each or more.
         let (mut ceiling, mut batch) = (Rank::MAX, (target as f32 / typical_bits.max(24.0)) as usize);
         while ceiling != NOT_DUE {
-            let [likely, sure] = bracket(simd, ranks, due, estimate.picked + batch - batch / 16, cutoff);
+            let [likely, sure] =
+                bracket(simd, ranks, due, estimate.picked - picked_before + batch - batch / 16, cutoff);
             if ceiling == Rank::MAX {
                 self.guesses.cutoff = sure;
             }

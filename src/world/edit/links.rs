@@ -4,6 +4,7 @@ use super::ActorMut;
 use crate::error::Result;
 use crate::ids::{Actor, ConnectionId, GroupId, Row};
 use crate::world::links::{Owner, Relation};
+use crate::world::observers::Observer;
 
 impl ActorMut<'_> {
     fn relink(&mut self, relation: Relation, target: Option<Row>) {
@@ -78,12 +79,15 @@ impl ActorMut<'_> {
         }
         self.world.links.set_possessed(&mut self.world.registry, self.row, possessed);
         self.mark_header_changed();
-        if !possessed
-            && let Some(connection) = self.extra().connection
-            && let Ok(observer) = self.world.observers.get_mut(connection)
-        {
-            observer.drop_target(self.world.registry.handle(self.row));
+        let pawn = self.world.handle(self.row);
+        if !possessed && let Some(observer) = self.owning_observer() {
+            observer.remove_pawn(pawn);
+            observer.drop_target(pawn);
         }
+    }
+
+    fn owning_observer(&mut self) -> Option<&mut Observer> {
+        self.extra().connection.and_then(|connection| self.world.observers.get_mut(connection).ok())
     }
 
     /// `attached` also puts the child where its parent is.
@@ -123,6 +127,12 @@ impl ActorMut<'_> {
 
     /// Nothing stays linked to an actor that has died.
     pub(super) fn release_dependents(&mut self) {
+        let pawn = self.world.handle(self.row);
+        if self.extra().possessed
+            && let Some(observer) = self.owning_observer()
+        {
+            observer.remove_pawn(pawn);
+        }
         for relation in Relation::ALL {
             while let Some(&source) = self.extra().sources(relation).last() {
                 let mut source = ActorMut::new(self.world, source);

@@ -211,10 +211,22 @@ pub(super) struct Sight {
     /// Set from the moment that a player is accepted until the connection ends.
     pub connection: Option<ConnectionId>,
     pub eyes: Vec<Eye>,
+    /// What it possesses, the latest last.
+    pub pawns: Vec<Tag>,
     /// A bit for each group, and for each level.
     pub groups: u8,
     pub levels: u8,
     pub group_history: History<u8>,
+}
+
+impl Sight {
+    fn lose_pawn(&mut self, tag: Tag) {
+        let is_unwatched = |pawn: &&Tag| self.eyes.iter().all(|eye| eye.target != Some(**pawn));
+        if self.pawns.contains(&tag) && self.eyes[0].target == Some(tag) {
+            self.eyes[0].target = self.pawns.iter().rfind(is_unwatched).copied().or(Some(tag));
+        }
+        self.pawns.retain(|&pawn| pawn != tag);
+    }
 }
 
 #[derive(Debug, Default)]
@@ -313,6 +325,7 @@ impl Model {
         }
         entity.handed_over_at = tick;
         if let (true, Some(former)) = (std::mem::take(&mut entity.now.is_possessed), former) {
+            self.sights[former].lose_pawn(tag);
             self.sights[former].eyes.iter_mut().for_each(|eye| eye.target = eye.target.filter(|&other| other != tag));
         }
         for owned in self.find(|entity| entity.owner == Some(Holder::Actor(tag))) {
@@ -326,6 +339,7 @@ impl Model {
 
     pub fn kill(&mut self, tag: Tag, is_torn_off: bool) {
         self.uproot(tag);
+        self.sights.iter_mut().for_each(|sight| sight.lose_pawn(tag));
         let end = Some((self.tick, is_torn_off));
         let entity = self.edit(tag);
         (entity.life, entity.end) = (Life::Dying, end);

@@ -39,6 +39,7 @@ fn tell_of_actor(plan: &Plan, model: &Model, oracle: &mut Oracle, entity: &Entit
     (told.ignore_ownership, told.is_attached) = (settings.ignore_ownership, entity.now.is_attached);
     [told.parent, told.base, told.instigator] =
         [entity.parent, entity.base, entity.instigator].map(|link| link.map(handle));
+    told.is_possessed = entity.now.is_possessed;
     told.groups = groups_in(entity.groups).collect();
     told.owner = entity.owner.and_then(|owner| match owner {
         Holder::Seat(seat) => model.sights[seat].connection.map(Owner::Connection),

@@ -8,7 +8,7 @@ use super::Game;
 use crate::simulation::Context;
 use crate::simulation::classes::{Core, Guarded};
 use crate::simulation::graphs::{Fog, set_any_driver};
-use crate::simulation::model::{Entity, Holder, Life, Tag};
+use crate::simulation::model::{Entity, Holder, Life, Sight, Tag};
 use crate::simulation::plan::{self, GROUPS, LEVELS, one_in, pick};
 use crate::simulation::report::{Checked, Path, ensure};
 
@@ -94,7 +94,9 @@ impl Game {
                     self.model.set_owner(tag, Some(Holder::Seat(seat)));
                 }
                 self.model.edit(tag).now.is_possessed = true;
-                let eyes = &mut self.model.sights[seat].eyes;
+                let Sight { eyes, pawns, .. } = &mut self.model.sights[seat];
+                pawns.retain(|&pawn| pawn != tag);
+                pawns.push(tag);
                 if eyes.iter().all(|eye| eye.target != Some(tag)) {
                     (eyes[0].target, eyes[0].follows) = (Some(tag), eyes[0].follows || eyes[0].position.is_none());
                 }

@@ -90,7 +90,10 @@ impl Game {
         let former = std::mem::replace(&mut model.round, Round { map, ..Round::default() });
         model.past_rounds.push(Round { end: Some(model.tick), ..former });
         (model.present, model.ghosts, model.touched, self.movers, self.recent) = Default::default();
-        model.sights.iter_mut().for_each(|sight| (sight.eyes, sight.groups) = (vec![Eye::default()], 0));
+        model
+            .sights
+            .iter_mut()
+            .for_each(|sight| (sight.eyes, sight.pawns, sight.groups) = (vec![Eye::default()], Vec::new(), 0));
         (self.is_playing, self.replaced, self.map_seed) = (false, None, map_seed);
         for (id, (class, state, space, level)) in (1..).map(ActorId).zip(placed) {
             let actor = self.server.world().find(id).ok_or(Error::UnknownActor(id))?;

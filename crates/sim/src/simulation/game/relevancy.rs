@@ -1,8 +1,9 @@
 //! The rules of relevancy, worked out anew from the model on every tick, for all seats at once.
 
+use std::iter::successors;
 use std::time::Duration;
 
-use repgraph::{ActorId, Dormancy};
+use repgraph::Dormancy;
 
 use crate::simulation::model::{Entity, Holder, Life, Model, Seats, Site, Standing, Tag};
 use crate::simulation::plan::{GROUPS, LEVELS, MAX_SEATS, Plan};
@@ -15,6 +16,8 @@ struct Marks {
     /// The seats whose living view target the actor is, and those whose target stands on it.
     targeted: Seats,
     carries_target: Seats,
+    /// The seats that possess the actor, or a child of it.
+    possessed: Seats,
     /// The seats to which the actor is relevant for a reason of its own, at any distance.
     personal: Seats,
     excluded: Seats,
@@ -47,7 +50,7 @@ impl Relevancy {
             let entity = model.entity(tag);
             let near = if plan.classes[entity.class].owner_only { 0 } else { self.reach(&site).1 };
             let offered = if site.is_always_relevant { self.joined } else { near };
-            self.marks[tag].standing.haunted = offered & !self.barred(model, plan, &site, entity.class, entity.id);
+            self.marks[tag].standing.haunted = offered & !self.barred(model, plan, &site, entity, 0);
         }
         let dead = model.ghosts.iter().map(|ghost| ghost.0).filter(|&tag| model.entity(tag).life == Life::Dead);
         let dead: Vec<_> = dead.collect();
@@ -72,6 +75,9 @@ impl Relevancy {
                 *subscribers |= if groups as u8 & sight.groups != 0 { bit } else { 0 };
             }
             (0..LEVELS).for_each(|level| self.loaders[level as usize] |= (sight.levels >> level & 1) << seat);
+            for tag in sight.pawns.iter().flat_map(|&pawn| successors(Some(pawn), |&child| entities[child].parent)) {
+                self.marks[tag].possessed |= bit;
+            }
             for eye in &mut sight.eyes {
                 let viewed = [eye.controller, eye.target].into_iter().flatten();
                 viewed.filter(|&tag| entities[tag].life != Life::Dead).for_each(|tag| self.marks[tag].viewed |= bit);
@@ -105,11 +111,12 @@ impl Relevancy {
         (in_space, if site.position.is_some() { in_range } else { in_space })
     }
 
-    fn barred(&self, model: &Model, plan: &Plan, site: &Site, class: usize, id: ActorId) -> Seats {
+    fn barred(&self, model: &Model, plan: &Plan, site: &Site, entity: &Entity, unfiltered: Seats) -> Seats {
         let mut barred = site.level.map_or(0, |level| !self.loaders[level as usize]);
-        if plan.fogged_class == Some(class) {
-            for (seat, sight) in model.sights.iter().enumerate() {
-                barred |= u8::from(sight.connection.is_some_and(|connection| model.fog.hides(connection, id))) << seat;
+        if plan.fogged_class == Some(entity.class) {
+            for (seat, sight) in model.sights.iter().enumerate().filter(|(seat, _)| unfiltered >> seat & 1 == 0) {
+                barred |=
+                    u8::from(sight.connection.is_some_and(|connection| model.fog.hides(connection, entity.id))) << seat;
             }
         }
         barred
@@ -120,6 +127,7 @@ impl Relevancy {
         let (entity, marks) = (model.entity(tag), &self.marks);
         let settings = &plan.classes[entity.class];
         let mut seats = self.subscribers[entity.groups as usize] | entity.listed | marks[tag].viewed;
+        seats |= marks[tag].possessed;
         let targeted = |other: Option<Tag>| other.map_or(0, |other| marks[other].targeted);
         let mut by_target = marks[tag].carries_target | targeted(entity.base) | targeted(entity.instigator);
         if !settings.ignore_ownership {
@@ -137,7 +145,7 @@ impl Relevancy {
     fn apply_own_rules(&mut self, model: &mut Model, plan: &Plan, tag: Tag, now: Duration) {
         let entity = model.entity(tag);
         let (settings, personal) = (&plan.classes[entity.class], self.personal(model, plan, tag));
-        let barred = self.barred(model, plan, &entity.site, entity.class, entity.id);
+        let barred = self.barred(model, plan, &entity.site, entity, self.marks[tag].possessed);
         let (in_space, near) = self.reach(&entity.site);
         let (mut offered, mut excluded, mut far) = (personal, barred, 0);
         let leader = leader(entity, plan);

@@ -1,0 +1,75 @@
+//! A player's pawns, and the viewer that follows them.
+
+use repgraph::graph::{NaiveDriver, Rule};
+use repgraph::{Result, Server};
+
+use crate::*;
+
+#[test]
+fn the_viewer_goes_back_to_the_pawn_however_the_car_is_lost() {
+    type Lose = fn(&mut Server, Actor) -> Result<()>;
+    for lose in [Server::unpossess as Lose, Server::clear_owner, Server::despawn, Server::tear_off] {
+        let mut rig = Rig::new(schema());
+        let (player, pawn) = join_with_pawn(&mut rig);
+        let (connection, car) = (rig.connection(player), rig.server.spawn(Car { position: Vec3::X * 500.0 }).unwrap());
+        rig.server.possess(connection, car).unwrap();
+        rig.tick();
+        assert_eq!(rig.server.viewers(connection).unwrap()[0].position(), Some(Vec3::X * 500.0));
+        lose(&mut rig.server, car).unwrap();
+        rig.server.set_position(pawn, Vec3::Y).unwrap();
+        rig.tick();
+        let viewer = rig.server.viewers(connection).unwrap()[0];
+        assert_eq!((viewer.target(), viewer.position()), (Some(pawn), Some(Vec3::Y)));
+    }
+}
+
+#[test]
+fn a_viewer_that_is_turned_goes_on_following() {
+    let mut rig = Rig::new(schema());
+    let (player, pawn) = join_with_pawn(&mut rig);
+    let connection = rig.connection(player);
+    rig.server.turn_viewer(connection, Vec3::Y * 3.0).unwrap();
+    assert!(rig.server.turn_viewer(connection, Vec3::NAN).is_err());
+    rig.server.set_position(pawn, Vec3::X).unwrap();
+    rig.tick();
+    let viewer = rig.server.viewers(connection).unwrap()[0];
+    assert_eq!((viewer.position(), viewer.direction()), (Some(Vec3::X), Some(Vec3::Y)));
+}
+
+#[test]
+fn a_rider_keeps_its_pawn_whatever_hides_it_or_its_car() {
+    let hides: [fn(&mut Server, Actor) -> Result<()>; 3] = [
+        |server, _| server.set_filter::<Car>(|_, _| false),
+        |server, _| server.set_filter::<Pawn>(|_, _| false).and(server.set_filter::<Car>(|_, _| false)),
+        |server, car| server.set_hidden(car, true),
+    ];
+    for (hide, is_naive) in hides.into_iter().flat_map(|hide| [(hide, false), (hide, true)]) {
+        let mut rig = Rig::new(schema());
+        if is_naive {
+            rig.server.set_driver(NaiveDriver::new());
+        }
+        let ((rider, pawn), stranger) = (join_with_pawn(&mut rig), rig.join());
+        let car = rig.server.spawn(Car::default()).unwrap();
+        rig.server.attach(pawn, car).unwrap();
+        hide(&mut rig.server, car).unwrap();
+        rig.settle();
+        assert!(
+            rig.holds(rider, pawn) && rig.holds(rider, car) && !rig.holds(stranger, pawn) && !rig.holds(stranger, car)
+        );
+        assert_eq!(rig.server.explain(rig.connection(rider), car).unwrap().rule, Rule::Possessed);
+        rig.server.detach(pawn).unwrap();
+        rig.settle();
+        assert!(rig.holds(rider, pawn) && !rig.holds(rider, car));
+    }
+}
+
+#[test]
+fn the_rig_lends_the_games_data_to_a_filter() {
+    let mut rig = Rig::new(schema());
+    let (player, car) = (rig.join(), rig.server.spawn(Car::default()).unwrap());
+    rig.server.set_filter::<Car>(|view, _| view.context() == Some(&"day")).unwrap();
+    for (time, is_seen) in [("day", true), ("night", false)] {
+        rig.tick_with(&time);
+        assert_eq!(rig.holds(player, car), is_seen);
+    }
+}
