@@ -1,6 +1,8 @@
-//! No page of the manual is left out of the doctests or of the README.
+//! No page of the manual is left out of the doctests or of the README, and its names are the API's.
 
+use std::collections::HashSet;
 use std::fs::{read_dir, read_to_string};
+use std::path::{Path, PathBuf};
 
 /// Each page's path and text.
 fn pages() -> Vec<(String, String)> {
@@ -27,4 +29,43 @@ fn the_readme_lists_every_page() {
     for (path, _) in pages() {
         assert!(readme.contains(&format!("]({path}) |")), "the README's table lacks {path}");
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+}
+
+/// The lines of every Rust file under a folder that are not comments.
+fn code_under(folder: &Path) -> String {
+    let of = |path: PathBuf| match path.extension() {
+        _ if path.is_dir() && !path.ends_with("target") => code_under(&path),
+        Some(extension) if extension == "rs" => {
+            let code = read_to_string(path).unwrap();
+            code.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+        }
+        _ => String::new(),
+    };
+    read_dir(folder).unwrap().map(|entry| of(entry.unwrap().path()) + "\n").collect()
+}
+
+#[test]
+fn every_name_in_a_guide_is_one_that_the_code_has() {
+    let guides = ["calls", "connections", "dormancy", "graph", "priority", "properties", "relevancy", "smoothing"];
+    let code = ["src", "crates/derive/src", "crates/sim/src"].map(|folder| code_under(Path::new(folder))).concat();
+    let (known, mut checked, mut unknown) = (words(&code).collect::<HashSet<_>>(), 0, Vec::new());
+    for guide in guides {
+        let text = read_to_string(format!("docs/{guide}.md")).unwrap();
+        let snippets: HashSet<_> = text.split("```").skip(1).step_by(2).flat_map(words).collect();
+        let spans = text.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
+        // A span with a space is a phrase or an expression, and arguments are named by the page.
+        for name in
+            spans.filter_map(|span| span.split(['(', '<']).next().filter(|it| !it.contains(' '))).flat_map(words)
+        {
+            checked += 1;
+            if !(known.contains(name) || snippets.contains(name) || name.parse::<f64>().is_ok()) {
+                unknown.push(format!("{guide}: {name}"));
+            }
+        }
+    }
+    assert!(checked > 300 && unknown.is_empty(), "of {checked} names, the code lacks {unknown:?}");
 }

@@ -21,6 +21,7 @@ impl Server {
     }
 
     /// Destroys an actor. Calls that were made on it still run first. Whatever it owned or carried lives on, unlinked.
+    /// What was attached to it stays where it was in the world: its position becomes the parent's plus its own.
     pub fn despawn(&mut self, actor: Actor) -> Result<()> {
         self.world.edit(actor).map(|actor| actor.despawn(false))
     }

@@ -102,6 +102,11 @@ impl Extra {
         &self.sources[relation as usize]
     }
 
+    /// An attached actor's position, as the game gave it. NaN if it has none.
+    pub(super) fn offset(&self) -> [f32; 3] {
+        self.own_position
+    }
+
     /// The fields that nobody sees.
     #[inline]
     pub(crate) fn withheld(&self) -> u64 {

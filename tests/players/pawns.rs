@@ -73,3 +73,20 @@ fn the_rig_lends_the_games_data_to_a_filter() {
         assert_eq!(rig.holds(player, car), is_seen);
     }
 }
+
+#[test]
+fn riders_stay_where_they_were_when_their_car_goes() {
+    let mut rig = Rig::new(schema());
+    let (player, pawn) = join_with_pawn(&mut rig);
+    let [ferry, car] = [Vec3::X * 900.0, Vec3::Y * 5.0].map(|position| rig.server.spawn(Car { position }).unwrap());
+    rig.server.set_space(ferry, repgraph::SpaceId(3)).unwrap();
+    rig.server.attach(car, ferry).unwrap();
+    rig.server.attach(pawn, car).unwrap();
+    rig.server.set_position(pawn, Vec3::Z).unwrap();
+    rig.settle();
+    rig.server.despawn(car).unwrap();
+    rig.settle();
+    let (world, place) = (rig.server.world(), Vec3::new(900.0, 5.0, 1.0));
+    assert_eq!((world.position(pawn), world.space(pawn)), (Some(place), Some(repgraph::SpaceId(3))));
+    assert!(rig.client(player).get(rig.id(pawn), Pawn::POSITION) == Some(place) && rig.holds(player, ferry));
+}

@@ -167,11 +167,14 @@ impl Oracle {
         self.connections.entry(connection).or_default()
     }
 
-    /// Ends an actor. Whatever it owned or carried lives on, unlinked.
+    /// Ends an actor. Whatever it owned or carried lives on, unlinked, and where it was.
     ///
     /// On the server, one that ends with a call, a final state or a tear-off keeps its parents relevant for one more
     /// tick. The model does not.
     pub fn despawn(&mut self, actor: Actor) {
+        if self.actors.contains_key(&actor) {
+            self.set_down_riders(actor);
+        }
         self.actors.remove(&actor);
         for other in self.actors.values_mut() {
             other.owner.take_if(|owner| *owner == Owner::Actor(actor));
@@ -183,6 +186,17 @@ impl Oracle {
             for link in [&mut viewer.controller, &mut viewer.target] {
                 link.take_if(|linked| *linked == actor);
             }
+        }
+    }
+
+    fn set_down_riders(&mut self, carrier: Actor) {
+        let (space, anchor) = self.place(carrier);
+        let parent = |model: &&ModelActor| model.parent.filter(|_| model.is_attached).map(|it| &self.actors[&it]);
+        let carriers = successors(Some(&self.actors[&carrier]), parent);
+        let origin = anchor.map(|_| carriers.filter_map(|model| model.position).sum::<Vec3>());
+        for rider in self.actors.values_mut().filter(|model| model.parent == Some(carrier) && model.is_attached) {
+            rider.space = space;
+            rider.position = rider.position.map(|own| origin.map_or(own, |origin| origin + own));
         }
     }
 

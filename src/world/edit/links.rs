@@ -1,5 +1,7 @@
 //! Changes of owner, parent and group, and what follows from them for the actors and connections that are linked.
 
+use glam::Vec3;
+
 use super::ActorMut;
 use crate::error::Result;
 use crate::ids::{Actor, ConnectionId, GroupId, Row};
@@ -122,6 +124,30 @@ impl ActorMut<'_> {
     pub(crate) fn set_member(&mut self, group: GroupId, member: bool) {
         if self.world.links.set_member(&mut self.world.registry, self.row, group, member) {
             self.mark_reconfigured();
+        }
+    }
+
+    /// Detaches whatever is attached to the actor, and turns each one's offset into its place in the world.
+    pub(super) fn set_down_riders(&mut self) {
+        let world = &mut *self.world;
+        let (mut origin, mut carrier, space) = (Vec3::ZERO, self.row, world.space_of(self.row));
+        while let Some(parent) = world.link(carrier, Relation::Parent).filter(|_| world.extra(carrier).attached) {
+            origin += Some(Vec3::from(world.extra(carrier).offset())).filter(|it| it.is_finite()).unwrap_or_default();
+            carrier = parent;
+        }
+        origin += Vec3::from(world.position_of(carrier));
+        for row in world.sources(self.row, Relation::Parent).to_vec() {
+            if world.is_dead(row) || !world.extra(row).attached {
+                continue;
+            }
+            ActorMut::new(world, row).detach();
+            ActorMut::new(world, row).set_space(space);
+            ActorMut::new(world, row).flush();
+            // One with no position, or with a range that only fits an offset, keeps what it has.
+            let place = (world.handle(row), (origin + Vec3::from(world.position_of(row))).into());
+            if world.set_positions(std::iter::once(place)).is_ok() {
+                ActorMut::new(world, row).flush();
+            }
         }
     }
 

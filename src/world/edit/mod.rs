@@ -81,6 +81,7 @@ impl<'a> ActorMut<'a> {
             self.flush();
         }
         self.leave_map();
+        self.set_down_riders();
         self.kill();
         self.world.registry.set(self.row, Flags::TORN_OFF, torn_off);
     }

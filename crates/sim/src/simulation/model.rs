@@ -337,8 +337,25 @@ impl Model {
         self.present.iter().copied().filter(|&tag| matches(self.entity(tag))).collect()
     }
 
+    fn set_down_riders(&mut self, carrier: Tag) {
+        let parent = |entity: &&Entity| entity.parent.filter(|_| entity.now.is_attached).map(|tag| self.entity(tag));
+        let sites: Vec<_> = std::iter::successors(Some(self.entity(carrier)), parent).map(|it| it.site).collect();
+        let anchor = sites[sites.len() - 1];
+        let origin = anchor.position.map(|_| sites.iter().filter_map(|site| site.position).sum::<Vec3>());
+        for rider in self.find(|it| it.parent == Some(carrier) && it.now.is_attached && it.life == Life::Alive) {
+            self.flush(rider);
+            self.edit(rider).site.space = anchor.space;
+            let mut state = self.entity(rider).now.state.clone();
+            if let (Some(place), Some(origin)) = (&mut state.place, origin) {
+                place.position += origin;
+            }
+            self.set_state(rider, state);
+        }
+    }
+
     pub fn kill(&mut self, tag: Tag, is_torn_off: bool) {
         self.uproot(tag);
+        self.set_down_riders(tag);
         self.sights.iter_mut().for_each(|sight| sight.lose_pawn(tag));
         let end = Some((self.tick, is_torn_off));
         let entity = self.edit(tag);
