@@ -129,3 +129,14 @@ fn last_calls_that_cannot_arrive_hold_neither_side_for_long() {
     let ticks = rig.tick_until(|rig| is_released(rig) && rig.client(player).is_finished());
     assert!(ticks <= 5 * 30, "{ticks} ticks");
 }
+
+#[test]
+fn a_profile_outlasts_a_connections_last_calls() {
+    let mut rig = Rig::new(schema());
+    let (player, _) = join_with_pawn(&mut rig);
+    rig.server.start_profiling(usize::MAX, || Duration::ZERO);
+    rig.server.send(rig.connection(player), Note(ActorRef::NONE, vec![7; 100])).unwrap();
+    rig.server.disconnect(rig.connection(player), "bye").unwrap();
+    rig.tick_until(|rig| rig.client(player).is_finished());
+    assert!(rig.server.take_profile().unwrap().bits.part(&["overhead", "handshakes"]).is_some());
+}

@@ -65,6 +65,10 @@ impl Ledger {
             let read = reading.datagram(datagram);
             debug_assert!(read.is_ok(), "the server cannot read its own datagram: {read:?}");
         }
+        // A connection that has ended drops its streams, so the marks no longer apply.
+        if !connection.is_under_way() && !connection.link().outgoing_active {
+            return;
+        }
         let (outgoing, mut first_sends) = (&connection.link().outgoing, 0);
         for (stream, &(unsent, end)) in since.0.iter().enumerate() {
             first_sends += (outgoing.unsent(stream) - unsent) as usize;
