@@ -100,6 +100,12 @@ impl Server {
     /// As [`set_position`](Self::set_position), and tells clients not to interpolate from where it was.
     pub fn teleport(&mut self, actor: Actor, position: impl Into<[f32; 3]>) -> Result<()> {
         self.set_position(actor, position)?;
+        self.mark_teleport(actor)
+    }
+
+    /// Makes a [`teleport`](Self::teleport) of this tick's move, however it is written. A `DVec3` that is written
+    /// with [`set`](Self::set) keeps its precision this way.
+    pub fn mark_teleport(&mut self, actor: Actor) -> Result<()> {
         self.world.edit(actor).map(|actor| actor.count_teleport())
     }
 

@@ -127,6 +127,8 @@ impl Server {
 
     /// Sets a test that the actors of the class `C` must pass to be relevant, whatever else makes them so: fog of
     /// war, say. It is asked on every tick, from many threads, about each actor that a connection is offered.
+    ///
+    /// It replaces every filter that the class had. To keep them, use [`add_filter`](Self::add_filter).
     pub fn set_filter<C: Replicate>(
         &mut self,
         allows: impl Fn(&View<'_>, Actor) -> bool + Send + Sync + 'static,
@@ -136,5 +138,18 @@ impl Server {
         self.filters[class.index()] = Some(Box::new(allows));
         self.world.observers_mut().rescan_all();
         Ok(())
+    }
+
+    /// As [`set_filter`](Self::set_filter), but an actor must pass the class's earlier filters too. They are asked in
+    /// order until one refuses, so add the cheapest first.
+    pub fn add_filter<C: Replicate>(
+        &mut self,
+        allows: impl Fn(&View<'_>, Actor) -> bool + Send + Sync + 'static,
+    ) -> Result<()> {
+        let class = self.world.schema().class_id::<C>()?;
+        match self.filters.get_mut(class.index()).and_then(Option::take) {
+            Some(earlier) => self.set_filter::<C>(move |view, actor| earlier(view, actor) && allows(view, actor)),
+            None => self.set_filter::<C>(allows),
+        }
     }
 }

@@ -5,6 +5,7 @@ mod calls;
 #[allow(dead_code)]
 mod common;
 mod declaring;
+mod far_worlds;
 mod pacing;
 mod pawns;
 

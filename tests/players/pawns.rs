@@ -90,3 +90,21 @@ fn riders_stay_where_they_were_when_their_car_goes() {
     assert_eq!((world.position(pawn), world.space(pawn)), (Some(place), Some(repgraph::SpaceId(3))));
     assert!(rig.client(player).get(rig.id(pawn), Pawn::POSITION) == Some(place) && rig.holds(player, ferry));
 }
+
+#[test]
+fn added_filters_must_all_pass_and_only_by_their_own_class() {
+    let mut rig = Rig::new(schema());
+    let (player, _) = join_with_pawn(&mut rig);
+    let cars = [1.0, 2.0, 3.0].map(|x| rig.server.spawn(Car { position: Vec3::X * x }).unwrap());
+    let bystander = rig.server.spawn(Pawn::default()).unwrap();
+    for hidden in [cars[0], cars[2], bystander] {
+        rig.server.add_filter::<Car>(move |_, actor| actor != hidden).unwrap();
+    }
+    rig.settle();
+    assert_eq!(cars.map(|car| rig.holds(player, car)), [false, true, false]);
+    assert!(rig.holds(player, bystander));
+    assert_eq!(rig.server.explain(rig.connection(player), cars[0]).unwrap().rule, Rule::Filtered);
+    rig.server.set_filter::<Car>(move |_, actor| actor != cars[1]).unwrap();
+    rig.settle();
+    assert_eq!(cars.map(|car| rig.holds(player, car)), [true, false, true]);
+}

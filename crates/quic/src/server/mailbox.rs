@@ -4,6 +4,7 @@ use std::mem;
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Wake;
 use std::time::Instant;
@@ -35,6 +36,8 @@ pub(super) struct Mailbox {
 pub(super) enum Command {
     /// The engine's datagrams for this connection go to this peer.
     Bind(ConnectionId, PeerId),
+    /// The engine's datagrams for this connection go back to the game's thread.
+    BindLocal(ConnectionId, SyncSender<(ConnectionId, Vec<u8>)>),
     /// The engine has no room for this peer.
     Refuse(PeerId, String),
     /// The engine has queued its last datagram for this connection.

@@ -1,6 +1,7 @@
 //! The server as the game's thread sees it.
 
 mod config;
+mod local;
 mod mailbox;
 mod stats;
 mod threads;
@@ -16,6 +17,7 @@ use repgraph::{ConnectionId, Server, ServerEvent, Time};
 use rustc_hash::FxHashMap;
 
 pub use self::config::QuicServerConfig;
+use self::local::LocalClients;
 use self::mailbox::{Arrival, Command, Inbox};
 pub use self::stats::TransportStats;
 use self::threads::Threads;
@@ -35,6 +37,7 @@ pub struct QuicServer {
     engine: Server,
     connections: FxHashMap<(usize, PeerId), ConnectionId>,
     routes: FxHashMap<ConnectionId, Route>,
+    local: LocalClients,
     /// Swapped with each thread's in turn.
     inbox: Inbox,
     started: Instant,
@@ -67,6 +70,7 @@ impl QuicServer {
             engine: server,
             connections: FxHashMap::default(),
             routes: FxHashMap::default(),
+            local: LocalClients::default(),
             inbox: Inbox::default(),
             started: Instant::now(),
             address: socket.address,
@@ -109,6 +113,8 @@ impl QuicServer {
                 if let Some(Route { shard, peer, farewell, .. }) = self.routes.remove(connection) {
                     self.connections.remove(&(shard, peer));
                     self.threads.mailboxes[shard].command(Command::Release(*connection, farewell));
+                } else {
+                    self.release_local(*connection);
                 }
             }
             _ => {}

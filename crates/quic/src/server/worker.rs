@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::SyncSender;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -47,11 +48,17 @@ pub(super) struct Watched {
 /// What the game's thread has said so far.
 #[derive(Default)]
 struct Orders {
-    peers: FxHashMap<ConnectionId, PeerId>,
+    destinations: FxHashMap<ConnectionId, Destination>,
     /// To be carried out once the engine's queue has been seen empty, so that its last datagrams go first.
     /// Each has the time when it will wait no longer.
     endings: Vec<(Command, Instant)>,
     stopped: bool,
+}
+
+#[derive(Clone)]
+enum Destination {
+    Peer(PeerId),
+    Local(SyncSender<(ConnectionId, Vec<u8>)>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -172,8 +179,11 @@ impl Worker {
                 self.end_connections(self.orders.endings.len(), now);
                 return if sent > 0 { Work::Done } else { Work::None };
             };
-            if let Some(peer) = self.orders.peer_of(datagram.connection, &self.mailboxes[self.shard]) {
-                self.endpoint.send(peer, datagram.bytes, now);
+            match self.orders.destination_of(datagram.connection, &self.mailboxes[self.shard]) {
+                Some(Destination::Peer(peer)) => self.endpoint.send(peer, datagram.bytes, now),
+                // A full queue loses the datagram, as a socket's would.
+                Some(Destination::Local(queue)) => _ = queue.try_send((datagram.connection, datagram.bytes.to_vec())),
+                None => {}
             }
         }
         self.end_connections(self.orders.overdue(now), now);
@@ -185,7 +195,7 @@ impl Worker {
             match command {
                 Command::Refuse(peer, reason) => self.endpoint.close(peer, &reason, now),
                 Command::Release(connection, reason) => {
-                    if let Some(peer) = self.orders.peers.remove(&connection) {
+                    if let Some(Destination::Peer(peer)) = self.orders.destinations.remove(&connection) {
                         self.endpoint.close(peer, &reason, now);
                     }
                 }
@@ -194,7 +204,7 @@ impl Worker {
                     self.admission.refuse_all(&mut self.endpoint);
                     self.endpoint.close_all(&reason, now);
                 }
-                Command::Bind(..) => {}
+                Command::Bind(..) | Command::BindLocal(..) => {}
             }
         }
     }
@@ -241,7 +251,10 @@ impl Orders {
     fn fetch(&mut self, mailbox: &Mailbox) {
         for command in mailbox.take_commands() {
             match command {
-                Command::Bind(connection, peer) => _ = self.peers.insert(connection, peer),
+                Command::Bind(connection, peer) => _ = self.destinations.insert(connection, Destination::Peer(peer)),
+                Command::BindLocal(connection, queue) => {
+                    self.destinations.insert(connection, Destination::Local(queue));
+                }
                 ending => self.endings.push((ending, Instant::now() + ENDING_PATIENCE)),
             }
         }
@@ -253,10 +266,10 @@ impl Orders {
     }
 
     /// A connection is bound before the engine sends to it, but that may have been since the round began.
-    fn peer_of(&mut self, connection: ConnectionId, mailbox: &Mailbox) -> Option<PeerId> {
-        self.peers.get(&connection).copied().or_else(|| {
+    fn destination_of(&mut self, connection: ConnectionId, mailbox: &Mailbox) -> Option<Destination> {
+        self.destinations.get(&connection).cloned().or_else(|| {
             self.fetch(mailbox);
-            self.peers.get(&connection).copied()
+            self.destinations.get(&connection).cloned()
         })
     }
 }

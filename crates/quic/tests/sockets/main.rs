@@ -3,5 +3,6 @@
 mod admission;
 mod certificates;
 mod endings;
+mod local;
 mod rig;
 mod traffic;

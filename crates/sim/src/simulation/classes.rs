@@ -193,7 +193,10 @@ impl Kind {
             write: |server, actor, state| server.write(actor, C::from(state)),
             add_to_map: |map, id, state| map.add(id, C::from(state)).map(drop),
             route: |graph, route| route.add::<C>(graph),
-            set_fog: |server| server.set_filter::<C>(is_out_of_fog),
+            set_fog: |server| {
+                server.set_filter::<C>(|view, actor| is_out_of_fog(view, actor, 0))?;
+                server.add_filter::<C>(|view, actor| is_out_of_fog(view, actor, 1))
+            },
         }
     }
 
@@ -202,9 +205,10 @@ impl Kind {
     }
 }
 
-fn is_out_of_fog(view: &View<'_>, actor: Actor) -> bool {
+/// Two filters make up the fog: one for the even ids and one for the odd.
+fn is_out_of_fog(view: &View<'_>, actor: Actor, parity: u64) -> bool {
     let asked = view.context::<Fog>().zip(view.world().id(actor).ok());
-    asked.is_none_or(|(fog, id)| !fog.hides(view.connection(), id))
+    asked.is_none_or(|(fog, id)| id.0 % 2 != parity || !fog.hides(view.connection(), id))
 }
 
 macro_rules! classes {
