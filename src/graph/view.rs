@@ -17,7 +17,7 @@ use crate::world::{Flags, World};
 pub(crate) type Filter = Box<dyn Fn(&View<'_>, Actor) -> bool + Send + Sync>;
 
 /// Why an actor is, or is not, relevant. [`View::rule`] tries them in this order, down to `OtherSpace`, with
-/// `Possessed` after `Based`.
+/// `Concealed` before `Filtered` and `Possessed` after `Based`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Rule {
@@ -65,6 +65,8 @@ pub enum Rule {
     NotOffered,
     /// Yes: the connection possesses it, or possesses a pawn that has it as a parent. No filter applies to it.
     Possessed,
+    /// No: the game has concealed it from the connection.
+    Concealed,
 }
 
 impl Rule {
@@ -103,6 +105,7 @@ impl fmt::Display for Rule {
             Self::Lingering => "it lingers after going out of range",
             Self::ParentExcluded => "something that it is attached to or depends on is excluded",
             Self::Possessed => "it is a pawn that the connection possesses, or a parent of one",
+            Self::Concealed => "it is concealed from the connection",
             Self::NotOffered => "no node offers it",
         })
     }
@@ -208,6 +211,8 @@ impl<'a> View<'a> {
     pub(crate) fn barred(&self, row: Row) -> Option<Rule> {
         if self.lacks_level(row) {
             return Some(Rule::LevelNotLoaded);
+        } else if self.observer.concealed().is_some_and(|concealed| concealed.contains(&self.world.handle(row))) {
+            return (!self.is_pawn_or_parent(row)).then_some(Rule::Concealed);
         }
         let allows = self.filter_of(row).filter(|_| !self.is_pawn_or_parent(row))?;
         (!allows(self, self.world.handle(row))).then_some(Rule::Filtered)

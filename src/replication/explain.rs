@@ -112,7 +112,7 @@ impl Replication {
             };
         }
         match own_rule {
-            Rule::LevelNotLoaded | Rule::Filtered | Rule::OwnerOnly => own_rule,
+            Rule::LevelNotLoaded | Rule::Concealed | Rule::Filtered | Rule::OwnerOnly => own_rule,
             _ if parent.is_some_and(|parent| is_excluded(&self.scope, view, parent)) => Rule::ParentExcluded,
             _ if own_rule.offers() => Rule::NotOffered,
             _ => own_rule,

@@ -125,6 +125,15 @@ impl Server {
         Ok(())
     }
 
+    /// Keeps one actor from one connection, whatever makes it relevant, as a filter's refusal does. It is for a game
+    /// that works out sight itself and hands over only the changes: nothing is asked in the ticks between.
+    pub fn set_concealed(&mut self, connection: ConnectionId, actor: Actor, concealed: bool) -> Result<()> {
+        if self.world.set_preference(connection, actor, Preference::Concealed(concealed))? {
+            self.narrow(connection);
+        }
+        Ok(())
+    }
+
     /// Sets a test that the actors of the class `C` must pass to be relevant, whatever else makes them so: fog of
     /// war, say. It is asked on every tick, from many threads, about each actor that a connection is offered.
     ///

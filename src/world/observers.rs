@@ -43,6 +43,7 @@ pub(crate) struct Details {
     /// Owned through any chain, but of a class that ignores ownership.
     owned_apart: FxHashSet<Actor>,
     pub(crate) asleep: FxHashSet<Actor>,
+    concealed: FxHashSet<Actor>,
     pub(crate) scales: FxHashMap<Actor, f32>,
     reviews: Vec<Actor>,
     /// How many preferences there may be before those for dead actors are swept out.
@@ -53,17 +54,22 @@ pub(crate) struct Details {
 #[derive(Clone, Copy)]
 pub(crate) enum Preference {
     Listed(bool),
+    Concealed(bool),
     Asleep(bool),
     PriorityScale(f32),
 }
 
 impl Details {
     fn sweep(&mut self, registry: &Registry) {
-        let count = |details: &Self| details.listed.len() + details.asleep.len() + details.scales.len();
+        let count = |details: &Self| {
+            details.listed.len() + details.concealed.len() + details.asleep.len() + details.scales.len()
+        };
         if count(self) > self.sweep_at {
             for actor in self.listed.as_slice().to_vec() {
                 self.listed.set(actor, registry.row_with(actor, Flags::PRESENT).is_some());
             }
+            // One that died in this tick can still be sent for its last call or state.
+            self.concealed.retain(|&actor| registry.row_with(actor, Flags::PRESENT).is_some());
             self.asleep.retain(|&actor| registry.readable_row(actor).is_some());
             self.scales.retain(|&actor, _| registry.readable_row(actor).is_some());
             self.sweep_at = 2 * count(self) + 16;
@@ -103,6 +109,11 @@ impl Observer {
     }
 
     #[inline]
+    pub(crate) fn concealed(&self) -> Option<&FxHashSet<Actor>> {
+        self.details().map(|details| &details.concealed).filter(|concealed| !concealed.is_empty())
+    }
+
+    #[inline]
     pub(crate) fn prefetch_details(&self) {
         if let Some(details) = self.details() {
             prefetch(details, std::mem::offset_of!(Details, subscribed));
@@ -116,6 +127,8 @@ impl Observer {
 
     /// Makes a pawn the first viewer's target, unless a viewer has it already.
     pub(crate) fn add_pawn(&mut self, pawn: Actor) {
+        // A pawn and its parents are never concealed.
+        self.rescan |= self.concealed().is_some();
         let pawns = &mut self.details.get_or_insert_default().pawns;
         pawns.retain(|other| *other != pawn);
         pawns.push(pawn);
@@ -127,6 +140,7 @@ impl Observer {
 
     /// If the first viewer had this one, it goes back to the latest pawn that no viewer has.
     pub(super) fn remove_pawn(&mut self, pawn: Actor) {
+        self.rescan |= self.concealed().is_some();
         self.details.iter_mut().for_each(|details| details.pawns.retain(|other| *other != pawn));
         if self.viewers[0].target == Some(pawn)
             && let Some(&former) = self.pawns().iter().rfind(|&&other| !self.is_watching(other))
@@ -183,7 +197,7 @@ impl Observer {
         self.details.iter().flat_map(|details| details.owned.as_slice().iter().chain(&details.owned_apart)).copied()
     }
 
-    /// Returns whether the actor was taken off the list.
+    /// Returns whether the connection may have lost sight of the actor.
     pub(super) fn set_preference(&mut self, registry: &Registry, actor: Actor, preference: Preference) -> bool {
         let details = self.details.get_or_insert_default();
         details.sweep(registry);
@@ -191,6 +205,8 @@ impl Observer {
         self.has_reviews = true;
         match preference {
             Preference::Listed(listed) => return details.listed.set(actor, listed) && !listed,
+            Preference::Concealed(true) => return details.concealed.insert(actor),
+            Preference::Concealed(false) => _ = details.concealed.remove(&actor),
             Preference::Asleep(true) => _ = details.asleep.insert(actor),
             Preference::Asleep(false) => _ = details.asleep.remove(&actor),
             Preference::PriorityScale(1.0) => _ = details.scales.remove(&actor),

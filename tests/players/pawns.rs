@@ -108,3 +108,49 @@ fn added_filters_must_all_pass_and_only_by_their_own_class() {
     rig.settle();
     assert_eq!(cars.map(|car| rig.holds(player, car)), [true, false, true]);
 }
+
+#[test]
+fn a_concealed_car_and_its_rider_are_kept_from_one_player_with_their_later_calls() {
+    for is_naive in [false, true] {
+        let mut rig = Rig::new(schema());
+        if is_naive {
+            rig.server.set_driver(NaiveDriver::new());
+        }
+        let ((blind, _), (rider, pawn)) = (join_with_pawn(&mut rig), join_with_pawn(&mut rig));
+        let car = rig.server.spawn(Car::default()).unwrap();
+        rig.server.attach(pawn, car).unwrap();
+        rig.settle();
+        for player in [blind, rider] {
+            rig.server.set_concealed(rig.connection(player), car, true).unwrap();
+        }
+        rig.server.call(car, Hit(Vec::new())).unwrap();
+        rig.settle();
+        let seen = |rig: &Rig, player| [car, pawn].map(|actor| rig.holds(player, actor));
+        assert_eq!((seen(&rig, blind), seen(&rig, rider)), ([false; 2], [true; 2]));
+        let heard = [blind, rider].map(|at| rig.take_events(at).iter().any(|it| matches!(it, ClientEvent::Call(..))));
+        assert_eq!(heard, [false, true]);
+        let rules = [car, pawn].map(|actor| rig.server.explain(rig.connection(blind), actor).unwrap().rule);
+        assert_eq!(rules, [Rule::Concealed, Rule::ParentExcluded]);
+
+        rig.server.set_concealed(rig.connection(blind), car, false).unwrap();
+        rig.server.detach(pawn).unwrap();
+        rig.settle();
+        assert_eq!((seen(&rig, blind), seen(&rig, rider)), ([true; 2], [false, true]));
+    }
+}
+
+#[test]
+fn an_actor_stays_concealed_in_the_tick_of_its_death() {
+    let mut rig = Rig::new(schema());
+    let ((player, pawn), car) = (join_with_pawn(&mut rig), rig.server.spawn(Car::default()).unwrap());
+    let connection = rig.connection(player);
+    rig.server.set_concealed(connection, car, true).unwrap();
+    rig.settle();
+    rig.take_events(player);
+    rig.server.call(car, Hit(Vec::new())).unwrap();
+    rig.server.despawn(car).unwrap();
+    // Any preference may sweep out those of dead actors.
+    rig.server.set_concealed(connection, pawn, false).unwrap();
+    rig.settle();
+    assert!(rig.take_events(player).is_empty());
+}

@@ -113,7 +113,7 @@ pub struct ModelConnection {
     pub groups: BTreeSet<GroupId>,
     /// The actors that are listed for it.
     pub listed: BTreeSet<Actor>,
-    /// The actors that a filter keeps from it.
+    /// The actors that a filter keeps from it, or that are concealed from it.
     pub filtered: BTreeSet<Actor>,
 }
 

@@ -103,6 +103,9 @@ impl Scope {
         self.find_affected(frame, free_channels, &mut out.rows);
         if let Some(rare) = &self.rare {
             out.growth.roots.extend(rare.families.watched());
+            // Concealing a parent excludes its children, even if it has no slot itself.
+            let reviews = frame.view.reviews().iter().filter_map(|&actor| frame.world.known_row(actor));
+            out.growth.roots.extend(reviews.filter(|&row| frame.world.is(row, Flags::LINKED)));
             self.find_among(frame.world.changes().relinked(), &mut out.growth.roots);
         }
         if !out.rows.is_empty() || !out.growth.roots.is_empty() {

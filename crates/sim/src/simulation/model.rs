@@ -152,6 +152,7 @@ pub(super) struct Entity {
     /// A bit for each group.
     pub groups: u8,
     pub listed: Seats,
+    pub concealed: Seats,
     pub dormancy: Dormancy,
     pub asleep: Seats,
     pub standing: Standing,
@@ -380,6 +381,7 @@ impl Model {
         }
         for entity in &mut self.round.entities {
             (entity.listed, entity.asleep) = (entity.listed & !(1 << seat), entity.asleep & !(1 << seat));
+            entity.concealed &= !(1 << seat);
             entity.scales[seat] = 1.0;
         }
         let sight = &mut self.sights[seat];

@@ -67,6 +67,6 @@ fn tell_of_seat(plan: &Plan, model: &Model, oracle: &mut Oracle, seat: usize, si
     for entity in model.present.iter().map(|&tag| model.entity(tag)) {
         let is_fogged = plan.fogged_class == Some(entity.class) && model.fog.hides(connection, entity.id);
         told.listed.extend((entity.listed >> seat & 1 != 0).then_some(entity.actor));
-        told.filtered.extend(is_fogged.then_some(entity.actor));
+        told.filtered.extend((is_fogged || entity.concealed >> seat & 1 != 0).then_some(entity.actor));
     }
 }

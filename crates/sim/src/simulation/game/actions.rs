@@ -185,7 +185,7 @@ impl Game {
         let ((other, handle), seat, on) = (self.maybe_an_actor(cx), self.any_seat(cx), one_in(&mut cx.rng, 3));
         let &Entity { actor, mut site, mut is_hidden, .. } = self.model.entity(tag);
         let (entity, server, group) = (self.model.edit(tag), &mut self.server, cx.rng.u8(..GROUPS));
-        match (cx.rng.u8(..10), seat) {
+        match (cx.rng.u8(..12), seat) {
             (0, _) => site.cull_distance = plan::cull_distance(&mut cx.rng),
             (1, _) => site.is_always_relevant = on && cx.rng.bool(),
             (2, _) => site.space = u32::from(on),
@@ -203,6 +203,10 @@ impl Game {
             (7, Some((seat, connection))) => {
                 entity.listed = entity.listed & !(1 << seat) | u8::from(on) << seat;
                 server.set_listed(connection, actor, on)?;
+            }
+            (8 | 9, Some((seat, connection))) => {
+                entity.concealed ^= 1 << seat;
+                server.set_concealed(connection, actor, entity.concealed >> seat & 1 != 0)?;
             }
             _ => is_hidden = on,
         }
@@ -225,9 +229,10 @@ impl Game {
         }
         let entity = self.model.edit(tag);
         (entity.site, entity.is_hidden) = (site, is_hidden);
-        let Entity { groups, listed, base, instigator, .. } = entity;
+        let Entity { groups, listed, concealed, base, instigator, .. } = entity;
         cx.trace.note(None, Some(tag), || {
-            format!("{site:?}, hidden: {is_hidden}, groups {groups:b}, listed {listed:b}, {base:?}, {instigator:?}")
+            let seats = format!("listed {listed:b}, concealed {concealed:b}");
+            format!("{site:?}, hidden: {is_hidden}, groups {groups:b}, {seats}, {base:?}, {instigator:?}")
         });
         Ok(())
     }

@@ -38,6 +38,7 @@ impl Game {
             instigator: None,
             groups: 0,
             listed: 0,
+            concealed: 0,
             dormancy: settings.dormancy,
             asleep: 0,
             standing: Standing::default(),

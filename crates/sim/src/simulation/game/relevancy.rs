@@ -145,7 +145,8 @@ impl Relevancy {
     fn apply_own_rules(&mut self, model: &mut Model, plan: &Plan, tag: Tag, now: Duration) {
         let entity = model.entity(tag);
         let (settings, personal) = (&plan.classes[entity.class], self.personal(model, plan, tag));
-        let barred = self.barred(model, plan, &entity.site, entity, self.marks[tag].possessed);
+        let possessed = self.marks[tag].possessed;
+        let barred = self.barred(model, plan, &entity.site, entity, possessed) | entity.concealed & !possessed;
         let (in_space, near) = self.reach(&entity.site);
         let (mut offered, mut excluded, mut far) = (personal, barred, 0);
         let leader = leader(entity, plan);
