@@ -63,7 +63,8 @@ pub enum Rule {
     ParentExcluded,
     /// No: the driver does not offer it.
     NotOffered,
-    /// Yes: the connection possesses it, or possesses a pawn that has it as a parent. No filter applies to it.
+    /// Yes: the connection possesses it, or possesses a pawn that has it as a parent. No filter or concealment
+    /// applies to it.
     Possessed,
     /// No: the game has concealed it from the connection.
     Concealed,

@@ -127,6 +127,8 @@ impl Server {
 
     /// Keeps one actor from one connection, whatever makes it relevant, as a filter's refusal does. It is for a game
     /// that works out sight itself and hands over only the changes: nothing is asked in the ticks between.
+    ///
+    /// It has no effect on a pawn that the connection possesses, or on that pawn's parents.
     pub fn set_concealed(&mut self, connection: ConnectionId, actor: Actor, concealed: bool) -> Result<()> {
         if self.world.set_preference(connection, actor, Preference::Concealed(concealed))? {
             self.narrow(connection);

@@ -132,7 +132,7 @@ impl QuicServer {
         self.engine.tick_with(self.now(), context);
     }
 
-    /// Tells every client why the server is going, and closes the socket.
+    /// Tells every remote client why the server is going, and closes the socket.
     ///
     /// It ticks, with no context, until all have confirmed or
     /// [`shutdown_patience`](QuicServerConfig::shutdown_patience) is up. Events from then on are dropped.
