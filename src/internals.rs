@@ -159,7 +159,7 @@ impl CullKernel {
     /// The actors in range of the eye.
     pub fn run(&mut self, level: SimdLevel, eye: [f32; 3]) -> &[u32] {
         self.hits.clear();
-        cull(level, &self.columns, std::slice::from_ref(&self.span), Probe::exact(eye), &mut self.hits);
+        cull(level, &self.columns, std::slice::from_ref(&self.span), Probe::scaled(eye, 1.0), &mut self.hits);
         Row::numbers(self.hits.rows())
     }
 }

@@ -19,7 +19,7 @@ use crate::wire::bunch::Close;
 
 impl Store {
     #[inline]
-    fn bound_to(&self, channel: ChannelIndex) -> Option<u32> {
+    pub(super) fn bound_to(&self, channel: ChannelIndex) -> Option<u32> {
         self.channels.get(channel.index()).copied().flatten()
     }
 
@@ -33,7 +33,8 @@ impl Store {
     ) -> Decoded<()> {
         let place =
             self.bound_to(channel).ok_or(DatagramError::Malformed("an update names a channel that is not bound"))?;
-        let (held, baseline) = (self.places.at(place), age.baseline(tick));
+        let held = self.places.at(place);
+        let baseline = age.baseline(tick).map(|at| if age == Age::OLDEST { held.newest_tick_until(at) } else { at });
         let missing = DatagramError::Malformed("an update's baseline was never acked");
         let base = baseline.map(|baseline| held.words_at(baseline, &mut self.words).ok_or(missing)).transpose()?;
         let fields = read_mask(held.class.fields.len(), input)?;
@@ -101,7 +102,10 @@ impl Store {
             }
             None => {
                 let held = Held::new(bind.id, class.clone(), class.defaults.view(class, 0));
-                self.spawn(Held { incarnation: bind.incarnation, state, header: bind.header, tick, ..held }, former)
+                self.spawn(
+                    Held { incarnation: bind.incarnation, state, header: bind.header, tick, spawned_at: tick, ..held },
+                    former,
+                )
             }
         };
         if let Some(other) = self.bound_to(channel) {

@@ -24,6 +24,8 @@ pub(super) struct Held {
     pub(super) header: ActorHeader,
     /// The tick of its state. Zero for a map actor as it was loaded.
     pub(super) tick: u64,
+    /// The tick of its first state.
+    pub(super) spawned_at: u64,
     /// `None` while it sleeps.
     pub(super) channel: Option<ChannelIndex>,
     pub(super) user_data: u64,
@@ -55,6 +57,7 @@ impl Held {
             state,
             header,
             tick: 0,
+            spawned_at: 0,
             channel: None,
             user_data: 0,
             history: History::default(),
@@ -120,6 +123,13 @@ impl Held {
         }
         self.state.words.as_slice().clone_into(scratch);
         self.history.rewind(scratch, tick).then_some(scratch)
+    }
+
+    /// The tick of its newest state that is not after `tick`, or `tick` if it has none.
+    #[cold]
+    pub(super) fn newest_tick_until(&self, tick: u64) -> u64 {
+        let earlier = (0..self.history.len()).rev().map(|row| self.history.tick(row));
+        std::iter::once(self.tick).chain(earlier).find(|&held| held <= tick).unwrap_or(tick)
     }
 
     /// Notes that its state is now that of `tick`. `before` is the words of the last one, which differ in the fields of

@@ -8,6 +8,7 @@ pub(crate) mod config;
 pub(crate) mod events;
 mod held;
 mod history;
+mod late;
 mod pace;
 mod queue;
 mod receive;
@@ -15,6 +16,7 @@ mod references;
 mod sampling;
 mod send;
 mod store;
+mod unbound;
 pub(crate) mod view;
 
 use std::collections::VecDeque;
@@ -38,6 +40,7 @@ use crate::schema::descriptor::{Property, Replicate};
 use crate::schema::value::{ActorRef, Value};
 use crate::wire::bunch::Summary;
 use crate::wire::handshake::{Step, Terms};
+use crate::wire::packet::Ack;
 use crate::wire::packet::Direction;
 
 /// Where a client is in its life.
@@ -94,6 +97,8 @@ pub struct Client {
     incoming: Incoming,
     /// The newest datagram that was left unread for want of room.
     cut_short: u64,
+    /// The datagrams that came too late for anything but their unreliable calls.
+    read_late: Ack,
     /// The newest tick heard of, and the summary of that tick with its sequence number and span.
     tick: u64,
     summary: Option<(Summary, u64, u64)>,
@@ -127,6 +132,7 @@ impl Client {
             received: Received::new(1, Time::ZERO),
             incoming: Incoming::new(1),
             cut_short: 0,
+            read_late: Ack::before(1),
             tick: 0,
             summary: None,
             is_caught_up: false,

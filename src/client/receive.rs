@@ -36,11 +36,15 @@ impl Client {
             return if self.last_calls_until.is_some() { self.read_last_ack(datagram, now) } else { Ok(()) };
         }
         let opened = self.received.open(datagram, Direction::ToClient, self.link.key, self.tick)?;
-        // Taking ticks only in order is what makes a loss certain, and a channel safe to reuse.
-        let Some((header, input)) = opened.filter(|(header, _)| header.tick >= self.tick) else { return Ok(()) };
+        let Some((header, input)) = opened else { return Ok(()) };
+        // Taking state only in order is what makes a loss certain, and a channel safe to reuse.
+        if header.tick < self.tick {
+            return Ok(self.read_late(&header, input)?);
+        }
         self.note_timing(&header, now);
         if header.tick > self.tick {
             (self.tick, self.summary) = (header.tick, None);
+            self.store.unbound.begin_tick(header.tick);
         }
         self.repeating = None;
         let read = self.read_bunches(&header, BunchReader::new(input), now);
@@ -133,7 +137,7 @@ impl Client {
         levels.into_iter().for_each(|level| self.post_control(&Message::Level { level, loaded: true }));
     }
 
-    fn is_full(&self) -> bool {
+    pub(super) fn is_full(&self) -> bool {
         self.store.events.bytes > self.config.max_queued_event_bytes
     }
 
@@ -208,7 +212,7 @@ impl Client {
         Ok(())
     }
 
-    fn read_message(&mut self, bytes: &[u8], reliable: bool) -> Decoded<()> {
+    pub(super) fn read_message(&mut self, bytes: &[u8], reliable: bool) -> Decoded<()> {
         let mut input = BitReader::new(bytes);
         let (tick, message) = Message::decode(&self.store.schema, &mut input, &mut Vec::new())?;
         if tick > self.tick || !reliable && !matches!(message, Message::Call { .. }) {

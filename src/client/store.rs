@@ -10,6 +10,7 @@ use super::events::{ClientEvent, Remains};
 use super::held::Held;
 use super::queue::{Events, Queued};
 use super::references::References;
+use super::unbound::Unbound;
 use super::view::Replica;
 use crate::codec::new_values::NewValues;
 use crate::ids::ActorId;
@@ -25,6 +26,7 @@ pub(super) struct Store {
     pub(super) by_id: FxHashMap<ActorId, u32>,
     /// The place that each channel is bound to.
     pub(super) channels: Vec<Option<u32>>,
+    pub(super) unbound: Unbound,
     removed_from_map: FxHashSet<ActorId>,
     pub(super) references: References,
     /// The actors whose link to a parent is put off, each with that parent and whether it is attached.
@@ -84,6 +86,7 @@ impl Store {
             places: Places::default(),
             by_id: FxHashMap::default(),
             channels: Vec::new(),
+            unbound: Unbound::default(),
             removed_from_map: FxHashSet::default(),
             references: References::default(),
             deferred_links: BTreeMap::new(),
@@ -217,6 +220,7 @@ impl Store {
     pub(super) fn unbind(&mut self, place: u32) {
         if let Some(channel) = self.at_mut(place).channel.take() {
             self.channels[channel.index()] = None;
+            self.unbound.note(channel, self.places.at(place).class.id());
         }
     }
 

@@ -13,6 +13,9 @@ impl Age {
     /// The values are whole, and need no baseline.
     pub(crate) const WHOLE: Self = Self(0);
 
+    /// The baseline is the client's newest state that is at least this old.
+    pub(crate) const OLDEST: Self = Self(MAX_AGE as u8);
+
     /// Takes the low five bits.
     #[inline(always)]
     pub(crate) fn from_index(index: usize) -> Self {

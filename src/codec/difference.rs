@@ -43,9 +43,7 @@ pub(super) fn write(kind: &Kind, base: &[u32], words: &[u32], out: &mut impl Bit
 pub(super) fn read(kind: &Kind, base: &[u32], input: &mut BitReader, out: &mut Vec<u32>) -> Decoded<()> {
     match &kind.0 {
         Shape::Number(number) if applies_to(number) => {
-            let difference =
-                if number.bits() > 32 { input.read_sized()? } else { input.read_golomb(DIFFERENCE_ORDER)? };
-            number.push(add(number, number.load(base), difference)?, out);
+            number.push(add(number, number.load(base), read_number(number, input)?)?, out);
             Ok(())
         }
         Shape::Vector(number, _) if applies_to(number) => read_vector(number, base, input, out),
@@ -57,6 +55,38 @@ pub(super) fn read(kind: &Kind, base: &[u32], input: &mut BitReader, out: &mut V
     }
 }
 
+/// Reads past the difference of a value of `words` words. Its length does not depend on its base.
+pub(super) fn skip(kind: &Kind, words: usize, input: &mut BitReader, scratch: &mut Vec<u32>) -> Decoded<()> {
+    let axes = match &kind.0 {
+        Shape::Number(number) if applies_to(number) => return read_number(number, input).map(drop),
+        Shape::Vector(number, _) if applies_to(number) => words,
+        Shape::Rotation(number) if applies_to(number) => input.read(2).map(|_| words - 1)?,
+        _ => return value::read(kind, input, scratch),
+    };
+    let (size, still_axis) = read_vector_form(axes, input)?;
+    (0..axes).filter(|&axis| axis != still_axis).try_for_each(|_| input.read(size).map(drop))
+}
+
+#[inline]
+fn read_number(number: &Number, input: &mut BitReader) -> Decoded<u64> {
+    if number.bits() > 32 { input.read_sized() } else { input.read_golomb(DIFFERENCE_ORDER) }
+}
+
+/// The bits of each axis, and the axis that is left out.
+#[inline]
+fn read_vector_form(axes: usize, input: &mut BitReader) -> Decoded<(u32, usize)> {
+    let size = match VECTOR_WIDTHS.get(input.read(3)? as usize) {
+        Some(&size) => size,
+        None => input.read(5)? as u32 + 1,
+    };
+    let still_axis = match axes {
+        3 if !input.read_bool()? => 2,
+        3 if !input.read_bool()? => 1,
+        _ => usize::MAX,
+    };
+    Ok((size, still_axis))
+}
+
 #[inline]
 fn add(number: &Number, base: u64, difference: u64) -> Decoded<u64> {
     number::checked(number, base.wrapping_add(unzigzag(difference) as u64) & low_bits(number.bits()))
@@ -64,15 +94,7 @@ fn add(number: &Number, base: u64, difference: u64) -> Decoded<u64> {
 
 #[inline]
 fn read_vector(number: &Number, base: &[u32], input: &mut BitReader, out: &mut Vec<u32>) -> Decoded<()> {
-    let size = match VECTOR_WIDTHS.get(input.read(3)? as usize) {
-        Some(&size) => size,
-        None => input.read(5)? as u32 + 1,
-    };
-    let still_axis = match base.len() {
-        3 if !input.read_bool()? => 2,
-        3 if !input.read_bool()? => 1,
-        _ => usize::MAX,
-    };
+    let (size, still_axis) = read_vector_form(base.len(), input)?;
     for (axis, &base) in base.iter().enumerate() {
         out.push(if axis == still_axis { base } else { add(number, base.into(), input.read(size)?)? as u32 });
     }

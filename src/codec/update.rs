@@ -89,15 +89,15 @@ fn write_field(state: &StateView, field: usize, since: Since, base: Option<&[u32
 pub(crate) fn skip_field(
     class: &Class,
     field: &Field,
-    base: Option<&[u32]>,
+    is_difference: bool,
     input: &mut BitReader,
     scratch: &mut Vec<u32>,
 ) -> Decoded<()> {
     scratch.clear();
-    match (&field.storage, base) {
-        (Storage::Inline(range), Some(base)) => difference::read(&field.kind, &base[range.clone()], input, scratch),
-        (Storage::Inline(_), None) => value::read(&field.kind, input, scratch),
-        (Storage::Heap(index), _) => match &class.defaults.heap[*index] {
+    match &field.storage {
+        Storage::Inline(range) if is_difference => difference::skip(&field.kind, range.len(), input, scratch),
+        Storage::Inline(_) => value::read(&field.kind, input, scratch),
+        Storage::Heap(index) => match &class.defaults.heap[*index] {
             Stored::Whole(_) => value::read(&field.kind, input, scratch),
             Stored::Collection(empty) => collection::read(empty, &field.kind, input).map(drop),
         },

@@ -1,6 +1,6 @@
 //! The driver that tests every pair.
 
-use super::{Driver, Node, Offers, View};
+use super::{Driver, Node, Offers, Rule, View};
 use crate::ids::{Actor, SpaceId};
 use crate::world::World;
 use crate::world::viewer::Viewer;
@@ -61,15 +61,21 @@ impl Node for NaiveDriver {
     }
 
     fn gather(&self, view: &View<'_>, _: &mut (), offers: &mut Offers<'_>) {
-        let mut decide = |actor: Actor| match view.rule(actor) {
-            rule if rule.offers() => offers.offer(actor, rule),
-            _ => {}
+        let mut decide = |actor: Actor| {
+            let rule = match view.rule(actor) {
+                // The server ends the grace time, and needs the offer until then.
+                Rule::Filtered | Rule::Concealed if view.world.has_grace(actor.row) => view.unbarred_rule(actor.row),
+                rule => rule,
+            };
+            if rule.offers() {
+                offers.offer(actor, rule);
+            }
         };
         for viewer in view.viewers() {
             let Some(eye) = viewer.position() else { continue };
             for plain in &self.plain {
-                let near = plain.position.distance_squared(eye) <= plain.cull_distance * plain.cull_distance;
-                if near && plain.space == viewer.space() {
+                let reach = plain.cull_distance * view.cull_scale();
+                if plain.position.distance_squared(eye) <= reach * reach && plain.space == viewer.space() {
                     decide(plain.actor);
                 }
             }

@@ -29,6 +29,8 @@ pub(super) struct NearbyStatics {
     /// Where the actors were gathered from. NaN before the first time.
     origin: [f32; 3],
     margin: f32,
+    /// The cull scale that they were gathered with.
+    scale: f32,
     /// The square of the furthest that the viewer has been from the origin.
     strayed: f32,
     /// In range from anywhere within the margin.
@@ -51,6 +53,8 @@ struct Borderline {
 pub(super) struct StaticLayer<'a> {
     pub(super) layer: &'a PagedLayer,
     pub(super) radius: f32,
+    /// The connection's cull scale.
+    pub(super) scale: f32,
     pub(super) level: SimdLevel,
 }
 
@@ -61,9 +65,18 @@ impl Offers<'_> {
         let source = self.source(Rule::InRange);
         let key = Key { id, viewer, hold: source.hold() };
         let make = || {
-            let margin = statics.radius * MARGIN_SHARE * (1.0 + (seed % 61) as f32 / 61.0);
+            let margin = statics.radius * statics.scale * MARGIN_SHARE * (1.0 + (seed % 61) as f32 / 61.0);
             let (core, shell) = Default::default();
-            NearbyStatics { key, source, origin: [f32::NAN; 3], margin, strayed: 0.0, core, shell }
+            NearbyStatics {
+                key,
+                source,
+                origin: [f32::NAN; 3],
+                margin,
+                scale: statics.scale,
+                strayed: 0.0,
+                core,
+                shell,
+            }
         };
         if let Some(near) = self.interest.statics.offer(key, &mut self.gathering.positions[1], make) {
             near.update(statics, eye, self.world, self.gathering);
@@ -79,7 +92,8 @@ impl Keyed for NearbyStatics {
 }
 
 impl Borderline {
-    fn new(Entry { position, cull_distance: cull, row }: Entry, origin: [f32; 3], eye: [f32; 3]) -> Self {
+    fn new(Entry { position, cull_distance, row }: Entry, scale: f32, origin: [f32; 3], eye: [f32; 3]) -> Self {
+        let cull = cull_distance * scale;
         let slack = ((distance_squared(position, origin).sqrt() - cull).abs() - cull * 1e-5).max(0.0) * SAFETY;
         let (cull_squared, slack) = (cull * cull, slack * slack);
         Self { position, cull_squared, slack, row, inside: distance_squared(position, eye) <= cull_squared }
@@ -107,14 +121,18 @@ impl NearbyStatics {
     /// distance that is far larger than the margin.
     #[inline]
     fn probes(&self) -> [Probe; 2] {
-        [1.0, -1.0].map(|side| Probe { eye: self.origin, scale: 1.0 + side * 1e-5, grow: side * self.margin })
+        [1.0, -1.0].map(|side| Probe {
+            eye: self.origin,
+            scale: self.scale * (1.0 + side * 1e-5),
+            grow: side * self.margin,
+        })
     }
 
     #[inline]
     fn update(&mut self, statics: &StaticLayer, eye: [f32; 3], world: &World, gathering: &mut Gathering) {
         let (strayed, limit) = (distance_squared(eye, self.origin), self.margin * SAFETY);
-        let is_within_margin = strayed <= limit * limit;
-        if !is_within_margin || statics.layer.has_edits() && !self.take_edits(statics.layer, eye, gathering) {
+        let still_holds = strayed <= limit * limit && self.scale == statics.scale;
+        if !still_holds || statics.layer.has_edits() && !self.take_edits(statics.layer, eye, gathering) {
             return self.gather(statics, eye, world, gathering);
         }
         self.strayed = self.strayed.max(strayed);
@@ -141,7 +159,7 @@ impl NearbyStatics {
             }
         }
         for entry in came {
-            let actor = Borderline::new(entry, self.origin, eye);
+            let actor = Borderline::new(entry, self.scale, self.origin, eye);
             if inner.finds(entry) {
                 self.core.push(entry.row);
             } else {
@@ -160,6 +178,8 @@ impl NearbyStatics {
         core.clear();
         self.origin = eye;
         self.strayed = 0.0;
+        self.margin *= statics.scale / self.scale;
+        self.scale = statics.scale;
         let [outer, inner] = self.probes();
         statics.layer.cull(statics.level, outer, &mut [(outer, &mut all), (inner, &mut core)]);
         prefetch(self.core.as_slice(), 1024);
@@ -177,7 +197,7 @@ impl NearbyStatics {
         all.rows().iter().for_each(|&row| world.prefetch_range(row));
         for &row in all.rows() {
             let entry = Entry { position: world.position_of(row), cull_distance: world.cull_distance_of(row), row };
-            self.shell.push(Borderline::new(entry, eye, eye));
+            self.shell.push(Borderline::new(entry, self.scale, eye, eye));
         }
         self.shell.sort_unstable_by_key(|actor| actor.slack.to_bits());
         let insiders = self.shell.iter().filter(|actor| actor.inside).map(|actor| actor.row);

@@ -68,6 +68,8 @@ pub enum Rule {
     Possessed,
     /// No: the game has concealed it from the connection.
     Concealed,
+    /// Yes, for now: it was filtered or concealed less than its class's `grace` ago.
+    Grace,
 }
 
 impl Rule {
@@ -107,6 +109,7 @@ impl fmt::Display for Rule {
             Self::ParentExcluded => "something that it is attached to or depends on is excluded",
             Self::Possessed => "it is a pawn that the connection possesses, or a parent of one",
             Self::Concealed => "it is concealed from the connection",
+            Self::Grace => "it is filtered or concealed, and its grace time has not run out",
             Self::NotOffered => "no node offers it",
         })
     }
@@ -147,6 +150,18 @@ impl<'a> View<'a> {
     /// The connection's viewers. There is at least one.
     pub fn viewers(&self) -> &'a [Viewer] {
         self.observer.viewers()
+    }
+
+    /// What each cull distance is multiplied by for this connection. A node that offers by distance should apply it.
+    #[inline]
+    pub fn cull_scale(&self) -> f32 {
+        self.observer.cull_scale()
+    }
+
+    /// How far away an actor is relevant to this connection.
+    #[inline]
+    pub(crate) fn cull_distance_of(&self, row: Row) -> f32 {
+        self.world.cull_distance_of(row) * self.cull_scale()
     }
 
     /// The groups that it subscribes to.
@@ -281,8 +296,8 @@ impl<'a> View<'a> {
         self.viewers().iter().filter_map(|viewer| self.world.row_with(viewer.target?, Flags::ALIVE))
     }
 
-    fn spatial_rule(&self, row: Row) -> Rule {
-        let (space, cull) = (self.world.space_of(row), self.world.cull_distance_of(row));
+    pub(crate) fn spatial_rule(&self, row: Row) -> Rule {
+        let (space, cull) = (self.world.space_of(row), self.cull_distance_of(row));
         if !self.viewers().iter().any(|viewer| viewer.space == space) {
             Rule::OtherSpace
         } else if self.world.position_of(row)[0].is_nan() {
@@ -313,8 +328,8 @@ impl<'a> View<'a> {
         }
         let extra = world.extra(row);
         let owned = extra.connection == Some(self.connection);
-        let in_group = extra.overrides.property_group.is_some_and(|group| self.observer.is_subscribed(group));
-        let standing = Standing { owner: owned, possessor: owned && extra.possessed, in_group };
+        let by_group = extra.overrides.property_groups.fields_of(|group| self.observer.is_subscribed(group));
+        let standing = Standing { owner: owned, possessor: owned && extra.possessed, by_group };
         let id_of = |relation| extra.link(relation).map_or(0, |other| world.id_of(other).0);
         ActorHeader {
             audience: class.audience(standing, extra.withheld()),

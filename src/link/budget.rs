@@ -9,6 +9,8 @@ use crate::ids::Time;
 pub(crate) const MIN_RATE: u32 = 1_000;
 /// After a stall, the time that was missed is not made up in one burst.
 const MAX_REFILL_NANOS: u64 = 250_000_000;
+/// Covers the period of the lowest send rate, and keeps the credit from overflowing.
+const MAX_SAVED_NANOS: u64 = 1_250_000_000;
 const NANOS: u64 = 1_000_000_000;
 
 pub(crate) fn check_rate(rate: Option<u32>) -> Result<()> {
@@ -28,25 +30,45 @@ pub(crate) struct Budget {
     /// The last refill, in bytes.
     allowance: usize,
     refilled: Time,
+    /// The time of the ticks that a send rate has skipped since then, in nanoseconds.
+    saved: u64,
     /// Until then, acks leave the budget to what waits for it.
     pub(crate) acks_resume: Time,
 }
 
 impl Budget {
     pub(crate) fn new(rate: Option<u32>, datagram_size: usize, now: Time) -> Self {
-        Self { rate, credit: datagram_size as u64 * NANOS, allowance: 0, refilled: now, acks_resume: Time::ZERO }
+        Self {
+            rate,
+            credit: datagram_size as u64 * NANOS,
+            allowance: 0,
+            refilled: now,
+            saved: 0,
+            acks_resume: Time::ZERO,
+        }
     }
 
     /// The bucket holds one refill and one datagram, so that even the largest bunch can be saved up for.
     #[inline]
     pub(crate) fn refill(&mut self, now: Time, datagram_size: usize) {
-        let elapsed = now.nanos_since(self.refilled).min(MAX_REFILL_NANOS);
-        self.refilled = self.refilled.max(now);
+        self.save_up(now);
+        let elapsed = std::mem::take(&mut self.saved);
         let refill = self.rate.map_or(0, |rate| u64::from(rate) * elapsed);
         self.allowance = (refill / NANOS) as usize;
         if elapsed > 0 {
             self.credit = self.credit.min(datagram_size as u64 * NANOS) + refill;
         }
+    }
+
+    /// Adds a tick's time to the next refill.
+    #[inline]
+    pub(crate) fn save_up(&mut self, now: Time) {
+        self.saved = (self.saved + now.nanos_since(self.refilled).min(MAX_REFILL_NANOS)).min(MAX_SAVED_NANOS);
+        self.refilled = self.refilled.max(now);
+    }
+
+    pub(crate) fn is_saving_up(&self) -> bool {
+        self.saved > 0
     }
 
     #[inline]

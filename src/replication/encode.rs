@@ -12,6 +12,7 @@ use crate::codec::encoder::{Encoder, Key};
 use crate::codec::update::write_update;
 use crate::ids::{ChannelIndex, Row};
 use crate::wire::bunch::Close;
+use crate::wire::{LONG_EDITS, OLD_BASELINES};
 use crate::world::World;
 
 /// The body of a channel's update, and its age.
@@ -24,7 +25,14 @@ pub(super) fn update_of(
 ) -> (Code, Age) {
     let channel = channels.get(index);
     let (world, row, baseline, age) = (frame.world, channel.row(), channel.baseline(), channel.age(frame.tick));
-    let since = Since { tick: baseline, long_edits: scope.takes_long_edits() };
+    let since = Since { tick: baseline, long_edits: scope.has_feature(LONG_EDITS) };
+    if age == Age::WHOLE
+        && let Some(base) = channels.old_baseline(index).filter(|_| scope.has_feature(OLD_BASELINES))
+    {
+        let ((state, layout), live) = (world.values(row), channels.live_fields(world, scope, index));
+        let fields = world.changed_since(row, baseline) & live;
+        return (encoder.unshared(|out| write_update((&state, layout), fields, since, Some(base), out)), Age::OLDEST);
+    }
     let code = if channel.is_private() {
         let live = channels.live_fields(world, scope, index);
         let write = |out: &mut Staged| write_changes(world, row, live, since, age, out);
@@ -79,7 +87,7 @@ pub(super) fn write_bind(world: &World, scope: &Scope, channel: Channel<&Block>,
         (shown.doubtful_fields, world.changed_since(row, baseline), 0)
     };
     let fields = header.audience.visible & doubtful | header.audience.live & changed;
-    let since = Since { tick: baseline, long_edits: scope.takes_long_edits() };
+    let since = Since { tick: baseline, long_edits: scope.has_feature(LONG_EDITS) };
     Bind { id: world.id_of(row), incarnation, header, fields }.encode(&state, !doubtful, since, out);
 }
 

@@ -52,6 +52,8 @@ pub enum Wait {
     Ack,
     /// Its turn in a burst of actors that came into range. See `max_range_changes`.
     Turn,
+    /// The connection's next turn at its [send rate](crate::Server::set_send_rate).
+    SendRate,
 }
 
 /// Why an actor is, or is not, on a client as of the last tick. It displays as a sentence.
@@ -66,7 +68,7 @@ pub struct Explanation {
     pub node: Option<&'static str>,
     /// To the nearest viewer in its space, if both have positions.
     pub distance: Option<f32>,
-    /// Its cull distance.
+    /// Its cull distance, times the connection's cull scale.
     pub cull_distance: f32,
     /// Where it stands.
     pub presence: Presence,
@@ -86,6 +88,7 @@ impl Replication {
         let is_relevant = if pristine { own_rule.offers() } else { slot.is_wanted() || awaits_turn };
         let rule = match source {
             _ if pristine => own_rule,
+            _ if self.scope.is_in_grace(row) => Rule::Grace,
             Some(source) if is_relevant => source.rule,
             _ => self.rule_without_offer(view, row, slot, own_rule),
         };
@@ -94,7 +97,7 @@ impl Replication {
             rule,
             node: source.map(|source| source.node),
             distance: view.distance_squared(row).map(f32::sqrt),
-            cull_distance: world.cull_distance_of(row),
+            cull_distance: view.cull_distance_of(row),
             presence: self.presence(world, row),
             wait: wait.or(awaits_turn.then_some(Wait::Turn)),
         }
@@ -185,7 +188,7 @@ impl Replication {
     /// Whether nothing waits to be sent, to sleep or to go.
     pub(crate) fn is_idle(&self) -> bool {
         self.channels.select(|block| block.unsent() | block.sleepy()).next().is_none()
-            && !self.scope.is_any_lingering()
+            && !self.scope.is_any_about_to_go()
             && self.backlog.is_empty()
     }
 }
@@ -217,6 +220,7 @@ impl fmt::Display for Explanation {
             Some(Wait::Budget) => ", and it waits on the budget.",
             Some(Wait::Parent) => ", and it waits for its parent's spawn.",
             Some(Wait::Turn) => ", and it waits for its turn to enter (see max_range_changes).",
+            Some(Wait::SendRate) => ", and it waits on the connection's send rate.",
             Some(Wait::Ack) => ", and it waits on an ack.",
         })
     }

@@ -4,7 +4,7 @@
 use super::Frame;
 use super::channels::{Channels, Knowledge, Phase, Traits, has_bit};
 use super::pins::{Carries, Pin, Pins};
-use super::scope::{KeptActor, Scope, Shown, Slot, Verdict, is_merely_far};
+use super::scope::{KeptActor, Scope, Shown, Slot, Verdict, is_merely_far, is_unvisited};
 use crate::codec::bind::ActorHeader;
 use crate::ids::{ChannelIndex, Row};
 use crate::schema::descriptor::Routing;
@@ -50,6 +50,7 @@ impl<'a> Lifecycle<'a> {
         let (world, was_in_line) = (self.frame.world, slot.is_in_line());
         let kept = self.scope.stop_keeping(row, slot);
         slot.set_wanted(true);
+        self.remove_kept_predecessors(row);
         if world.is(row, Flags::GHOST) {
             self.correct_map(row, slot);
         } else if world.is(row, Flags::ON_MAP) && self.frame.paused {
@@ -70,6 +71,19 @@ impl<'a> Lifecycle<'a> {
             slot.set_starved(true);
             if !was_in_line {
                 self.scope.join_line(row);
+            }
+        }
+    }
+
+    /// A client holds one actor for each id.
+    #[inline]
+    fn remove_kept_predecessors(&mut self, row: Row) {
+        let world = self.frame.world;
+        for other in world.same_id(row).filter(|&other| world.is_dead(other)) {
+            let mut slot = self.scope.slot(other);
+            if slot.is_kept() {
+                self.remove(other, &mut slot, RemoveReason::Destroyed);
+                self.scope.put_slot(other, slot);
             }
         }
     }
@@ -193,7 +207,10 @@ impl<'a> Lifecycle<'a> {
         });
         if world.is(row, Flags::ON_MAP) {
             self.scope.edit_shown(row, |shown| *shown = Shown::default());
-        } else if !is_unsure && self.may_keep(row, channel.map_or(tick - 1, |channel| channel.baseline())) {
+        } else if !is_unsure
+            && !world.is_dead(row)
+            && self.may_keep(row, channel.map_or(tick - 1, |channel| channel.baseline()))
+        {
             let is_exact = awake.is_none_or(|channel| !is_behind(world, self.scope, self.channels, channel));
             self.keep(row, slot, is_exact);
         } else {
@@ -211,7 +228,6 @@ impl<'a> Lifecycle<'a> {
         let class = world.class_of(row);
         class.settings.keep
             && limits.max_kept_actors > 0
-            && !world.is_dead(row)
             && view.wants_asleep(row)
             && class.position.is_some_and(|field| !has_bit(world.changed_since(row, known_at), field))
             && self.scope.header(row, class).parent == 0
@@ -227,7 +243,7 @@ impl<'a> Lifecycle<'a> {
         self.scope.keep(row, slot, KeptActor { left_at: self.frame.tick, is_exact });
         while let Some(oldest) = self.scope.oldest_kept_past(self.frame.limits.max_kept_actors) {
             let mut slot = self.scope.slot(oldest);
-            self.remove(oldest, &mut slot, RemoveReason::NotRelevant);
+            self.remove(oldest, &mut slot, reason_for(self.frame, oldest));
             self.scope.put_slot(oldest, slot);
         }
     }
@@ -235,7 +251,9 @@ impl<'a> Lifecycle<'a> {
     /// Something may have happened to an actor that is not relevant, and that the client may still hold.
     fn review_absent(&mut self, row: Row, slot: &mut Slot) {
         slot.set_wanted(false);
-        let must_go = if slot.is_kept() {
+        let must_go = if slot.is_kept() && !self.frame.world.is(row, Flags::PRESENT) {
+            !is_unvisited(&self.frame.view, row)
+        } else if slot.is_kept() {
             !self.may_keep(row, self.frame.tick - 1)
         } else {
             let falls_asleep =

@@ -138,10 +138,15 @@ impl Replication {
         for channel in offers.due.iter().filter_map(|&row| self.scope.slot(row).channel()) {
             self.channels.get_mut(channel).release();
         }
-        // Nothing is packed, but calls bring actors to the client, and the summaries must own up to their waits.
         if frame.paused {
-            self.sum_up(frame);
+            self.skip_sending(frame);
         }
+    }
+
+    /// In a tick in which nothing is packed, what waits still ages, and a later summary must own up to that.
+    #[inline]
+    pub(crate) fn skip_sending(&mut self, frame: &Frame) {
+        self.sum_up(frame);
     }
 
     /// Fails if a multicast finds the queue full.
@@ -202,6 +207,7 @@ impl Replication {
             let closing = self.channels.select(Block::closing).map(|channel| self.channels.get(channel).row());
             needed.extend(closing.chain(self.pins.rows()).filter(|&row| frame.world.is_dead(row)));
         }
+        self.scope.report_graves(frame.world, needed);
         if frame.tick.is_multiple_of(PRUNE_PERIOD) {
             self.scope.prune_line();
         }
@@ -309,13 +315,13 @@ impl Replication {
         let (mut message, mut calls) = Default::default();
         self.ordering(frame, link, &mut message).queue_calls(mailbox, Leaving::All, &mut calls)?;
         let former = std::mem::take(self);
-        self.set_takes_long_edits(former.scope.takes_long_edits());
+        self.set_features(former.scope.features());
         link.sent.forget_channels();
         Ok(())
     }
 
-    pub(crate) fn set_takes_long_edits(&mut self, takes_long_edits: bool) {
-        self.scope.set_takes_long_edits(takes_long_edits);
+    pub(crate) fn set_features(&mut self, features: u64) {
+        self.scope.set_features(features);
     }
 
     /// A new driver starts with new state.

@@ -86,7 +86,8 @@ pub(crate) struct Audience {
 pub(crate) struct Standing {
     pub(crate) owner: bool,
     pub(crate) possessor: bool,
-    pub(crate) in_group: bool,
+    /// The fields whose group the connection subscribes to.
+    pub(crate) by_group: u64,
 }
 
 impl Class {
@@ -204,7 +205,7 @@ impl Class {
             | of(Condition::Switch)
             | pick(standing.owner, of(Condition::OwnerOnly) | of(Condition::InitialOrOwner), of(Condition::SkipOwner))
             | pick(standing.possessor, of(Condition::AutonomousOnly), of(Condition::SimulatedOnly))
-            | pick(standing.in_group, of(Condition::Group), 0);
+            | standing.by_group & of(Condition::Group);
         let visible = live | of(Condition::InitialOnly) | of(Condition::InitialOrOwner);
         Audience { visible: visible & !withheld, live: live & !withheld }
     }

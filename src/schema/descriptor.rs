@@ -92,7 +92,8 @@ pub enum Condition {
     InitialOrOwner,
     /// All of them while it is switched on, which it is at first. See [`Server::set_switch`](crate::Server::set_switch).
     Switch,
-    /// Subscribers of the group that [`Server::set_property_group`](crate::Server::set_property_group) gives the actor.
+    /// Subscribers of the group that [`Server::set_property_group`](crate::Server::set_property_group) gives the actor,
+    /// or that [`Server::set_group_of`](crate::Server::set_group_of) gives the property.
     Group,
 }
 
@@ -142,6 +143,8 @@ pub struct ClassSettings {
     pub dormancy: Dormancy,
     /// How long it stays after it goes out of range. 0.25 s by default, and `Duration::MAX` is for ever.
     pub linger: Duration,
+    /// How long it stays, with updates, after a filter refuses it or it is concealed. None by default.
+    pub grace: Duration,
     /// How long a dormant actor keeps its channel after a flush. 1 s by default.
     pub hold: Duration,
     /// The actor is relevant to everyone, at any distance.
@@ -169,6 +172,7 @@ impl Default for ClassSettings {
             routing: Routing::default(),
             dormancy: Dormancy::default(),
             linger: Duration::from_millis(250),
+            grace: Duration::ZERO,
             hold: Duration::from_secs(1),
             always_relevant: false,
             owner_only: false,

@@ -130,6 +130,17 @@ impl Server {
         self.world.edit(actor).map(|actor| actor.set_property_group(group))
     }
 
+    /// Gives one property whose condition is `group` a group of its own, so that a squad sees some of an actor and its
+    /// team the rest. With `None` it has the [actor's group](Self::set_property_group) again.
+    pub fn set_group_of<C: Replicate, T>(
+        &mut self,
+        actor: Actor,
+        property: Property<C, T>,
+        group: Option<GroupId>,
+    ) -> Result<()> {
+        self.world.edit(actor)?.set_group_of(property, group)
+    }
+
     /// Keeps a number of the game's own on an actor, such as its entity. It is not sent.
     pub fn set_user_data(&mut self, actor: Actor, data: u64) -> Result<()> {
         self.world.edit(actor).map(|actor| actor.set_user_data(data))

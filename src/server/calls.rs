@@ -1,12 +1,14 @@
 //! The server's API for calls and messages.
 
 use super::Server;
-use crate::error::{DisconnectReason, Error, Result};
-use crate::ids::{Actor, ActorId, ConnectionId};
+use crate::error::{DisconnectReason, Error, Result, ValueError};
+use crate::ids::{Actor, ActorId, ConnectionId, SpaceId};
 use crate::link::send_buffer::Framed;
 use crate::replication::ordering::mailbox::QueuedCall;
 use crate::schema::CALL_STREAM;
 use crate::schema::call::{Call, CallKind, CallType};
+use crate::session::Phase;
+use crate::spatial::kernel::distance_squared;
 use crate::wire::message::{Message, encode_call};
 use crate::world::Mark;
 
@@ -44,10 +46,38 @@ impl Server {
     /// Sends a message to every client that was accepted. As with a multicast, a full queue ends that connection, and
     /// the message reaches the others.
     pub fn broadcast<C: Call>(&mut self, message: C) -> Result<()> {
+        self.send_to_each(self.connections().collect(), &message)
+    }
+
+    /// As [`broadcast`](Self::broadcast), to the clients with a viewer within `radius` of a place: a gunshot, say. It
+    /// reaches them even if the shooter is hidden from them, and makes no actor relevant.
+    ///
+    /// A viewer that follows its target counts as being where that is now. Cull scales do not apply.
+    pub fn broadcast_near<C: Call>(
+        &mut self,
+        space: SpaceId,
+        position: impl Into<[f32; 3]>,
+        radius: f32,
+        message: C,
+    ) -> Result<()> {
+        let position = position.into();
+        if !position.iter().all(|axis| axis.is_finite()) {
+            return Err(Error::Value { place: "the position of the broadcast".into(), problem: ValueError::NotFinite });
+        } else if radius < 0.0 || radius.is_nan() {
+            return Err(Error::invalid(format!("the radius is {radius}; it must be 0 or more")));
+        }
+        let is_near = |(eye, its_space)| its_space == space && distance_squared(position, eye) <= radius * radius;
+        let hearers = self.world.connections_viewing_from(is_near);
+        let is_accepted =
+            |&connection: &ConnectionId| self.connections.open(connection).is_ok_and(|it| it.phase() == Phase::Joined);
+        self.send_to_each(hearers.filter(is_accepted).collect(), &message)
+    }
+
+    fn send_to_each<C: Call>(&mut self, connections: Vec<ConnectionId>, message: &C) -> Result<()> {
         let of = self.world.schema().call_type::<C>()?.clone();
         of.expect(&[CallKind::Message])?;
-        let queued = self.queued(&of, None, &message)?;
-        for connection in self.connections().collect::<Vec<_>>() {
+        let queued = self.queued(&of, None, message)?;
+        for connection in connections {
             if let Err(full) = self.post(connection, queued.clone()) {
                 self.end_and_tell(connection, DisconnectReason::Limit(full.to_string()))?;
             }

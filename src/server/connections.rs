@@ -116,6 +116,18 @@ impl Server {
         Ok(())
     }
 
+    /// Sets how many times a second a connection is sent anything, from 1 up. `None` is every tick, as at first.
+    ///
+    /// Its budget is saved up in between. Calls wait for the next turn, and reach the same clients as they would have.
+    pub fn set_send_rate(&mut self, connection: ConnectionId, hertz: Option<f32>) -> Result<()> {
+        self.connections.open_mut(connection)?.set_send_rate(hertz, self.now)
+    }
+
+    /// What [`set_send_rate`](Self::set_send_rate) last set.
+    pub fn send_rate(&self, connection: ConnectionId) -> Result<Option<f32>> {
+        Ok(self.connections.open(connection)?.send_rate())
+    }
+
     /// Sets the most bytes in a connection's datagrams.
     pub fn set_datagram_size(&mut self, connection: ConnectionId, bytes: usize) -> Result<()> {
         check_datagram_size(bytes)?;

@@ -21,6 +21,12 @@ impl Server {
         self.world.set_preference(connection, actor, Preference::PriorityScale(scale)).map(drop)
     }
 
+    /// What [`set_priority_scale`](Self::set_priority_scale) last set, or 1.
+    pub fn priority_scale(&self, connection: ConnectionId, actor: Actor) -> Result<f32> {
+        let scale = self.world.preferences(connection, actor)?.and_then(|details| details.scales.get(&actor));
+        Ok(scale.copied().unwrap_or(1.0))
+    }
+
     /// Sets the most updates a second of one actor. `None` is every tick.
     pub fn set_frequency(&mut self, actor: Actor, frequency: Option<f32>) -> Result<()> {
         frequency.map_or(Ok(()), |frequency| check_positive("frequency", frequency))?;
@@ -43,6 +49,11 @@ impl Server {
             return Err(Error::invalid("set_dormant_for needs an actor whose dormancy is Partial"));
         }
         self.world.set_preference(connection, actor, Preference::Asleep(dormant)).map(drop)
+    }
+
+    /// What [`set_dormant_for`](Self::set_dormant_for) last set.
+    pub fn is_dormant_for(&self, connection: ConnectionId, actor: Actor) -> Result<bool> {
+        Ok(self.world.preferences(connection, actor)?.is_some_and(|details| details.asleep.contains(&actor)))
     }
 
     /// Makes the writes that await a manual flush the actor's replicated state. Other classes flush on every write.

@@ -4,7 +4,7 @@ use super::Server;
 use crate::error::Result;
 use crate::graph::View;
 use crate::ids::{Actor, ConnectionId, GroupId, LevelId, SpaceId};
-use crate::schema::descriptor::{Replicate, check_cull_distance};
+use crate::schema::descriptor::{Replicate, check_cull_distance, check_positive};
 use crate::world::Flags;
 use crate::world::links::Relation;
 use crate::world::observers::Preference;
@@ -44,6 +44,18 @@ impl Server {
     pub fn set_cull_distance(&mut self, actor: Actor, distance: f32) -> Result<()> {
         check_cull_distance(distance)?;
         self.world.edit(actor).map(|actor| actor.set_cull_distance(distance))
+    }
+
+    /// Multiplies every cull distance for one connection: by more than 1 for a sniper's scope, by less for a weak
+    /// device. It is 1 at first, and outlasts a reset of the world.
+    pub fn set_cull_scale(&mut self, connection: ConnectionId, scale: f32) -> Result<()> {
+        check_positive("the cull scale", scale)?;
+        self.world.observers_mut().get_mut(connection).map(|observer| observer.set_cull_scale(scale))
+    }
+
+    /// What [`set_cull_scale`](Self::set_cull_scale) last set.
+    pub fn cull_scale(&self, connection: ConnectionId) -> Result<f32> {
+        Ok(self.world.observers().get(connection)?.cull_scale())
     }
 
     /// Hides an actor from those who would see it only by distance.
@@ -125,6 +137,11 @@ impl Server {
         Ok(())
     }
 
+    /// What [`set_listed`](Self::set_listed) last set.
+    pub fn is_listed(&self, connection: ConnectionId, actor: Actor) -> Result<bool> {
+        Ok(self.world.preferences(connection, actor)?.is_some_and(|details| details.listed.contains(actor)))
+    }
+
     /// Keeps one actor from one connection, whatever makes it relevant, as a filter's refusal does. It is for a game
     /// that works out sight itself and hands over only the changes: nothing is asked in the ticks between.
     ///
@@ -134,6 +151,11 @@ impl Server {
             self.narrow(connection);
         }
         Ok(())
+    }
+
+    /// What [`set_concealed`](Self::set_concealed) last set.
+    pub fn is_concealed(&self, connection: ConnectionId, actor: Actor) -> Result<bool> {
+        Ok(self.world.preferences(connection, actor)?.is_some_and(|details| details.concealed.contains(&actor)))
     }
 
     /// Sets a test that the actors of the class `C` must pass to be relevant, whatever else makes them so: fog of

@@ -3,11 +3,13 @@
 pub(crate) mod ack_inbox;
 mod handshake;
 pub(crate) mod inbound;
+mod send_rate;
 
 use self::ack_inbox::AckInbox;
 use self::handshake::Handshaker;
 pub(crate) use self::handshake::{News, Phase};
 use self::inbound::Inbound;
+use self::send_rate::SendRate;
 use crate::bits::BitWriter;
 use crate::error::{DatagramError, DisconnectReason, Error, Result};
 use crate::ids::{ConnectionId, Row, Time};
@@ -18,7 +20,7 @@ use crate::replication::explain::Wait;
 use crate::replication::ordering::mailbox::{Mailbox, Multicasts, QueuedCall};
 use crate::replication::{Frame, Limits, Replication, Scratch};
 use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES, Schema};
-use crate::wire::LONG_EDITS;
+use crate::wire::FEATURES;
 use crate::wire::bunch::{MAX_CHANNELS, Summary, UNKNOWN_LAG};
 use crate::wire::handshake::{Handshake, Step};
 use crate::wire::message::Message;
@@ -51,6 +53,7 @@ pub(crate) struct Session {
     shard: u16,
     /// How many datagrams were put in the outbound queue. Wraps.
     emitted: u32,
+    send_rate: Option<Box<SendRate>>,
     link: Link,
     mailbox: Mailbox,
     handshaker: Box<Handshaker>,
@@ -108,6 +111,14 @@ impl Session {
         step(scratch, "pack");
         upcoming.fetch_share();
         let gets_state = self.gets_state();
+        if self.send_rate.as_mut().is_some_and(|rate| !rate.take_turn(frame.now, frame.tick_length)) {
+            if gets_state {
+                self.replication.skip_sending(frame);
+            }
+            self.link.budget.save_up(frame.now);
+            self.replication.end_tick(frame, &mut self.link, needed);
+            return None;
+        }
         let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
         packer.pack_ack(inbox.received());
         let summary = if gets_state {
@@ -192,6 +203,7 @@ impl Session {
             paused: false,
             shard,
             emitted: 0,
+            send_rate: None,
             link,
             mailbox: Mailbox::default(),
             handshaker: Box::new(Handshaker::new(first_tick, salt, now)),
@@ -204,7 +216,7 @@ impl Session {
         if let Some(News::Joined { key, client }) = &news {
             self.phase = Phase::Admitted;
             self.link.key = *key;
-            self.replication.set_takes_long_edits(client.features & LONG_EDITS != 0);
+            self.replication.set_features(client.features & FEATURES);
         }
         Ok(news)
     }
@@ -255,6 +267,18 @@ impl Session {
         if inbound.finish_reset(round, tick) {
             self.paused = false;
         }
+    }
+
+    /// Setting the rate that it has already does not move its turns.
+    pub(crate) fn set_send_rate(&mut self, hertz: Option<f32>, now: Time) -> Result<()> {
+        if hertz != self.send_rate() {
+            self.send_rate = hertz.map(|hertz| SendRate::new(hertz, now, self.id.index()).map(Box::new)).transpose()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn send_rate(&self) -> Option<f32> {
+        self.send_rate.as_ref().map(|rate| rate.hertz())
     }
 
     /// Queues a call for the next tick. Fails if the connection was not accepted, or its stream is full.
@@ -321,7 +345,15 @@ impl Session {
     }
 
     pub(crate) fn wait(&self, frame: &Frame, row: Row) -> Option<Wait> {
-        if self.gets_state() { self.replication.wait(frame, row) } else { Some(Wait::Login) }
+        if !self.gets_state() {
+            return Some(Wait::Login);
+        }
+        match self.replication.wait(frame, row) {
+            Some(Wait::Budget) if self.link.budget.is_saving_up() && !self.replication.is_saturated() => {
+                Some(Wait::SendRate)
+            }
+            wait => wait,
+        }
     }
 
     /// Whether the client has acked everything, and nothing waits to be sent.

@@ -134,8 +134,8 @@ pub(crate) fn distance_squared([x, y, z]: [f32; 3], eye: [f32; 3]) -> f32 {
 
 impl Probe {
     #[inline]
-    pub(crate) fn exact(eye: [f32; 3]) -> Self {
-        Self { eye, scale: 1.0, grow: 0.0 }
+    pub(crate) fn scaled(eye: [f32; 3], scale: f32) -> Self {
+        Self { eye, scale, grow: 0.0 }
     }
 
     #[inline]

@@ -191,12 +191,13 @@ impl MovingLayer {
 
     /// True only if every actor is in range. Rounding never reverses an order, so none is further than the far corner.
     #[inline]
-    pub(crate) fn is_all_in_range(&self, eye: [f32; 3]) -> bool {
+    pub(crate) fn is_all_in_range(&self, probe: Probe) -> bool {
+        let eye = probe.eye;
         self.bounds.is_some_and(|Bounds { low, high, cull_distance }| {
             let further = |axis: usize| {
                 if (low[axis] - eye[axis]).abs() > (high[axis] - eye[axis]).abs() { low[axis] } else { high[axis] }
             };
-            Probe::exact(eye).finds(Entry { position: from_fn(further), cull_distance, row: Row::default() })
+            probe.finds(Entry { position: from_fn(further), cull_distance, row: Row::default() })
         })
     }
 

@@ -11,8 +11,11 @@ pub const PROTOCOL_VERSION: u16 = 1;
 /// The feature of edits that remove more than 256 elements of a list or a map.
 pub(crate) const LONG_EDITS: u64 = 1;
 
+/// The feature of differences from a baseline that is more than 31 ticks old.
+pub(crate) const OLD_BASELINES: u64 = 1 << 1;
+
 /// The optional features that this build knows.
-pub(crate) const FEATURES: u64 = LONG_EDITS;
+pub(crate) const FEATURES: u64 = LONG_EDITS | OLD_BASELINES;
 
 /// The sizes that a connection's datagram limit may have.
 pub(crate) const DATAGRAM_SIZES: std::ops::RangeInclusive<usize> = 256..=16_384;

@@ -70,6 +70,8 @@ pub(crate) struct ChangeSet {
     dead: Vec<Row>,
     /// The dead rows that some connection still needed in the last tick.
     needed: RowSet,
+    /// Those that some connection has needed since the last roll call.
+    needed_for_long: RowSet,
 }
 
 impl ChangeSet {
@@ -145,20 +147,26 @@ impl ChangeSet {
         self.dying.push(row);
     }
 
-    pub(super) fn keep_dead_row(&mut self, row: Row) {
-        self.needed.insert(row);
+    pub(super) fn keep_dead_row(&mut self, row: Row, for_long: bool) {
+        if for_long { &mut self.needed_for_long } else { &mut self.needed }.insert(row);
     }
 
     /// After a reset no connection needs any row, and the dying are not offered again.
     pub(super) fn hasten_despawns(&mut self) {
         self.needed.clear();
+        self.needed_for_long.clear();
         self.leaving.append(&mut self.dying);
     }
 
     /// Gives `free` each dead row that no connection needs, and returns the others.
-    pub(super) fn release_dead(&mut self, free: impl FnMut(Row)) -> &[Row] {
-        self.dead.extract_if(.., |row| !self.needed.contains(*row)).for_each(free);
+    pub(super) fn release_dead(&mut self, is_roll_call: bool, free: impl FnMut(Row)) -> &[Row] {
+        self.dead
+            .extract_if(.., |row| !self.needed.contains(*row) && !self.needed_for_long.contains(*row))
+            .for_each(free);
         self.needed.clear();
+        if is_roll_call {
+            self.needed_for_long.clear();
+        }
         &self.dead
     }
 

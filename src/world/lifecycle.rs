@@ -126,7 +126,7 @@ impl World {
 
     /// Frees the dead rows that no connection needs, and takes the last tick's dying ones out of the driver.
     fn finish_despawns(&mut self, tell: &mut impl FnMut(DriverEvent, Actor, &World)) {
-        let still_needed = self.changes.release_dead(|row| {
+        let still_needed = self.changes.release_dead(self.is_roll_call(), |row| {
             let record = self.registry.free(row);
             self.tables.of_mut(record.class).remove(record.values, &mut self.registry);
             self.links.free(record.extra);

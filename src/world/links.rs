@@ -5,6 +5,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::list::ActorList;
+use super::property_groups::PropertyGroups;
 use super::registry::Registry;
 use super::{Flags, RowSet};
 use crate::error::{Error, Result};
@@ -81,7 +82,7 @@ pub(crate) struct Extra {
 #[derive(Default)]
 pub(crate) struct Overrides {
     pub(crate) teleports: u8,
-    pub(crate) property_group: Option<GroupId>,
+    pub(crate) property_groups: PropertyGroups,
     pub(super) frequency: Option<Option<f32>>,
     /// The fields of the optional components that are not there.
     pub(super) absent: u64,

@@ -13,6 +13,7 @@ pub(crate) mod list;
 mod locations;
 mod map_actors;
 pub(crate) mod observers;
+mod property_groups;
 mod public_changes;
 mod read;
 mod record;
@@ -261,10 +262,15 @@ impl World {
         self.class_of(row).public.live & !self.withheld(row)
     }
 
-    /// The same for a member of the actor's property group.
+    /// The same for a member of all the actor's property groups.
     #[inline]
     pub(crate) fn group_fields(&self, row: Row) -> u64 {
-        self.class_of(row).audience(Standing { in_group: true, ..Standing::default() }, self.withheld(row)).live
+        self.class_of(row).audience(Standing { by_group: u64::MAX, ..Standing::default() }, self.withheld(row)).live
+    }
+
+    #[inline]
+    pub(crate) fn has_grace(&self, row: Row) -> bool {
+        !self.class_of(row).settings.grace.is_zero()
     }
 
     /// Whether any of these fields changed after `tick`.
@@ -343,9 +349,35 @@ impl World {
         Ok(self.observers.get_mut(connection)?.set_preference(&self.registry, actor, to))
     }
 
-    /// Keeps a dead row from being freed in the next commit.
+    /// The connections with a viewer whose position and space pass a test. One that follows is where its target is now.
+    pub(crate) fn connections_viewing_from(
+        &self,
+        passes: impl Fn(([f32; 3], SpaceId)) -> bool,
+    ) -> impl Iterator<Item = ConnectionId> {
+        self.observers.with_viewer(move |viewer| {
+            let target =
+                viewer.target.filter(|_| viewer.follows).and_then(|target| self.row_with(target, Flags::ALIVE));
+            let anchor = target.map(|row| self.links.anchor(&self.registry, row));
+            passes(anchor.map_or((viewer.eye, viewer.space), |row| (self.position_of(row), self.space_of(row))))
+        })
+    }
+
+    /// Where a connection's preferences for a living actor are, if it has any.
+    pub(crate) fn preferences(&self, connection: ConnectionId, actor: Actor) -> Result<Option<&observers::Details>> {
+        self.living_row(actor)?;
+        Ok(self.observers.get(connection)?.details())
+    }
+
+    /// Keeps a dead row from being freed in the next commit. One that clients may keep stays until the next
+    /// [roll call](Self::is_roll_call), since it can be needed for minutes.
     pub(crate) fn keep_dead_row(&mut self, row: Row) {
-        self.changes.keep_dead_row(row);
+        self.changes.keep_dead_row(row, self.class_of(row).settings.keep);
+    }
+
+    /// Whether each connection must say in this tick which dead actors its client still keeps.
+    #[inline]
+    pub(crate) fn is_roll_call(&self) -> bool {
+        self.tick.is_multiple_of(64)
     }
 
     /// Panics if a part's invariants do not hold. They hold at any time between two ticks.

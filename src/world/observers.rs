@@ -19,6 +19,7 @@ pub(crate) struct Observer {
     /// `None` while the index is not in use.
     connection: Option<ConnectionId>,
     viewers: SmallVec<[Viewer; 1]>,
+    cull_scale: f32,
     rescan: bool,
     /// Spares most ticks a look at the details.
     has_reviews: bool,
@@ -43,7 +44,7 @@ pub(crate) struct Details {
     /// Owned through any chain, but of a class that ignores ownership.
     owned_apart: FxHashSet<Actor>,
     pub(crate) asleep: FxHashSet<Actor>,
-    concealed: FxHashSet<Actor>,
+    pub(crate) concealed: FxHashSet<Actor>,
     pub(crate) scales: FxHashMap<Actor, f32>,
     reviews: Vec<Actor>,
     /// How many preferences there may be before those for dead actors are swept out.
@@ -79,12 +80,22 @@ impl Details {
 
 impl Observer {
     fn new(connection: Option<ConnectionId>) -> Self {
-        Self { connection, viewers: smallvec![Viewer::default()], rescan: false, has_reviews: false, details: None }
+        let viewers = smallvec![Viewer::default()];
+        Self { connection, viewers, cull_scale: 1.0, rescan: false, has_reviews: false, details: None }
     }
 
     #[inline]
     pub(crate) fn viewers(&self) -> &[Viewer] {
         &self.viewers
+    }
+
+    #[inline]
+    pub(crate) fn cull_scale(&self) -> f32 {
+        self.cull_scale
+    }
+
+    pub(crate) fn set_cull_scale(&mut self, scale: f32) {
+        self.rescan |= std::mem::replace(&mut self.cull_scale, scale) != scale;
     }
 
     /// Whether everything that the connection holds must be looked at again in this tick.
@@ -300,16 +311,21 @@ impl Observers {
         }
     }
 
+    /// The connections with a viewer that passes a test.
+    pub(super) fn with_viewer(&self, passes: impl Fn(&Viewer) -> bool) -> impl Iterator<Item = ConnectionId> {
+        self.0.iter().filter(move |observer| observer.viewers.iter().any(&passes)).filter_map(|it| it.connection)
+    }
+
     pub(crate) fn rescan_all(&mut self) {
         self.0.iter_mut().for_each(|observer| observer.rescan = true);
     }
 
-    /// Forgets all but the connections and the levels that their clients have loaded.
+    /// Forgets all but the connections, their cull scales, and the levels that their clients have loaded.
     pub(super) fn reset(&mut self) {
         for observer in &mut self.0 {
             let levels = observer.details.take().map(|details| details.levels).filter(|levels| !levels.is_empty());
             let details = levels.map(|levels| Box::new(Details { levels, ..Details::default() }));
-            *observer = Observer { details, ..Observer::new(observer.connection) };
+            *observer = Observer { details, cull_scale: observer.cull_scale, ..Observer::new(observer.connection) };
         }
     }
 

@@ -162,7 +162,12 @@ impl World {
 
     /// The group whose subscribers see the actor's `group` properties.
     pub fn property_group(&self, actor: Actor) -> Option<GroupId> {
-        self.extra_of(actor)?.overrides.property_group
+        self.extra_of(actor)?.overrides.property_groups.common()
+    }
+
+    /// The group that [`Server::set_group_of`](crate::Server::set_group_of) gave one of the actor's properties.
+    pub fn group_of<C: Replicate, T>(&self, actor: Actor, property: Property<C, T>) -> Option<GroupId> {
+        self.extra_of(actor)?.overrides.property_groups.own(self.class(actor)?.locate(property, 0)?)
     }
 
     /// Whether the actor has this property, and it is not switched off.

@@ -27,6 +27,7 @@ const CLASS_KEYS: &[Key] = &[
     ("priority", Form::Expression("2")),
     ("frequency", Form::Expression("10")),
     ("linger", Form::Expression("0.5")),
+    ("grace", Form::Expression("0.5")),
     ("hold", Form::Expression("2")),
     ("routing", Form::Choice(&["static", "moving", "dormancy_driven"])),
     ("dormancy", Form::Choice(&["never", "awake", "all", "partial", "initial"])),

@@ -25,7 +25,7 @@ fn value(class: &str, entry: &Entry) -> Result<TokenStream> {
             let (choices, choice) = (variant(name), variant(&word.to_string()));
             Ok(quote!(::repgraph::#choices::#choice))
         }
-        (Argument::Expression(seconds), "linger" | "hold") => duration(class, entry.name, bare(seconds)),
+        (Argument::Expression(seconds), "linger" | "grace" | "hold") => duration(class, entry.name, bare(seconds)),
         (Argument::Expression(number), name) => {
             if name == "cull_distance" {
                 check_literal(number, |distance| distance >= 0.0, "`cull_distance` must be 0 or more")?;

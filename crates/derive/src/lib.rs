@@ -53,6 +53,7 @@ use syn::DeriveInput;
 /// | `priority = 2` | Its share of a tight budget | 1 |
 /// | `frequency = 10` | The most updates a second | every tick |
 /// | `linger = 0.5` | Seconds that it stays after it goes out of range; `never` means that it never leaves | 0.25 |
+/// | `grace = 0.5` | Seconds that it stays after a filter refuses it, or it is concealed | 0 |
 /// | `hold = 2` | Seconds that a dormant actor keeps its channel after a flush | 1 |
 /// | `routing = moving` | How the grid files it: `static`, `moving` or `dormancy_driven` | `dormancy_driven` |
 /// | `dormancy = all` | The mode that it starts in: `never`, `awake`, `all`, `partial` or `initial` | `awake` |

@@ -8,6 +8,8 @@ use std::time::Duration;
 pub struct BudgetMeter {
     /// The most by which any span that ends now has sent more than its rate paid for, in bytes.
     excess: f64,
+    /// The silent ticks that a send rate lets the connection save up.
+    saved: Duration,
 }
 
 impl BudgetMeter {
@@ -19,5 +21,21 @@ impl BudgetMeter {
         };
         self.excess = (self.excess + bytes as f64 - f64::from(rate) * elapsed.as_secs_f64()).max(0.0);
         self.excess <= datagram_size as f64 + 0.5
+    }
+
+    /// The time that pays for a tick's bytes. A connection with a send rate saves up its silent ticks, for one period.
+    pub(crate) fn time_for(&mut self, bytes: usize, elapsed: Duration, send_rate: Option<f32>) -> Duration {
+        match send_rate {
+            Some(rate) if bytes == 0 => self.save_up(elapsed, rate),
+            _ => elapsed + std::mem::take(&mut self.saved),
+        }
+    }
+
+    /// Returns the time that is beyond one period.
+    fn save_up(&mut self, elapsed: Duration, send_rate: f32) -> Duration {
+        self.saved += elapsed;
+        let beyond = self.saved.saturating_sub(Duration::from_secs_f32(send_rate.recip()));
+        self.saved -= beyond;
+        beyond
     }
 }

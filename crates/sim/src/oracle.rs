@@ -23,6 +23,8 @@ pub struct ModelActor {
     pub cull_distance: f32,
     /// How long it stays after it goes out of range.
     pub linger: Duration,
+    /// How long it stays after it is filtered or concealed.
+    pub grace: Duration,
     /// It is relevant to everyone.
     pub always_relevant: bool,
     /// It is relevant only to its owner.
@@ -57,6 +59,7 @@ impl Default for ModelActor {
             level: None,
             cull_distance: 150.0,
             linger: Duration::from_millis(250),
+            grace: Duration::ZERO,
             always_relevant: false,
             owner_only: false,
             use_owner_relevancy: false,
@@ -115,6 +118,8 @@ pub struct ModelConnection {
     pub listed: BTreeSet<Actor>,
     /// The actors that a filter keeps from it, or that are concealed from it.
     pub filtered: BTreeSet<Actor>,
+    /// What each cull distance is multiplied by, if anything.
+    pub cull_scale: Option<f32>,
 }
 
 /// The first row of the relevancy table that an actor matches on a connection.
@@ -141,6 +146,8 @@ struct Outcome {
     held: BTreeSet<Actor>,
     /// Those that distance keeps, each with the time of the first tick that found it out of range.
     by_distance: BTreeMap<Actor, Option<Duration>>,
+    /// Those that are filtered and held, each with the time of the first tick that found it filtered.
+    in_grace: BTreeMap<Actor, Duration>,
 }
 
 /// A brute-force model of relevancy.
@@ -259,7 +266,7 @@ impl Oracle {
     }
 
     /// What a connection should hold as of the last tick, given a perfect link and no budget: the relevant actors,
-    /// those that linger, and those that follow them.
+    /// those that linger or are in their grace time, and those that follow them.
     ///
     /// Panics if no tick has seen the connection.
     pub fn held(&self, connection: ConnectionId) -> &BTreeSet<Actor> {
@@ -267,8 +274,32 @@ impl Oracle {
     }
 
     fn judge_all(&self, id: ConnectionId, connection: &ModelConnection, before: &Outcome, now: Duration) -> Outcome {
+        let strict = self.judge_sparing(&BTreeMap::new(), id, connection, before, now);
+        let refused =
+            connection.filtered.iter().filter(|actor| before.held.contains(actor) && !strict.held.contains(actor));
+        let since = refused.map(|&actor| (actor, before.in_grace.get(&actor).copied().unwrap_or(now)));
+        let in_grace: BTreeMap<_, _> = since
+            .filter(|(actor, since)| self.actors.get(actor).is_some_and(|model| now - *since < model.grace))
+            .collect();
+        if in_grace.is_empty() {
+            return strict;
+        }
+        let lenient = self.judge_sparing(&in_grace, id, connection, before, now);
+        Outcome { relevant: strict.relevant, in_grace, ..lenient }
+    }
+
+    /// As if the actors of `spared` were not filtered, but for this: they do not linger.
+    fn judge_sparing(
+        &self,
+        spared: &BTreeMap<Actor, Duration>,
+        id: ConnectionId,
+        connection: &ModelConnection,
+        before: &Outcome,
+        now: Duration,
+    ) -> Outcome {
+        let is_filtered = |actor| connection.filtered.contains(&actor) && !spared.contains_key(&actor);
         let verdicts: BTreeMap<_, _> =
-            self.actors.keys().map(|&actor| (actor, self.judge(actor, id, connection))).collect();
+            self.actors.keys().map(|&actor| (actor, self.judge(actor, id, connection, is_filtered(actor)))).collect();
         let (mut seeds, mut by_distance) = (BTreeSet::new(), BTreeMap::new());
         for (&actor, verdict) in &verdicts {
             match (verdict, before.by_distance.get(&actor)) {
@@ -279,6 +310,7 @@ impl Oracle {
                     seeds.insert(actor);
                     by_distance.insert(actor, None);
                 }
+                _ if spared.contains_key(&actor) => (),
                 (Verdict::OutOfRange, Some(left)) if now - left.unwrap_or(now) < self.actors[&actor].linger => {
                     by_distance.insert(actor, left.or(Some(now)));
                 }
@@ -287,7 +319,7 @@ impl Oracle {
         }
         let relevant = self.spread(seeds, &verdicts);
         let held = self.spread(relevant.iter().chain(by_distance.keys()).copied().collect(), &verdicts);
-        Outcome { relevant, held, by_distance }
+        Outcome { relevant, held, by_distance, in_grace: BTreeMap::new() }
     }
 
     /// Adds parents and followers until there are no more.
@@ -317,7 +349,7 @@ impl Oracle {
     }
 
     /// The table, row by row.
-    fn judge(&self, actor: Actor, id: ConnectionId, connection: &ModelConnection) -> Verdict {
+    fn judge(&self, actor: Actor, id: ConnectionId, connection: &ModelConnection, is_filtered: bool) -> Verdict {
         let model = &self.actors[&actor];
         let is_owned_by = |owner: Owner| !model.ignore_ownership && self.owners(actor).any(|other| other == owner);
         let targets = || connection.viewers.iter().filter_map(|viewer| viewer.target);
@@ -331,7 +363,7 @@ impl Oracle {
         if self.actors.keys().copied().filter(is_pawn).flat_map(with_parents).any(|other| other == actor) {
             return Verdict::Granted;
         }
-        if connection.filtered.contains(&actor) {
+        if is_filtered {
             return Verdict::Excluded;
         }
         if model.always_relevant || !model.groups.is_disjoint(&connection.groups) || connection.listed.contains(&actor)
@@ -366,10 +398,11 @@ impl Oracle {
             return Verdict::Excluded;
         }
         let viewers = || connection.viewers.iter().filter(|viewer| viewer.space == model.space);
+        let reach = model.cull_distance * connection.cull_scale.unwrap_or(1.0);
         let sees = |viewer: &ModelViewer| match (model.position, viewer.position) {
             (None, _) => true,
             (Some(_), None) => false,
-            (Some(position), Some(eye)) => position.distance_squared(eye) <= model.cull_distance * model.cull_distance,
+            (Some(position), Some(eye)) => position.distance_squared(eye) <= reach * reach,
         };
         if viewers().any(sees) {
             Verdict::InRange

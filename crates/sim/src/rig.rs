@@ -242,8 +242,13 @@ impl Rig {
             // Congestion control moves the budget as the tick takes in its acks.
             let budget = self.server.connection_stats(peer.connection).map_or(budget, |stats| stats.budget);
             let bytes = peer.last_sent.iter().map(Vec::len).sum();
+            let elapsed = peer.meter.time_for(
+                bytes,
+                self.tick_length,
+                self.server.send_rate(peer.connection).unwrap_or_default(),
+            );
             assert!(
-                peer.meter.record(bytes, self.tick_length, budget, peer.datagram_size),
+                peer.meter.record(bytes, elapsed, budget, peer.datagram_size),
                 "{} is over its budget",
                 peer.connection
             );

@@ -192,8 +192,8 @@ impl Grid {
     }
 
     /// The actors in range of one viewer, with nothing kept between ticks.
-    pub(super) fn in_range(&self, space: SpaceId, eye: [f32; 3], hits: &mut Hits) {
-        self.probe(space, Probe::exact(eye), |tier| tier != UNOFFERED, hits);
+    pub(super) fn in_range(&self, space: SpaceId, probe: Probe, hits: &mut Hits) {
+        self.probe(space, probe, |tier| tier != UNOFFERED, hits);
     }
 
     pub(super) fn everywhere(&self, space: SpaceId) -> Option<&ActorList> {
@@ -256,15 +256,16 @@ impl Node for Grid {
                 continue;
             }
             let key = |layer: &LayerId| (layer.0, index as u8);
+            let probe = Probe::scaled(viewer.eye, view.cull_scale());
             if !space.moving.is_empty() {
                 let layers = space.moving.iter().filter(|layer| layer.0 != UNOFFERED).map(|(_, layer)| layer);
-                let sees_all = layers.clone().all(|layer| layer.is_all_in_range(viewer.eye));
+                let sees_all = layers.clone().all(|layer| layer.is_all_in_range(probe));
                 offers.offer_movers(key(&self.id), sees_all.then_some(space.membership), |found| {
-                    layers.for_each(|layer| layer.cull(self.simd, Probe::exact(viewer.eye), found));
+                    layers.for_each(|layer| layer.cull(self.simd, probe, found));
                 });
             }
             for (tier, id, layer) in space.paged.iter().filter(|layer| layer.0 != UNOFFERED) {
-                let statics = StaticLayer { layer, radius: radius_of(*tier), level: self.simd };
+                let statics = StaticLayer { layer, radius: radius_of(*tier), scale: probe.scale, level: self.simd };
                 offers.offer_statics(key(id), &statics, viewer.eye, view.connection.index());
             }
         }

@@ -7,6 +7,7 @@ use glam::Vec3;
 
 use crate::graph::{Grid, Node, NodeInfo, Offers, Rule, View};
 use crate::ids::Actor;
+use crate::spatial::kernel::Probe;
 use crate::world::World;
 
 /// Ticks between updates, right at the viewer and at the cull distance. In between it is interpolated.
@@ -85,11 +86,11 @@ impl Node for SpatialFrequency {
             offers.paced(|offers| {
                 let (source, gathering) = (offers.source(Rule::InRange), &mut *offers.gathering);
                 let first = gathering.rows.rows().len();
-                self.grid.in_range(viewer.space, viewer.eye, &mut gathering.rows);
+                self.grid.in_range(viewer.space, Probe::scaled(viewer.eye, view.cull_scale()), &mut gathering.rows);
                 gathering.end_span(source);
                 gathering.due.extend(gathering.rows.rows()[first..].iter().filter(|&&row| {
                     let offset = Vec3::from(world.position_of(row)) - eye;
-                    let period = self.period(offset, viewer.direction(), world.cull_distance_of(row));
+                    let period = self.period(offset, viewer.direction(), view.cull_distance_of(row));
                     // Scattered, since the rows of one class are often evenly spaced.
                     let phase = u64::from(row.get().wrapping_mul(0x9e37_79b9).reverse_bits());
                     (world.tick().0 + phase) & (period - 1) == 0

@@ -51,7 +51,7 @@ pub(crate) struct Block {
     at_base: u64,
     base_tick: u64,
     binding: u64,
-    /// The client may not have kept the baseline, so differences cannot be used.
+    /// The client or the world may not have kept the baseline, so shared differences cannot be used.
     whole: u64,
     /// An update larger than a datagram is on its way.
     frozen: u64,
@@ -198,6 +198,12 @@ impl Block {
     #[inline(always)]
     pub(crate) fn own_baseline(&self, lane: usize) -> u64 {
         self.columns.baselines[lane]
+    }
+
+    /// Takes channels whose baselines have left the world's history off the shared path, which would send them whole.
+    #[inline]
+    pub(super) fn note_past_history(&mut self, mask: u64) {
+        self.whole |= mask;
     }
 
     /// The public channels that differences can be taken for from one tick, and that tick.

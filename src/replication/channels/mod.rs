@@ -2,6 +2,7 @@
 
 mod block;
 mod blocks;
+mod last_sent;
 
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
@@ -9,9 +10,11 @@ use std::time::Duration;
 pub(crate) use self::block::channel::{Channel, Knowledge, Phase, Traits};
 pub(crate) use self::block::{Block, LANES, has_bit};
 use self::blocks::Blocks;
+use self::last_sent::LastSent;
 use super::Frame;
 use super::scope::Scope;
 use crate::bits::ones;
+use crate::codec::age::MAX_AGE;
 use crate::codec::bind::ActorHeader;
 use crate::ids::{ChannelIndex, Row, Time};
 use crate::spatial::patches::{Footprint, Patch};
@@ -83,6 +86,7 @@ pub(crate) struct Channels {
     footprint: Footprint,
     /// By block, as far as any needs them.
     timers: Vec<Timers>,
+    last_sent: Option<Box<LastSent>>,
     blocks: Blocks,
 }
 
@@ -98,6 +102,7 @@ impl Default for Channels {
             pawn: None,
             footprint: Footprint::default(),
             timers: Vec::new(),
+            last_sent: None,
             blocks: Blocks::default(),
         }
     }
@@ -251,6 +256,11 @@ impl Channels {
             let block = &mut self.blocks[index];
             block.find_due(|lane, row| is_rested(frame, row, self.timers[index].period_began[lane]));
             count += block.due().count_ones() as usize;
+            if self.last_sent.is_some() {
+                let is_old = |&lane: &usize| frame.tick - block.baseline(lane) > MAX_AGE;
+                let old = ones(block.due() & block.throttled()).filter(is_old).fold(0, |old, lane| old | 1 << lane);
+                block.note_past_history(old);
+            }
         }
         count
     }
@@ -266,8 +276,25 @@ impl Channels {
         for lane in ones(mask & self[index].throttled()) {
             let (row, began) = (self.blocks[index].rows()[lane], &mut self.timers[index].period_began[lane]);
             *began = Some(next_period(frame, row, *began));
+            let channel = ChannelIndex::at(index, lane);
+            if LastSent::is_needed(frame, row) && !has_bit(self[index].closing(), lane) {
+                self.last_sent.get_or_insert_default().note(channel, frame.tick, frame.world.state(row).words);
+            } else {
+                self.forget_last_sent(channel);
+            }
         }
         self[index].mark_sent(mask);
+    }
+
+    /// The words of a channel's baseline, if they were saved, and the client was sent no later state.
+    #[inline]
+    pub(crate) fn old_baseline(&self, channel: ChannelIndex) -> Option<&[u32]> {
+        self.last_sent.as_ref()?.at(channel, self.get(channel).baseline())
+    }
+
+    #[inline]
+    pub(crate) fn forget_last_sent(&mut self, channel: ChannelIndex) {
+        self.last_sent.iter_mut().for_each(|last_sent| last_sent.forget(channel));
     }
 
     pub(crate) fn set_traits(&mut self, channel: ChannelIndex, traits: &Traits, header: &ActorHeader) {
@@ -277,6 +304,8 @@ impl Channels {
         }
         if traits.is_throttled && !self.get(channel).is_throttled() {
             self.timers(channel.block()).period_began[channel.lane()] = None;
+        } else if !traits.is_throttled {
+            self.forget_last_sent(channel);
         }
         if traits.is_private {
             self.private.insert(channel.block());
@@ -350,6 +379,7 @@ impl Channels {
     pub(crate) fn free(&mut self, channel: ChannelIndex) {
         self[channel.block()].free_lane(channel.lane());
         self.pawn.take_if(|(pawn, _)| *pawn == channel);
+        self.forget_last_sent(channel);
         self.open -= 1;
         self.first_with_room = self.first_with_room.map(|first| first.min(channel.block() as u32));
     }
@@ -358,6 +388,7 @@ impl Channels {
     /// name the blocks below `in_flight`.
     pub(crate) fn trim(&mut self, in_flight: impl FnOnce() -> usize) {
         self.blocks.trim(in_flight);
+        self.last_sent.iter_mut().for_each(|last_sent| last_sent.trim());
         self.first_with_room = self.first_with_room.map(|first| first.min(self.blocks.len() as u32));
         if self.timers.len() > self.blocks.len() {
             self.timers.truncate(self.blocks.len());

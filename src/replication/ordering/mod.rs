@@ -194,6 +194,7 @@ impl<'a> Ordering<'a> {
         // Behind a long queue it would wait for all of that, whatever its priority. So it also goes the usual way.
         let is_held_up = !freezes && self.link.outgoing.backlog(stream) > self.link.datagram_size;
         let end = self.link.queue().push(stream, self.message.bytes());
+        self.channels.forget_last_sent(index);
         let mut channel = self.channels.get_mut(index);
         channel.note_bind_sent();
         if !is_held_up {

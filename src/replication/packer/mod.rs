@@ -202,7 +202,8 @@ impl<'a, 'p> StatePacker<'a, 'p> {
         }
         let channel = self.channels.get(index);
         let age = channel.age(self.frame.tick);
-        (if channel.is_private() { Code::NONE } else { self.frame.cache.at(age).get(channel.row()) }, age)
+        let is_its_own = channel.is_private() || age == Age::WHOLE && channel.is_throttled();
+        (if is_its_own { Code::NONE } else { self.frame.cache.at(age).get(channel.row()) }, age)
     }
 
     /// In a new datagram the gap is from zero, and the age must be set.

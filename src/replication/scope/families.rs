@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Scope, has_last_word};
+use super::{Frame, Scope, has_last_word};
 use crate::graph::{Rule, View};
 use crate::growth::trim;
 use crate::ids::Row;
@@ -54,9 +54,11 @@ impl Families {
     }
 
     /// Grows the roots' families anew from their seeds, and adds to `rows` those that need a new verdict.
-    pub(super) fn regrow(&mut self, scope: &Scope, view: &View, growth: &mut Growth, rows: &mut Vec<Row>) {
+    pub(super) fn regrow(&mut self, scope: &mut Scope, frame: &Frame, growth: &mut Growth, rows: &mut Vec<Row>) {
+        let view = &frame.view;
         for root in growth.roots.drain(..) {
             let family = view.world().add_family(root, &mut growth.seen);
+            family.iter().for_each(|&row| _ = scope.update_grace(frame, row));
             self.grow(scope, view, family, &mut growth.open, rows);
             if view.has_filters() {
                 let is_filtered = family.iter().any(|&row| view.filter_of(row).is_some());
@@ -110,7 +112,7 @@ pub(crate) fn is_excluded(scope: &Scope, view: &View, row: Row) -> bool {
         for row in std::iter::once(first).chain(world.ancestors(first)) {
             if row != first && owners.contains(&row) {
                 break;
-            } else if view.barred(row).is_some() {
+            } else if scope.is_barred(view, row) {
                 return true;
             }
             let settings = &world.class_of(row).settings;

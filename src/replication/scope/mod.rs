@@ -2,6 +2,8 @@
 
 pub(crate) mod backlog;
 mod families;
+mod graces;
+mod graves;
 mod kept;
 mod slot;
 mod slots;
@@ -10,6 +12,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::families::is_excluded;
 use self::families::{Families, Growth};
+use self::graces::{Grace, Graces};
+use self::graves::Graves;
+pub(crate) use self::graves::is_unvisited;
 use self::kept::Kept;
 pub(crate) use self::kept::KeptActor;
 pub(crate) use self::slot::Slot;
@@ -64,6 +69,8 @@ struct Rare {
     /// The line for a channel. Some in it may have stopped waiting.
     starved: Vec<Row>,
     kept: Kept,
+    graves: Graves,
+    graces: Graces,
 }
 
 #[derive(Default)]
@@ -74,18 +81,22 @@ pub(crate) struct Scope {
     /// When each lingering actor goes. One that lingers for ever is not here.
     lingering: FxHashMap<Row, Time>,
     rare: Option<Box<Rare>>,
-    takes_long_edits: bool,
+    /// Those that both sides know.
+    features: u64,
 }
 
 impl Scope {
-    pub(crate) fn set_takes_long_edits(&mut self, takes_long_edits: bool) {
-        self.takes_long_edits = takes_long_edits;
+    pub(crate) fn set_features(&mut self, features: u64) {
+        self.features = features;
     }
 
-    /// Whether the client agreed to that feature.
+    pub(crate) fn features(&self) -> u64 {
+        self.features
+    }
+
     #[inline]
-    pub(crate) fn takes_long_edits(&self) -> bool {
-        self.takes_long_edits
+    pub(crate) fn has_feature(&self, feature: u64) -> bool {
+        self.features & feature != 0
     }
 }
 
@@ -145,6 +156,8 @@ impl Scope {
         }
         let Some(rare) = &mut self.rare else { return };
         rows.extend(&rare.filtered);
+        rows.extend(rare.graces.running_out(frame.now));
+        rare.graves.find_visited(&frame.view, rows);
         let mut taken = 0;
         while free_channels > 0 && taken < rare.starved.len() {
             let row = rare.starved[taken];
@@ -171,9 +184,9 @@ impl Scope {
             }
         }
         if !out.growth.roots.is_empty() {
-            let mut rare = self.rare.take().unwrap_or_default();
-            rare.families.regrow(self, &frame.view, &mut out.growth, rows);
-            self.rare = Some(rare);
+            let mut families = std::mem::take(&mut self.rare().families);
+            families.regrow(self, frame, &mut out.growth, rows);
+            self.rare().families = families;
             rows.sort_unstable();
             rows.dedup();
         }
@@ -181,6 +194,10 @@ impl Scope {
         for ghosts in [false, true] {
             let rows = rows.iter().filter(|&&row| world.is(row, Flags::GHOST) == ghosts);
             out.verdicts.extend(rows.map(|&row| (row, self.judge(&frame.view, row))));
+        }
+        if let Some(rare) = &mut self.rare {
+            let gone = out.verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Went));
+            gone.for_each(|&(row, _)| rare.graces.forget(row));
         }
         out.dying.extend(rows.iter().filter(|&&row| world.is_dead(row) && world.is(row, Flags::PRESENT)));
         out.dying.sort_unstable_by_key(|&row| (world.incarnation(row), row));
@@ -207,8 +224,43 @@ impl Scope {
             self.rare().filtered.insert(row);
         }
         let seeds_changed = (is_seed || self.rare.is_some()) && self.rare().families.set_seed(row, is_seed);
+        let grace_ran_out = self.update_grace(frame, row);
         // Whether an offered parent is excluded depends on the offer, so any change to a linked actor's offers counts.
-        seeds_changed || is_seed && lost_an_offer || is_linked && (world.is_dead(row) || view.needs_rescan())
+        seeds_changed
+            || is_seed && lost_an_offer
+            || is_linked && (grace_ran_out || world.is_dead(row) || view.needs_rescan())
+    }
+
+    /// Starts or ends the grace time of an actor that the client holds. Returns whether it has run out.
+    #[inline]
+    fn update_grace(&mut self, frame: &Frame, row: Row) -> bool {
+        if !self.may_be_in_grace(frame.world, row) {
+            return false;
+        } else if matches!(frame.view.barred(row), Some(Rule::Filtered | Rule::Concealed)) {
+            self.rare().graces.refuse(row, frame.now, frame.world.class_of(row).settings.grace);
+        } else if let Some(rare) = &mut self.rare {
+            rare.graces.forget(row);
+        }
+        self.grace_of(row) == Some(Grace::Over)
+    }
+
+    #[inline]
+    fn may_be_in_grace(&self, world: &World, row: Row) -> bool {
+        world.has_grace(row) && self.slot(row).is_served() && !world.is(row, Flags::GHOST)
+    }
+
+    fn grace_of(&self, row: Row) -> Option<Grace> {
+        self.rare.as_ref()?.graces.of(row)
+    }
+
+    /// Whether a rule that beats any offer keeps an actor from the client. Its grace must be up to date.
+    #[inline]
+    fn is_barred(&self, view: &View, row: Row) -> bool {
+        if self.may_be_in_grace(view.world(), row) {
+            view.lacks_level(row) || self.grace_of(row) == Some(Grace::Over)
+        } else {
+            view.barred(row).is_some()
+        }
     }
 
     fn judge(&self, view: &View, row: Row) -> Verdict {
@@ -218,7 +270,7 @@ impl Scope {
         } else if world.is(row, Flags::LINKED) {
             self.rare.as_ref().is_some_and(|rare| rare.families.contains(row))
         } else {
-            (slot.is_offered() || slot.is_lingering()) && view.barred(row).is_none()
+            (slot.is_offered() || slot.is_lingering()) && !self.is_barred(view, row)
         };
         match (slot.is_served(), is_wanted) {
             (false, true) => Verdict::Came,
@@ -268,8 +320,13 @@ impl Scope {
         world.any_changed_since(row, self.header(row, world.class_of(row)).audience.live, tick)
     }
 
-    pub(crate) fn is_any_lingering(&self) -> bool {
-        !self.lingering.is_empty()
+    pub(crate) fn is_in_grace(&self, row: Row) -> bool {
+        self.grace_of(row).is_some()
+    }
+
+    /// Whether time alone will take some actor from the client.
+    pub(crate) fn is_any_about_to_go(&self) -> bool {
+        !self.lingering.is_empty() || self.rare.as_ref().is_some_and(|rare| rare.graces.is_any_timed())
     }
 
     #[inline]
@@ -306,15 +363,28 @@ impl Scope {
         }
     }
 
-    /// Forgets all of a dead actor but the channel that its close goes on.
+    /// Forgets all of a dead actor but the channel that its close goes on, and that the client keeps it.
     pub(crate) fn forget_dead(&mut self, row: Row, slot: Slot) {
         self.lingering.remove(&row);
         if let Some(rare) = &mut self.rare {
             rare.families.forget(row);
+            rare.graces.forget(row);
+            if slot.is_kept() {
+                rare.graves.insert(row);
+            }
         }
         let mut closing = Slot::default();
+        closing.set_kept(slot.is_kept());
         closing.set_channel(slot.channel());
         self.put_slot(row, closing);
+    }
+
+    /// Adds to `needed` the dead rows that the client keeps, when the world must hear of them.
+    #[inline]
+    pub(crate) fn report_graves(&mut self, world: &World, needed: &mut Vec<Row>) {
+        if let Some(rare) = &mut self.rare {
+            rare.graves.report(world.is_roll_call(), needed);
+        }
     }
 
     pub(crate) fn join_line(&mut self, row: Row) {
@@ -336,6 +406,7 @@ impl Scope {
         trim!(self.lingering);
         if let Some(rare) = &mut self.rare {
             rare.families.trim();
+            rare.graces.trim();
             trim!(rare.filtered);
             trim!(rare.starved);
         }
@@ -351,6 +422,7 @@ impl Scope {
             return None;
         }
         slot.set_kept(false);
+        self.rare().graves.remove(row);
         self.rare().kept.remove(row)
     }
 
@@ -374,6 +446,7 @@ impl Scope {
                 assert!(line.contains(&row), "a starved actor is in the line");
             }
         }
+        rare.iter().for_each(|rare| rare.graces.validate(|row| self.slot(row).is_served()));
         assert!(self.lingering.keys().all(|&row| self.slot(row).is_lingering()), "only a lingering actor has a time");
         assert!(self.shown.keys().all(|&row| self.slots.get(row).is_some()), "a header goes with its slot");
     }

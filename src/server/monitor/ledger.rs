@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::profile::Cost;
 use crate::bits::{BitReader, Decoded};
+use crate::codec::age::Age;
 use crate::codec::bind::Bind;
 use crate::codec::update::{read_mask, skip_field};
 use crate::ids::ChannelIndex;
@@ -152,10 +153,9 @@ impl Reading<'_> {
             let (item, elsewhere) = match bunch {
                 Bunch::Update { channel, age } => {
                     let row = self.connection.replication().row_of(channel);
-                    let base = age.baseline(world.tick().0).map(|baseline| world.words_at(row, baseline));
                     let class = world.class_of(row);
                     let mask = read_mask(class.fields.len(), input)?;
-                    (Item::Framing(class.id().0), self.values(class, mask, base, input)?)
+                    (Item::Framing(class.id().0), self.values(class, mask, age != Age::WHOLE, input)?)
                 }
                 Bunch::Bind { .. } => self.bind(input)?,
                 Bunch::Close(close) => (self.framing_of(close.channel), 0),
@@ -191,15 +191,15 @@ impl Reading<'_> {
     /// Counts its values. Returns what the rest goes to, and their bits.
     fn bind(&mut self, input: &mut BitReader) -> Decoded<(Item, usize)> {
         let (bind, class) = Bind::decode(self.world.schema(), input)?;
-        Ok((Item::Framing(class.id().0), self.values(class, bind.fields, None, input)?))
+        Ok((Item::Framing(class.id().0), self.values(class, bind.fields, false, input)?))
     }
 
     /// Counts each value for its property, and returns the bits of them all.
-    fn values(&mut self, class: &Class, mask: u64, base: Option<&[u32]>, input: &mut BitReader) -> Decoded<usize> {
+    fn values(&mut self, class: &Class, mask: u64, is_difference: bool, input: &mut BitReader) -> Decoded<usize> {
         let start = input.remaining();
         for (index, field) in class.fields_in(mask) {
             let before = input.remaining();
-            skip_field(class, field, base, input, &mut self.ledger.words)?;
+            skip_field(class, field, is_difference, input, &mut self.ledger.words)?;
             self.spend(Item::Property(class.id().0, index as u8), before - input.remaining());
         }
         Ok(start - input.remaining())

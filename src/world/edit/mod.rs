@@ -139,7 +139,7 @@ impl<'a> ActorMut<'a> {
     }
 
     pub(crate) fn set_property_group(mut self, group: Option<GroupId>) {
-        if std::mem::replace(&mut self.overrides_mut().property_group, group) != group {
+        if self.overrides_mut().property_groups.set_common(group) {
             self.mark_header_changed();
         }
     }

@@ -3,6 +3,7 @@
 use super::ActorMut;
 use crate::codec::size::{check_exact_size, is_surely_small};
 use crate::error::{Error, Result};
+use crate::ids::GroupId;
 use crate::schema::class::Class;
 use crate::schema::descriptor::{Condition, Property, Replicate};
 use crate::schema::draft::{Draft, Quantized};
@@ -167,6 +168,23 @@ impl ActorMut<'_> {
         }
         if (self.extra().overrides.switched_off >> field & 1 == 0) != on {
             self.overrides_mut().switched_off ^= 1 << field;
+            self.mark_header_changed();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn set_group_of<C: Replicate, T>(
+        mut self,
+        property: Property<C, T>,
+        group: Option<GroupId>,
+    ) -> Result<()> {
+        let class = self.world.class_of(self.row);
+        let field = class.locate(property, 0).ok_or_else(|| class.lacks::<C>())?;
+        if class.fields[field].condition != Condition::Group {
+            let name = &class.fields[field].name;
+            return Err(Error::invalid(format!("{name} is not for a group (give it `condition = group`)")));
+        }
+        if self.overrides_mut().property_groups.set_own(field, group) {
             self.mark_header_changed();
         }
         Ok(())

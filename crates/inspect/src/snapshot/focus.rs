@@ -60,6 +60,7 @@ pub(super) struct FocusBuilder {
     pub(super) connection: ConnectionId,
     eyes: Vec<(SpaceId, Vec3)>,
     /// Untouched map actors in range. The connection keeps no record of them, so the pass over the world finds them.
+    cull_scale: f32,
     on_map: Vec<Actor>,
 }
 
@@ -69,13 +70,18 @@ impl FocusBuilder {
         let index: usize = name.split('.').next()?.parse().ok()?;
         let connection = server.connections().find(|it| it.index() == index).filter(|it| it.to_string() == name)?;
         let eyes = server.viewers(connection).ok()?.iter().filter_map(|it| Some((it.space(), it.position()?)));
-        Some(Self { connection, eyes: eyes.collect(), on_map: Vec::new() })
+        Some(Self {
+            connection,
+            eyes: eyes.collect(),
+            cull_scale: server.cull_scale(connection).ok()?,
+            on_map: Vec::new(),
+        })
     }
 
     #[inline]
     pub(super) fn consider(&mut self, world: &World, actor: Actor, position: Vec3, space: SpaceId) {
         if world.dormancy(actor) == Some(Dormancy::Initial) && self.on_map.len() < MAX_MAP_ACTORS {
-            let reach = world.cull_distance(actor).unwrap_or(0.0).powi(2);
+            let reach = (world.cull_distance(actor).unwrap_or(0.0) * self.cull_scale).powi(2);
             if self.eyes.iter().any(|&(its_space, eye)| its_space == space && eye.distance_squared(position) <= reach) {
                 self.on_map.push(actor);
             }

@@ -49,6 +49,8 @@ pub(super) struct Guarded {
     pub switched: u16,
     #[net(condition = group)]
     pub team: u16,
+    #[net(condition = group)]
+    pub squad: u16,
     #[net(condition = owner_only)]
     pub hand: Vec<u16>,
 }

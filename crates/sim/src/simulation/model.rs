@@ -55,6 +55,8 @@ pub(super) struct Snapshot {
     pub is_attached: bool,
     pub is_switched_on: bool,
     pub property_group: Option<u8>,
+    /// The group of the property `squad`, if it has one of its own.
+    pub squad_group: Option<u8>,
 }
 
 /// What one client shows of an actor. Values that are sent only once are left at zero.
@@ -70,8 +72,18 @@ pub(super) struct Shown {
 
 impl Snapshot {
     pub fn new(state: State) -> Self {
-        let (seat, is_possessed, owner, parent, is_attached, property_group) = Default::default();
-        Self { state, seat, is_possessed, owner, parent, is_attached, is_switched_on: true, property_group }
+        let (seat, is_possessed, owner, parent, is_attached, property_group, squad_group) = Default::default();
+        Self {
+            state,
+            seat,
+            is_possessed,
+            owner,
+            parent,
+            is_attached,
+            is_switched_on: true,
+            property_group,
+            squad_group,
+        }
     }
 
     pub fn shown_to(&self, seat: usize, groups: u8) -> Shown {
@@ -87,7 +99,9 @@ impl Snapshot {
             }
             *(if is_possessed { &mut guarded.simulated } else { &mut guarded.autonomous }) = 0;
             guarded.switched *= u16::from(self.is_switched_on);
-            guarded.team *= u16::from(self.property_group.is_some_and(|group| groups >> group & 1 != 0));
+            let is_member = |group: Option<u8>| u16::from(group.is_some_and(|group| groups >> group & 1 != 0));
+            guarded.team *= is_member(self.property_group);
+            guarded.squad *= is_member(self.squad_group.or(self.property_group));
         }
         Shown { state, is_owned, is_possessed, owner: self.owner, parent: self.parent, is_attached: self.is_attached }
     }
@@ -160,6 +174,9 @@ pub(super) struct Entity {
     pub near: Seats,
     pub lingering: Seats,
     pub lingers_until: [Duration; MAX_SEATS],
+    /// The seats from which it was filtered or concealed in the last tick.
+    pub refused: Seats,
+    pub grace_until: [Duration; MAX_SEATS],
     pub priority: f32,
     pub scales: [f32; MAX_SEATS],
     /// The longest update period that it ever had, in ticks.
@@ -218,6 +235,9 @@ pub(super) struct Sight {
     pub groups: u8,
     pub levels: u8,
     pub group_history: History<u8>,
+    pub cull_scale: Option<f32>,
+    /// The most ticks that its connection ever had between two sends.
+    pub send_period: u32,
 }
 
 impl Sight {
@@ -240,6 +260,8 @@ pub(super) struct Model {
     pub present: Vec<Tag>,
     /// The map actors that have left their places, with those places.
     pub ghosts: Vec<(Tag, Site)>,
+    /// The dead actors that some client might still keep.
+    pub graves: Vec<Tag>,
     pub sights: Vec<Sight>,
     pub routes: [Route; ROUTED_CLASSES],
     pub fog: Fog,
@@ -267,6 +289,14 @@ impl Model {
 
     pub fn shown_at(&self, entity: &Entity, seat: usize, tick: u64) -> Shown {
         entity.snapshots.at(tick).shown_to(seat, *self.sights[seat].group_history.at(tick))
+    }
+
+    /// The position and the space of an eye, which are its target's if it follows one.
+    pub fn place_of(&self, eye: &Eye) -> (Option<Vec3>, u32) {
+        let target = eye.target.map(|tag| self.entity(tag)).filter(|target| eye.follows && target.life == Life::Alive);
+        let parent = |entity: &&Entity| entity.parent.filter(|_| entity.now.is_attached).map(|tag| self.entity(tag));
+        let anchor = std::iter::successors(target, parent).last();
+        anchor.map_or((eye.position, eye.space), |anchor| (anchor.site.position, anchor.site.space))
     }
 
     /// Whether linking `tag` to `above` would close a cycle of owners and parents.
@@ -386,6 +416,7 @@ impl Model {
         }
         let sight = &mut self.sights[seat];
         (sight.connection, sight.eyes, sight.groups, sight.levels) = (None, vec![Eye::default()], 0, 0);
+        (sight.cull_scale, sight.send_period) = (None, 0);
     }
 
     /// Writes down this tick's snapshots and subscriptions.
@@ -410,7 +441,9 @@ impl Model {
         self.touched.retain(|&tag| entities[tag].life == Life::Dying);
         for &tag in &self.touched {
             let entity = &mut entities[tag];
-            (entity.life, entity.standing) = (Life::Dead, Standing::default());
+            let keepable = entity.standing.keepable;
+            (entity.life, entity.standing) = (Life::Dead, Standing { keepable, ..Standing::default() });
+            self.graves.extend((keepable != 0).then_some(tag));
             entity.standings.record(self.tick, &entity.standing);
         }
         if !self.touched.is_empty() {

@@ -173,6 +173,7 @@ fn class_settings(rng: &mut Rng, class: usize) -> ClassSettings {
     settings.routing = pick(rng, &[Routing::Static, Routing::Moving, Routing::DormancyDriven]);
     settings.dormancy = pick(rng, &[Never, Awake, Awake, All, All, Partial, Initial]);
     settings.linger = if one_in(rng, 15) { Duration::MAX } else { Duration::from_millis(pick(rng, &[0, 250, 1_000])) };
+    settings.grace = Duration::from_millis(pick(rng, &[0, 0, 100, 600]));
     settings.hold = Duration::from_millis(pick(rng, &[0, 100, 1_000]));
     settings.owner_only = one_in(rng, if KINDS[class].name == "Controller" { 2 } else { 16 });
     if !settings.owner_only {

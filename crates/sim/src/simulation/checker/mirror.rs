@@ -50,8 +50,8 @@ fn tag_of(replica: &Replica<'_>, round: &Round) -> Checked<Tag> {
 #[cold]
 fn mismatch(shown: &Shown, expected: &Shown, tick: u64) -> Box<Broken> {
     let secrets = |shown: &Shown| {
-        shown.state.guarded.as_ref().map_or([0; 6], |seen| {
-            [seen.owner_only, seen.skip_owner, seen.simulated, seen.autonomous, seen.switched, seen.team]
+        shown.state.guarded.as_ref().map_or([0; 7], |seen| {
+            [seen.owner_only, seen.skip_owner, seen.simulated, seen.autonomous, seen.switched, seen.team, seen.squad]
         })
     };
     let leaks = secrets(shown).into_iter().zip(secrets(expected)).any(|(shown, allowed)| shown != 0 && allowed == 0);

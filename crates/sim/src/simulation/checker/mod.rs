@@ -48,7 +48,9 @@ impl Checker {
             let Some(player) = players.get(seat) else { continue };
             let (sent, size, budget) = (&network.line(seat).sent, player.datagram_size, player.budget);
             ensure!(sent.largest <= size, "budget", "a datagram has {} of {size} bytes", sent.largest);
-            let holds = account.meter.record(sent.bytes, cx.plan.tick_length(), budget, player.largest_datagram_size);
+            let send_rate = game.server().send_rate(player.connection).unwrap_or_default();
+            let elapsed = account.meter.time_for(sent.bytes, cx.plan.tick_length(), send_rate);
+            let holds = account.meter.record(sent.bytes, elapsed, budget, player.largest_datagram_size);
             ensure!(holds, "budget", "connection {} passed its {budget:?} bytes a second", player.connection);
         }
         if one_in(&mut cx.rng, 16) { reads::check_query(cx, game) } else { Ok(()) }

@@ -63,6 +63,7 @@ fn tell_of_seat(plan: &Plan, model: &Model, oracle: &mut Oracle, seat: usize, si
     });
     let (viewers, told) = (viewers.collect(), oracle.connection(connection));
     (told.viewers, told.groups) = (viewers, groups_in(sight.groups).collect());
+    told.cull_scale = sight.cull_scale;
     told.levels.extend((0..LEVELS).filter(|at| sight.levels >> at & 1 != 0).map(|at| LevelId(at.into())));
     for entity in model.present.iter().map(|&tag| model.entity(tag)) {
         let is_fogged = plan.fogged_class == Some(entity.class) && model.fog.hides(connection, entity.id);

@@ -195,7 +195,7 @@ impl SeatCheck<'_> {
             highest = highest.max(self.gains(tag).1);
         }
         // A removal may wait for its calls, and a spawn for that of each parent.
-        let slack = 6 * (self.cx.plan.ticks_in(round_trip) as u32 + 2);
+        let slack = 6 * (self.cx.plan.ticks_in(round_trip) as u32 + 2 + self.model.sights[self.seat].send_period);
         let may_lack_channels = self.game.server().config().max_channels < self.cx.plan.population;
         for owed in owed {
             let entity = self.model.entity(owed.tag);

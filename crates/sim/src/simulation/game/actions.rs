@@ -40,6 +40,7 @@ const ACTIONS: &[(Action, u32)] = &[
     (OnServer(Game::call_from_server), 80),
     (Action::CallFromClient, 30),
     (OnServer(Game::change_viewers), 12),
+    (OnServer(Game::change_terms), 4),
     (Action::ChangeSubscriptions, 12),
     (Action::ChangeGraph, 2),
     (OnServer(Game::profile), 2),
@@ -173,11 +174,16 @@ impl Game {
         if cx.rng.bool() && now.state.guarded.is_some() {
             now.is_switched_on = cx.rng.bool();
             self.server.set_switch(*actor, Guarded::SWITCHED, now.is_switched_on)?;
+        } else if cx.rng.bool() && now.state.guarded.is_some() {
+            now.squad_group = Some(cx.rng.u8(..=GROUPS)).filter(|&group| group < GROUPS);
+            self.server.set_group_of(*actor, Guarded::SQUAD, now.squad_group.map(|group| GroupId(group.into())))?;
         } else {
             now.property_group = Some(cx.rng.u8(..=GROUPS)).filter(|&group| group < GROUPS);
             self.server.set_property_group(*actor, now.property_group.map(|group| GroupId(group.into())))?;
         }
-        cx.trace.note(None, Some(tag), || format!("switch: {}, group: {:?}", now.is_switched_on, now.property_group));
+        cx.trace.note(None, Some(tag), || {
+            format!("switch: {}, groups: {:?}", now.is_switched_on, [now.property_group, now.squad_group])
+        });
         Ok(())
     }
 

@@ -1,11 +1,12 @@
 //! The server's calls, and the numbering of every call that is made.
 
-use repgraph::Error;
+use repgraph::{Error, SpaceId};
 
 use super::Game;
 use crate::simulation::Context;
 use crate::simulation::calls::{Chat, Download, Explode, Hint, MAX_BACKLOG, Made, Numbered, Open, Spark, Tell, Voice};
-use crate::simulation::model::Tag;
+use crate::simulation::model::{Eye, Tag};
+use crate::simulation::plan::cull_distance;
 use crate::simulation::report::{Checked, ensure};
 
 impl Game {
@@ -22,7 +23,7 @@ impl Game {
         if self.server.connections().any(is_behind) {
             return Ok(());
         }
-        match cx.rng.u8(..13) {
+        match cx.rng.u8(..14) {
             0..=2 => self.call_on::<Explode>(cx, tag, true, false),
             3 | 4 => self.call_on::<Open>(cx, tag, true, true),
             5 | 6 => self.call_on::<Spark>(cx, tag, true, false),
@@ -31,6 +32,7 @@ impl Game {
             9 => self.send_to_client::<Chat>(cx),
             10 => self.send_to_client::<Voice>(cx),
             11 => self.broadcast(cx),
+            12 => self.broadcast_near(cx),
             _ => self.send_to_client::<Download>(cx),
         }
     }
@@ -40,6 +42,21 @@ impl Game {
         let seats = (0..cx.plan.seats).filter(|&seat| self.model.sights[seat].connection.is_some());
         self.outgoing.extend(seats.map(|seat| (seat, made)));
         Ok(self.server.broadcast(message)?)
+    }
+
+    fn broadcast_near(&mut self, cx: &mut Context) -> Checked {
+        let (message, made) = self.make_call::<Chat>(cx, None);
+        let (at, radius) = (cx.plan.position(&mut cx.rng), cull_distance(&mut cx.rng));
+        let is_near = |eye: &Eye| {
+            let (position, space) = self.model.place_of(eye);
+            space == 0 && position.is_some_and(|position| position.distance_squared(at) <= radius * radius)
+        };
+        for (seat, sight) in self.model.sights.iter().enumerate() {
+            if sight.connection.is_some() && sight.eyes.iter().any(is_near) {
+                self.outgoing.push((seat, made));
+            }
+        }
+        Ok(self.server.broadcast_near(SpaceId(0), at, radius, message)?)
     }
 
     fn call_on<C: Numbered>(&mut self, cx: &mut Context, tag: Tag, is_multicast: bool, after_state: bool) -> Checked {

@@ -45,6 +45,8 @@ impl Game {
             near: 0,
             lingering: 0,
             lingers_until: Default::default(),
+            refused: 0,
+            grace_until: Default::default(),
             priority: settings.priority,
             scales: [1.0; MAX_SEATS],
             period: cx.plan.period(settings.frequency),
@@ -90,7 +92,7 @@ impl Game {
         let model = &mut self.model;
         let former = std::mem::replace(&mut model.round, Round { map, ..Round::default() });
         model.past_rounds.push(Round { end: Some(model.tick), ..former });
-        (model.present, model.ghosts, model.touched, self.movers, self.recent) = Default::default();
+        (model.present, model.ghosts, model.graves, model.touched, self.movers, self.recent) = Default::default();
         model
             .sights
             .iter_mut()

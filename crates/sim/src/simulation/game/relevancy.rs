@@ -1,11 +1,12 @@
 //! The rules of relevancy, worked out anew from the model on every tick, for all seats at once.
 
+use std::collections::BTreeSet;
 use std::iter::successors;
 use std::time::Duration;
 
 use repgraph::Dormancy;
 
-use crate::simulation::model::{Entity, Holder, Life, Model, Seats, Site, Standing, Tag};
+use crate::simulation::model::{Entity, Holder, Life, Model, Seats, Sight, Site, Standing, Tag};
 use crate::simulation::plan::{GROUPS, LEVELS, MAX_SEATS, Plan};
 
 /// What is known of one actor while a tick is worked out.
@@ -21,6 +22,8 @@ struct Marks {
     /// The seats to which the actor is relevant for a reason of its own, at any distance.
     personal: Seats,
     excluded: Seats,
+    /// Those of them on which no grace time might keep the actor.
+    surely_excluded: Seats,
     standing: Standing,
 }
 
@@ -32,8 +35,8 @@ pub(super) struct Relevancy {
     joined: Seats,
     subscribers: [Seats; 1 << GROUPS],
     loaders: [Seats; LEVELS as usize],
-    /// Each viewer's seat, space and position, which is NaN if it has none.
-    eyes: Vec<(Seats, u32, [f32; 3])>,
+    /// Each viewer's seat, space and position, which is NaN if it has none, and its cull scale.
+    eyes: Vec<(Seats, u32, [f32; 3], f32)>,
 }
 
 impl Relevancy {
@@ -50,10 +53,15 @@ impl Relevancy {
             let entity = model.entity(tag);
             let near = if plan.classes[entity.class].owner_only { 0 } else { self.reach(&site).1 };
             let offered = if site.is_always_relevant { self.joined } else { near };
-            self.marks[tag].standing.haunted = offered & !self.barred(model, plan, &site, entity, 0);
+            self.marks[tag].standing.haunted = offered & !(self.lacks_level(&site) | fogged(model, plan, entity));
+        }
+        for &tag in &model.graves {
+            let Entity { site, standing, .. } = model.entity(tag);
+            let (in_space, near) = self.reach(site);
+            self.marks[tag].standing.keepable = standing.keepable & in_space & !near & !self.lacks_level(site);
         }
         let dead = model.ghosts.iter().map(|ghost| ghost.0).filter(|&tag| model.entity(tag).life == Life::Dead);
-        let dead: Vec<_> = dead.collect();
+        let dead: BTreeSet<_> = dead.chain(model.graves.iter().copied()).collect();
         for &tag in model.present.iter().chain(&dead) {
             let (entity, standing) = (&mut model.round.entities[tag], std::mem::take(&mut self.marks[tag]).standing);
             if entity.standing != standing {
@@ -62,6 +70,7 @@ impl Relevancy {
                 model.touched.push(tag);
             }
         }
+        model.graves.retain(|&tag| model.round.entities[tag].standing.keepable != 0);
     }
 
     fn read_sights(&mut self, model: &mut Model) {
@@ -94,32 +103,31 @@ impl Relevancy {
                         (eye.position, eye.space) = (anchor.site.position, anchor.site.space);
                     }
                 }
-                self.eyes.push((bit, eye.space, eye.position.map_or([f32::NAN; 3], Into::into)));
+                self.eyes.push((
+                    bit,
+                    eye.space,
+                    eye.position.map_or([f32::NAN; 3], Into::into),
+                    sight.cull_scale.unwrap_or(1.0),
+                ));
             }
         }
     }
 
     /// Who has a viewer in the site's space, and who has one in range.
     fn reach(&self, site: &Site) -> (Seats, Seats) {
-        let (at, limit) = (site.position.unwrap_or_default(), site.cull_distance * site.cull_distance);
+        let at = site.position.unwrap_or_default();
         let (mut in_space, mut in_range) = (0, 0);
-        for &(bit, space, [x, y, z]) in &self.eyes {
+        for &(bit, space, [x, y, z], scale) in &self.eyes {
+            let reach = site.cull_distance * scale;
             let (bit, dx, dy, dz) = (if space == site.space { bit } else { 0 }, at.x - x, at.y - y, at.z - z);
             in_space |= bit;
-            in_range |= if dx * dx + dy * dy + dz * dz <= limit { bit } else { 0 };
+            in_range |= if dx * dx + dy * dy + dz * dz <= reach * reach { bit } else { 0 };
         }
         (in_space, if site.position.is_some() { in_range } else { in_space })
     }
 
-    fn barred(&self, model: &Model, plan: &Plan, site: &Site, entity: &Entity, unfiltered: Seats) -> Seats {
-        let mut barred = site.level.map_or(0, |level| !self.loaders[level as usize]);
-        if plan.fogged_class == Some(entity.class) {
-            for (seat, sight) in model.sights.iter().enumerate().filter(|(seat, _)| unfiltered >> seat & 1 == 0) {
-                barred |=
-                    u8::from(sight.connection.is_some_and(|connection| model.fog.hides(connection, entity.id))) << seat;
-            }
-        }
-        barred
+    fn lacks_level(&self, site: &Site) -> Seats {
+        site.level.map_or(0, |level| !self.loaders[level as usize])
     }
 
     /// The seats to which an actor is relevant at any distance.
@@ -146,9 +154,11 @@ impl Relevancy {
         let entity = model.entity(tag);
         let (settings, personal) = (&plan.classes[entity.class], self.personal(model, plan, tag));
         let possessed = self.marks[tag].possessed;
-        let barred = self.barred(model, plan, &entity.site, entity, possessed) | entity.concealed & !possessed;
+        let (lacks_level, refused) =
+            (self.lacks_level(&entity.site), (fogged(model, plan, entity) | entity.concealed) & !possessed);
+        let barred = lacks_level | refused;
         let (in_space, near) = self.reach(&entity.site);
-        let (mut offered, mut excluded, mut far) = (personal, barred, 0);
+        let (mut offered, mut excluded, mut far) = (personal, lacks_level, 0);
         let leader = leader(entity, plan);
         if leader.is_some() || entity.parent.is_some() {
             self.followers.push(tag);
@@ -173,25 +183,30 @@ impl Relevancy {
         }
         let sleeps = if entity.dormancy == Dormancy::Partial { entity.asleep } else { Seats::MAX };
         let keepable = if settings.keep && entity.is_sleepy() { far & sleeps } else { 0 };
-        let must = offered & !excluded;
-        (self.marks[tag].personal, self.marks[tag].excluded) = (personal, excluded);
-        self.marks[tag].standing = Standing { must, may: must | entity.lingering, keepable, haunted: 0 };
+        let marks = &mut self.marks[tag];
+        marks.personal = personal;
+        marks.excluded = excluded | refused;
+        marks.surely_excluded = excluded | refused & !in_grace(entity, refused, settings.grace, now);
+        let may = offered & !marks.surely_excluded | entity.lingering;
+        marks.standing = Standing { must: offered & !marks.excluded, may, keepable, haunted: 0 };
     }
 
     /// Parents are pulled in by their children, and followers go with what they follow, until nothing changes.
     fn bring_families(&mut self, model: &Model, plan: &Plan) {
         let marks = &mut self.marks;
         for &tag in &self.followers {
-            let excluded = excluded_with_family(model, plan, marks, tag);
+            let excluded = excluded_with_family(model, plan, marks, tag, |own| own.excluded);
+            let surely_excluded = excluded_with_family(model, plan, marks, tag, |own| own.surely_excluded);
             let marks = &mut marks[tag];
-            (marks.excluded, marks.standing.must) = (excluded, marks.standing.must & !excluded);
-            marks.standing.may &= !excluded;
+            (marks.excluded, marks.surely_excluded) = (excluded, surely_excluded);
+            marks.standing.must &= !excluded;
+            marks.standing.may &= !surely_excluded;
         }
         let mut bring = |from: Tag, to: Tag, is_sure: bool| {
-            let (from, Marks { standing, excluded, .. }) = (marks[from].standing, &mut marks[to]);
+            let (from, Marks { standing, excluded, surely_excluded, .. }) = (marks[from].standing, &mut marks[to]);
             let before = *standing;
             standing.must |= if is_sure { from.must & !*excluded } else { 0 };
-            standing.may |= from.may & !*excluded;
+            standing.may |= from.may & !*surely_excluded;
             *standing != before
         };
         let mut grew = true;
@@ -207,11 +222,30 @@ impl Relevancy {
     }
 }
 
+fn fogged(model: &Model, plan: &Plan, entity: &Entity) -> Seats {
+    let hides = |sight: &Sight| sight.connection.is_some_and(|connection| model.fog.hides(connection, entity.id));
+    let sights = model.sights.iter().enumerate().filter(|_| plan.fogged_class == Some(entity.class));
+    sights.fold(0, |seats, (seat, sight)| seats | u8::from(hides(sight)) << seat)
+}
+
+/// Those of the seats that an actor is now `refused` to on which its grace time might keep it.
+fn in_grace(entity: &mut Entity, refused: Seats, grace: Duration, now: Duration) -> Seats {
+    let began = refused & !std::mem::replace(&mut entity.refused, refused);
+    let mut running = 0;
+    for seat in (0..MAX_SEATS).take_while(|seat| refused >> seat != 0) {
+        if began >> seat & 1 != 0 {
+            entity.grace_until[seat] = now + grace;
+        }
+        running |= u8::from(now < entity.grace_until[seat]) << seat;
+    }
+    running & refused & entity.standing.may
+}
+
 /// An actor is excluded along with its parent, and with an owner whose relevancy it has.
-fn excluded_with_family(model: &Model, plan: &Plan, marks: &[Marks], tag: Tag) -> Seats {
+fn excluded_with_family(model: &Model, plan: &Plan, marks: &[Marks], tag: Tag, seats: fn(&Marks) -> Seats) -> Seats {
     let (entity, own) = (model.entity(tag), marks[tag]);
-    let of = |other: Option<Tag>| other.map_or(0, |other| excluded_with_family(model, plan, marks, other));
-    own.excluded | of(entity.parent) | of(leader(entity, plan)) & !own.personal
+    let of = |other: Option<Tag>| other.map_or(0, |other| excluded_with_family(model, plan, marks, other, seats));
+    seats(&own) | of(entity.parent) | of(leader(entity, plan)) & !own.personal
 }
 
 fn leader(entity: &Entity, plan: &Plan) -> Option<Tag> {

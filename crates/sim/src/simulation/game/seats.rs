@@ -5,7 +5,7 @@ use repgraph::{ConnectionId, GroupId, ServerEvent, SpaceId, Vec3, Viewer};
 use super::Game;
 use crate::simulation::Context;
 use crate::simulation::model::{Eye, Tag};
-use crate::simulation::plan::{self, GROUPS, one_in};
+use crate::simulation::plan::{self, GROUPS, one_in, pick};
 use crate::simulation::report::Checked;
 
 impl Game {
@@ -35,6 +35,21 @@ impl Game {
 
     pub(super) fn change_viewers(&mut self, cx: &mut Context, _: Tag) -> Checked {
         self.any_seat(cx).map_or(Ok(()), |(seat, connection)| self.set_viewers(cx, seat, connection))
+    }
+
+    pub(super) fn change_terms(&mut self, cx: &mut Context, _: Tag) -> Checked {
+        let Some((seat, connection)) = self.any_seat(cx) else { return Ok(()) };
+        let sight = &mut self.model.sights[seat];
+        if one_in(&mut cx.rng, 3) {
+            let rate = pick(&mut cx.rng, &[None, None, Some(5.0), Some(10.0), Some(25.0)]);
+            sight.send_period = sight.send_period.max(rate.map_or(0, |_| cx.plan.period(rate)));
+            cx.trace.note(Some(seat), None, || format!("has the send rate {rate:?}"));
+            return Ok(self.server.set_send_rate(connection, rate)?);
+        }
+        let scale = pick(&mut cx.rng, &[0.3, 0.7, 1.0, 1.0, 2.5]);
+        sight.cull_scale = Some(scale);
+        cx.trace.note(Some(seat), None, || format!("has the cull scale {scale}"));
+        Ok(self.server.set_cull_scale(connection, scale)?)
     }
 
     fn set_viewers(&mut self, cx: &mut Context, seat: usize, connection: ConnectionId) -> Checked {
@@ -68,8 +83,10 @@ impl Game {
     pub(super) fn walk_a_viewer(&mut self, cx: &mut Context) -> Checked {
         let Some((seat, connection)) = self.any_seat(cx) else { return Ok(()) };
         let (eye, rng) = (&mut self.model.sights[seat].eyes[0], &mut cx.rng);
-        let Some(position) = eye.position.as_mut().filter(|_| !eye.follows) else { return Ok(()) };
         let step = plan::step(rng);
+        let Some(position) = eye.position.as_mut().filter(|_| !eye.follows) else {
+            return Ok(self.server.turn_viewer(connection, if eye.has_direction { step } else { Vec3::ZERO })?);
+        };
         *position += step;
         Ok(self.server.move_viewer(connection, *position, if eye.has_direction { step } else { Vec3::ZERO })?)
     }

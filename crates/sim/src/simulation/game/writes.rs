@@ -73,8 +73,12 @@ impl Game {
         let eye = self.model.sights[cx.rng.usize(..cx.plan.seats)].eyes[0].position.filter(|_| cx.rng.bool());
         let offset = Vec3::X * (entity.site.cull_distance + pick(&mut cx.rng, &[-5.0, 0.0, 0.25]));
         place.position = eye.map_or_else(|| cx.plan.position(&mut cx.rng), |eye| eye + offset);
-        match cx.rng.u8(..3) {
+        match cx.rng.u8(..4) {
             0 => self.server.teleport(entity.actor, place.position)?,
+            3 => {
+                self.server.set(entity.actor, Place::POSITION, place.position)?;
+                self.server.mark_teleport(entity.actor)?;
+            }
             1 => self.server.set_position(entity.actor, place.position)?,
             _ => self.server.set(entity.actor, Place::POSITION, place.position)?,
         }
@@ -132,6 +136,7 @@ impl Game {
             4 => set!(self, actor, guarded.simulated, Guarded::SIMULATED, value),
             5 => set!(self, actor, guarded.autonomous, Guarded::AUTONOMOUS, value),
             6 => set!(self, actor, guarded.switched, Guarded::SWITCHED, value),
+            7 if value % 2 == 0 => set!(self, actor, guarded.squad, Guarded::SQUAD, value),
             7 => set!(self, actor, guarded.team, Guarded::TEAM, value),
             _ => {
                 edit_list(&mut cx.rng, &mut guarded.hand, value);
@@ -229,9 +234,20 @@ impl Game {
 pub(super) fn new_state(cx: &mut Context, class: usize, tag: Tag) -> State {
     let (kind, rng) = (&KINDS[class], &mut cx.rng);
     let guarded = kind.has("guarded").then(|| {
-        let [owner_only, skip_owner, simulated, autonomous, switched, team] = [(); 6].map(|()| rng.u16(1..));
+        let [owner_only, skip_owner, simulated, autonomous, switched, team, squad] = [(); 7].map(|()| rng.u16(1..));
         let (initial, initial_or_owner, hand) = (1, 1, vec![owner_only; rng.usize(..3)]);
-        Guarded { initial, initial_or_owner, owner_only, skip_owner, simulated, autonomous, switched, team, hand }
+        Guarded {
+            initial,
+            initial_or_owner,
+            owner_only,
+            skip_owner,
+            simulated,
+            autonomous,
+            switched,
+            team,
+            squad,
+            hand,
+        }
     });
     State {
         place: kind.has("place").then(|| Place { position: cx.plan.position(rng) }),
