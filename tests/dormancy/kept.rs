@@ -43,21 +43,31 @@ fn a_kept_sleeper_that_changed_is_put_right_only_when_the_client_is_back() {
 }
 
 #[test]
-fn a_kept_sleeper_that_dies_moves_wakes_hides_or_is_left_in_another_space_leaves_the_client() {
-    for (case, reason) in [Destroyed, NotRelevant, NotRelevant, NotRelevant, NotRelevant].into_iter().enumerate() {
+fn a_kept_sleeper_that_moves_wakes_hides_or_is_left_in_another_space_leaves_the_client() {
+    for case in 0..4 {
         let (mut rig, player, chest) = with_chest(|class| class.keep = true);
         rig.walk(player, FAR);
         match case {
-            0 => rig.server.despawn(chest),
-            1 => rig.server.set_position(chest, -FAR),
-            2 => rig.server.set_dormancy(chest, Dormancy::Awake),
-            3 => rig.server.set_hidden(chest, true),
+            0 => rig.server.set_position(chest, -FAR),
+            1 => rig.server.set_dormancy(chest, Dormancy::Awake),
+            2 => rig.server.set_hidden(chest, true),
             _ => rig.server.set_viewers(rig.connection(player), &[Viewer::at(FAR).in_space(SpaceId(1))]),
         }
         .unwrap();
         rig.settle();
-        assert_eq!(rig.seen(player), [Seen::Removed(reason)], "case {case}");
+        assert_eq!(rig.seen(player), [Seen::Removed(NotRelevant)], "case {case}");
     }
+}
+
+#[test]
+fn the_death_of_a_kept_sleeper_is_told_only_when_the_client_is_back() {
+    let (mut rig, player, chest) = with_chest(|class| class.keep = true);
+    rig.walk(player, FAR);
+    rig.server.despawn(chest).unwrap();
+    rig.run(200);
+    assert_eq!(rig.seen(player), []);
+    rig.walk(player, NEAR);
+    assert_eq!(rig.seen(player), [Seen::Removed(Destroyed)]);
 }
 
 #[test]

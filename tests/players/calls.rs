@@ -140,3 +140,30 @@ fn a_profile_outlasts_a_connections_last_calls() {
     rig.tick_until(|rig| rig.client(player).is_finished());
     assert!(rig.server.take_profile().unwrap().bits.part(&["overhead", "handshakes"]).is_some());
 }
+
+#[test]
+fn an_overtaken_datagram_runs_its_unreliable_calls_once_and_costs_no_budget() {
+    let mut rig = Rig::new(schema());
+    let (player, pawn) = join_with_pawn(&mut rig);
+    let budget = |rig: &Rig| rig.server.connection_stats(rig.connection(player)).unwrap().budget;
+    let (whole_budget, mut at_server) = (budget(&rig), Vec::new());
+    rig.set_links(LinkConfig::perfect().with_reordering(0.2, rig.tick_length * 2).with_duplicates(0.1));
+    for number in 0..1_010 {
+        if number < 1_000 {
+            rig.server.set_position(pawn, Vec3::X * (number % 100) as f32).unwrap();
+            rig.server.send(rig.connection(player), Ping(number)).unwrap();
+            rig.peers[player].client.send(Ping(number)).unwrap();
+        }
+        rig.tick();
+        assert_eq!(budget(&rig), whole_budget);
+        at_server.extend(rig.events.drain(..).filter_map(|event| match event {
+            ServerEvent::Message { payload, .. } => payload.get::<Ping>().map(|ping| ping.0),
+            _ => None,
+        }));
+    }
+    for mut numbers in [pings(rig.take_events(player)), at_server] {
+        assert!(!numbers.is_sorted(), "nothing was overtaken");
+        numbers.sort_unstable();
+        assert_eq!(numbers, Vec::from_iter(0..1_000));
+    }
+}

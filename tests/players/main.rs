@@ -8,6 +8,8 @@ mod declaring;
 mod far_worlds;
 mod pacing;
 mod pawns;
+mod sight;
+mod terms;
 
 use std::time::Duration;
 
@@ -35,6 +37,26 @@ struct Car {
     position: Vec3,
 }
 
+#[derive(Replicate, Default)]
+#[net(grace = 0.5)]
+struct Enemy {
+    #[net(position, precision = 0.01)]
+    position: Vec3,
+}
+
+#[derive(Replicate, Debug, PartialEq)]
+#[net(always_relevant)]
+struct Soldier {
+    #[net(condition = group)]
+    health: u8,
+    #[net(condition = group)]
+    orders: u8,
+}
+
+#[derive(Call)]
+#[net(message, unreliable)]
+struct Ping(u32);
+
 #[derive(Call)]
 #[net(multicast)]
 struct Hit(Vec<ActorRef>);
@@ -56,8 +78,8 @@ struct Aim(Option<Vec3>);
 struct Reach(f64);
 
 fn schema() -> Schema {
-    let classes = Schema::builder().class::<Pawn>().class::<Wall>().class::<Car>();
-    classes.call::<Hit>().call::<Glance>().call::<Note>().call::<Aim>().call::<Reach>().build().unwrap()
+    let classes = Schema::builder().class::<Pawn>().class::<Wall>().class::<Car>().class::<Enemy>().class::<Soldier>();
+    classes.call::<Hit>().call::<Glance>().call::<Note>().call::<Aim>().call::<Reach>().call::<Ping>().build().unwrap()
 }
 
 fn join_with_pawn(rig: &mut Rig) -> (usize, Actor) {
@@ -65,4 +87,12 @@ fn join_with_pawn(rig: &mut Rig) -> (usize, Actor) {
     rig.server.possess(rig.connection(player), pawn).unwrap();
     rig.settle();
     (player, pawn)
+}
+
+fn pings(events: Vec<ClientEvent>) -> Vec<u32> {
+    let ping = |event| match event {
+        ClientEvent::Message { payload, .. } => payload.get::<Ping>().map(|ping| ping.0),
+        _ => None,
+    };
+    events.into_iter().filter_map(ping).collect()
 }

@@ -57,3 +57,33 @@ fn a_frequency_is_met_whatever_the_tick_rate() {
         assert!((rate / frequency - 1.0).abs() <= 0.05, "{rate} a second for {frequency}, at {hz} Hz");
     }
 }
+
+#[test]
+fn an_actor_that_is_sent_once_a_second_goes_as_differences_at_any_tick_rate() {
+    let [at_20, at_60, at_128] = [20, 60, 128].map(|hz| {
+        let mut rig = Rig::new(schema());
+        rig.tick_length = Duration::from_secs(1) / hz;
+        let (player, _) = join_with_pawn(&mut rig);
+        let start = Vec3::splat(80.0);
+        let cars: Vec<_> = (0..100).map(|_| rig.server.spawn(Car { position: start }).unwrap()).collect();
+        cars.iter().for_each(|&car| rig.server.set_frequency(car, Some(1.0)).unwrap());
+        rig.settle();
+        let mut largest = 0;
+        for tick in 1..=5 * hz {
+            let position = start + Vec3::splat(0.05 * tick as f32 / hz as f32);
+            rig.server.set_positions(cars.iter().map(|&car| (car, position))).unwrap();
+            let sent = |rig: &Rig| rig.server.connection_stats(rig.connection(player)).unwrap().link.bytes_sent;
+            let before = sent(&rig);
+            rig.tick();
+            if tick > 2 * hz {
+                largest = largest.max(sent(&rig) - before);
+            }
+        }
+        rig.run(2 * hz as usize);
+        let shown = rig.client(player).actor(rig.id(cars[0])).unwrap().get(Car::POSITION).unwrap();
+        assert!(shown.abs_diff_eq(start + Vec3::splat(0.25), 0.006), "{shown} at {hz} Hz");
+        largest
+    });
+    // At 20 Hz a second lies within the history.
+    assert!(at_60.max(at_128) * 10 <= at_20 * 11, "{at_20}, {at_60} and {at_128} bytes");
+}

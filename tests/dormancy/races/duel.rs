@@ -388,7 +388,8 @@ impl<'a> Duel<'a> {
         let is_far = shown.get(Chest::POSITION) != Some(self.eye);
         let may_keep = match self.setup.kind {
             Kind::Spawned => false,
-            Kind::Kept => self.is_alive() && !self.is_awake && !self.is_hidden,
+            // Its death is told on the return, which `finish` checks.
+            Kind::Kept => !self.is_alive() || !self.is_awake && !self.is_hidden,
             Kind::OnMap => true,
         };
         assert!(is_far && may_keep && shown.is_dormant(), "the client still has the chest");
