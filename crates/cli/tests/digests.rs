@@ -13,26 +13,26 @@ const FOREST: &str = "forest --connections 30 --actors 5030 --side 600";
 
 /// What the server sent in each of the simulator's first seeds.
 const SEEDS: [&str; 20] = [
-    "ce45d1fdd744d6be",
-    "5c826184130994e2",
-    "8d7559f92a8c1453",
-    "abf4c04c130c4fd9",
-    "34309045bfe2ac1a",
-    "7612e6642ef1acb9",
-    "aff65860bff48929",
-    "be1920bfb64d242f",
-    "79fbadf7e4529b2e",
-    "238755ba5a349d56",
-    "13f7bf473034078b",
-    "0925a9f4f2222ecb",
-    "b4e14f031d9fa879",
-    "fa72ad0abb2c1301",
-    "bb5ac8628d43a0b8",
-    "0b9e71c4344603bf",
-    "d9fc6362778216c1",
-    "cf6b2578d776d1ec",
-    "b016c226adc468e8",
-    "6a5c18f84cb8f261",
+    "5f99b71aea7171dd",
+    "30b6a9e5a55e9a48",
+    "d7ef41fd5843b28f",
+    "a40253800d0719c1",
+    "6fd92dd5713b219f",
+    "a6aa150a6815a291",
+    "091eaa4871b24cef",
+    "781464097a0b8571",
+    "2796ed9d76998484",
+    "0ccaff911cf13383",
+    "b6551ae11bfdeade",
+    "11383ce4251428bc",
+    "952306f8cf5e1b48",
+    "0bbd1e6e84a6cc70",
+    "a99e73d29a7f0b9d",
+    "1927fb6f96329399",
+    "701ab936b6d07f32",
+    "6e4a5ca3edf9dfd1",
+    "7f1a24dd39d22ae8",
+    "8d361ceb814f816e",
 ];
 
 /// The digest of what the server sent, and then of what the clients sent.
@@ -52,37 +52,37 @@ fn assert_sends(flags: &str, pinned: [&str; 2]) {
 
 #[test]
 fn plain() {
-    assert_sends(DRIFT, ["03dc8fdbc389948b", "3bd7f5c54bff7b77"]);
+    assert_sends(DRIFT, ["bc2a62542eaf2b3f", "edea21745d3b9840"]);
 }
 
 #[test]
 fn game() {
-    assert_sends(&format!("{DRIFT} --game"), ["cbbee7df6dba95b7", "af56263ad066edcd"]);
+    assert_sends(&format!("{DRIFT} --game"), ["8f4bf769973d59d6", "6c7780f4e0e1afb0"]);
 }
 
 #[test]
 fn game_in_a_crowd_that_fills_the_budget() {
-    assert_sends("crowd --connections 12 --game --rtt-ms 100", ["877f3074c4459a52", "6d2ab582a015027d"]);
+    assert_sends("crowd --connections 12 --game --rtt-ms 100", ["a7269af7c2e64d3a", "a40300a20742ae87"]);
 }
 
 #[test]
 fn budget_with_loss() {
-    assert_sends(&format!("{DRIFT} --budget 3000 --loss 0.2 --rtt-ms 80"), ["a89e5728c5fd6baf", "c356315d6c4928b5"]);
+    assert_sends(&format!("{DRIFT} --budget 3000 --loss 0.2 --rtt-ms 80"), ["236f056f84857cfd", "542296a60b3c026c"]);
 }
 
 #[test]
 fn dormant_map_actors() {
-    assert_sends(&format!("{FOREST} --loss 0.05 --rtt-ms 100"), ["9ba752f2ff047a95", "e09d9796f13036eb"]);
+    assert_sends(&format!("{FOREST} --loss 0.05 --rtt-ms 100"), ["66d055b2ff21615e", "0482e2bdb5fd7bc2"]);
 }
 
 #[test]
 fn dormant_spawned_actors() {
-    assert_sends(&format!("{FOREST} --spawned --loss 0.05 --rtt-ms 100"), ["0f876d302b7965df", "afd07a12237ec8d6"]);
+    assert_sends(&format!("{FOREST} --spawned --loss 0.05 --rtt-ms 100"), ["87edcd23acea2c85", "51175500b14cf94a"]);
 }
 
 #[test]
 fn royale() {
-    assert_sends("royale --connections 12 --loss 0.05 --rtt-ms 100", ["b93198c5629fe31b", "2eb0801046dc834e"]);
+    assert_sends("royale --connections 12 --loss 0.05 --rtt-ms 100", ["d466dabdfb103e0f", "c06d180e8312435b"]);
 }
 
 #[test]
