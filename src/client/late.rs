@@ -10,7 +10,6 @@ use crate::error::DatagramError;
 use crate::ids::ChannelIndex;
 use crate::schema::class::Class;
 use crate::wire::bunch::{Bunch, BunchReader};
-use crate::wire::message::Message;
 use crate::wire::packet::{Ack, Header};
 
 impl Client {
@@ -24,12 +23,7 @@ impl Client {
         }
         let calls = self.calls_in(header.tick, BunchReader::new(input))?;
         self.read_late.insert(header.sequence);
-        for call in calls {
-            if !self.is_for_predecessor(&call, header.tick)? {
-                self.read_message(&call, false)?;
-            }
-        }
-        Ok(())
+        calls.iter().try_for_each(|call| self.read_message(call, false))
     }
 
     fn calls_in(&self, tick: u64, mut bunches: BunchReader) -> Decoded<Vec<Vec<u8>>> {
@@ -62,12 +56,5 @@ impl Client {
         let former = store.unbound.class_at(channel, tick).map(|class| &*store.schema.class_table()[class.index()]);
         let class = former.or_else(|| Some(&store.at(store.bound_to(channel)?).class));
         class.ok_or(DatagramError::Malformed("an update names a channel that is not bound"))
-    }
-
-    /// An actor that came after a call was sent may have taken over the id of the one that was called.
-    fn is_for_predecessor(&self, call: &[u8], sent_at: u64) -> Decoded<bool> {
-        let (_, message) = Message::decode(&self.store.schema, &mut BitReader::new(call), &mut Vec::new())?;
-        let Message::Call { actor: Some(id), .. } = message else { return Ok(false) };
-        Ok(self.store.by_id.get(&id).is_some_and(|&place| self.store.at(place).spawned_at > sent_at))
     }
 }

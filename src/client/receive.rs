@@ -233,7 +233,9 @@ impl Client {
                 if tick < self.reset_at => {}
             Message::Call { actor: Some(id), payload, .. } => {
                 // One that had left by then only waits for its children, and the call is for a later one with its id.
+                // An unreliable call is made on an actor that is here already, so one that came later has only its id.
                 if let Some(place) = self.store.find(id)
+                    && (reliable || self.store.at(place).spawned_at <= tick)
                     && self.store.at(place).leaving.is_none_or(|(_, left_at)| tick <= left_at)
                 {
                     let extra = payload.heap_bytes();

@@ -272,7 +272,8 @@ impl Session {
     /// Setting the rate that it has already does not move its turns.
     pub(crate) fn set_send_rate(&mut self, hertz: Option<f32>, now: Time) -> Result<()> {
         if hertz != self.send_rate() {
-            self.send_rate = hertz.map(|hertz| SendRate::new(hertz, now, self.id.index()).map(Box::new)).transpose()?;
+            let rate = hertz.map(|hertz| SendRate::new(hertz, now, self.id.index())).transpose()?;
+            self.send_rate = rate.map(|rate| Box::new(rate.succeeding(self.send_rate.as_deref())));
         }
         Ok(())
     }

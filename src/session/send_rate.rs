@@ -26,6 +26,11 @@ impl SendRate {
         Ok(Self { hertz, period, due: now + period.mul_f64((seed as f64 * GOLDEN_RATIO).fract()) })
     }
 
+    /// Keeps the turn of the rate before if that is sooner, so that changing the rate often never puts it off.
+    pub(crate) fn succeeding(self, former: Option<&Self>) -> Self {
+        Self { due: former.map_or(self.due, |former| former.due.min(self.due)), ..self }
+    }
+
     pub(crate) fn hertz(&self) -> f32 {
         self.hertz
     }

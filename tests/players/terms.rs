@@ -1,6 +1,6 @@
 //! What is set for one connection: its send rate, the groups that it is in, and reading them back.
 
-use repgraph::{Dormancy, GroupId, Wait};
+use repgraph::{ActorId, Dormancy, GroupId, Wait};
 
 use crate::*;
 
@@ -85,4 +85,40 @@ fn what_is_set_for_a_connection_reads_back() {
     rig.server.set_cull_scale(connection, 2.0).unwrap();
     rig.server.set_send_rate(connection, Some(20.0)).unwrap();
     assert_eq!(read(&rig.server), ([true; 3], [3.0, 2.0], Some(20.0)));
+}
+
+#[test]
+fn an_unreliable_call_that_waits_for_its_turn_never_runs_on_the_next_actor_with_that_id() {
+    let mut rig = Rig::new(schema());
+    let (player, _) = join_with_pawn(&mut rig);
+    let (connection, id) = (rig.connection(player), ActorId(77));
+    let first = rig.server.spawn_with_id(id, Pawn::default()).unwrap();
+    rig.settle();
+    rig.server.set_send_rate(connection, Some(1.0)).unwrap();
+    rig.server.set_position(first, Vec3::X).unwrap();
+    rig.tick_until(|rig| !rig.peers[player].last_sent.is_empty());
+    rig.take_events(player);
+
+    rig.server.call(first, Glance(id.into())).unwrap();
+    rig.tick();
+    rig.server.despawn(first).unwrap();
+    rig.server.spawn_with_id(id, Car::default()).unwrap();
+    rig.run(90);
+    let events = rig.take_events(player);
+    let spawned = events.iter().position(|event| matches!(event, ClientEvent::Spawned(_))).unwrap();
+    assert!(!events[spawned..].iter().any(|event| matches!(event, ClientEvent::Call(..))), "{events:?}");
+}
+
+#[test]
+fn a_send_rate_that_changes_in_every_tick_still_sends() {
+    let mut rig = Rig::new(schema());
+    let [_, (player, pawn)] = [(); 2].map(|()| join_with_pawn(&mut rig));
+    let mut turns = 0;
+    for tick in 0..90 {
+        rig.server.set_send_rate(rig.connection(player), Some(5.0 + (tick % 2) as f32)).unwrap();
+        rig.server.set_position(pawn, Vec3::X * tick as f32).unwrap();
+        rig.tick();
+        turns += usize::from(!rig.peers[player].last_sent.is_empty());
+    }
+    assert!(turns >= 14, "{turns} turns in three seconds");
 }

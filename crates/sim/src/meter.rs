@@ -10,6 +10,8 @@ pub struct BudgetMeter {
     excess: f64,
     /// The silent ticks that a send rate lets the connection save up.
     saved: Duration,
+    /// The longest period since it last sent: a turn that began under a slow rate may end under a faster one.
+    period: Duration,
 }
 
 impl BudgetMeter {
@@ -27,14 +29,18 @@ impl BudgetMeter {
     pub(crate) fn time_for(&mut self, bytes: usize, elapsed: Duration, send_rate: Option<f32>) -> Duration {
         match send_rate {
             Some(rate) if bytes == 0 => self.save_up(elapsed, rate),
-            _ => elapsed + std::mem::take(&mut self.saved),
+            _ => {
+                self.period = Duration::ZERO;
+                elapsed + std::mem::take(&mut self.saved)
+            }
         }
     }
 
     /// Returns the time that is beyond one period.
     fn save_up(&mut self, elapsed: Duration, send_rate: f32) -> Duration {
+        self.period = self.period.max(Duration::from_secs_f32(send_rate.recip()));
         self.saved += elapsed;
-        let beyond = self.saved.saturating_sub(Duration::from_secs_f32(send_rate.recip()));
+        let beyond = self.saved.saturating_sub(self.period);
         self.saved -= beyond;
         beyond
     }
