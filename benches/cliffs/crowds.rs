@@ -4,7 +4,7 @@ use repgraph::{Actor, ActorRef, Call, Quat, Replicate, Result, Schema, Server};
 use repgraph_sim::scenes::drift::{RADIUS, Scene, TICK_HZ, World};
 
 use crate::Ratio;
-use crate::stage::{Stage, Times, alternate};
+use crate::stage::{Stage, Times, alternate, alternate_servers};
 use crate::worlds::Walk;
 
 const CALLS_A_SECOND: usize = 10;
@@ -108,4 +108,13 @@ pub(crate) fn multicasts() -> Result<Vec<Ratio>> {
             limit: 1.0,
         },
     ])
+}
+
+pub(crate) fn send_rates() -> Result<Vec<Ratio>> {
+    let mut walks = [walking()?, walking()?];
+    for connection in walks[0].stage.connections() {
+        walks[0].stage.act(|server| server.set_send_rate(connection, Some(TICK_HZ as f32 / 6.0)))?;
+    }
+    let times = alternate_servers(|side| walks[side].frame(|_| Ok(())))?;
+    Ok(vec![Ratio::of_times("Sent to in one tick of six, against in every tick", times, 0.25)])
 }

@@ -37,6 +37,7 @@ const CASES: &[(&str, Case)] = &[
     ("town", worlds::town),
     ("properties", crowds::properties),
     ("multicasts", crowds::multicasts),
+    ("send rates", crowds::send_rates),
     ("lists", lists::edits),
     ("sleepers", bursts::sleepers),
     ("meeting", bursts::meeting),
