@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 
 use crate::ids::{ChannelIndex, ClassId};
 
-/// A datagram that is more ticks behind the newest is dropped.
-const MAX_LATENESS: u64 = 32;
+/// A datagram that is more ticks behind the newest is dropped. It is two turns of the lowest send rate at 128 Hz.
+const MAX_LATENESS: u64 = 256;
 /// Past this, the oldest are forgotten, and the datagrams of their ticks are dropped too.
 const MAX_ENTRIES: usize = 4096;
 

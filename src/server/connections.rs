@@ -118,7 +118,8 @@ impl Server {
 
     /// Sets how many times a second a connection is sent anything, from 1 up. `None` is every tick, as at first.
     ///
-    /// Its budget is saved up in between. Calls wait for the next turn, and reach the same clients as they would have.
+    /// Its budget is saved up in between. Calls wait for the next turn, and an unreliable one is dropped if its actor
+    /// has left by then.
     pub fn set_send_rate(&mut self, connection: ConnectionId, hertz: Option<f32>) -> Result<()> {
         self.connections.open_mut(connection)?.set_send_rate(hertz, self.now)
     }

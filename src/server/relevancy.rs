@@ -137,6 +137,11 @@ impl Server {
         Ok(())
     }
 
+    /// The groups that a connection subscribes to, in no order.
+    pub fn subscriptions(&self, connection: ConnectionId) -> Result<&[GroupId]> {
+        Ok(self.world.observers().get(connection)?.details().map_or(&[], |details| &details.groups))
+    }
+
     /// What [`set_listed`](Self::set_listed) last set.
     pub fn is_listed(&self, connection: ConnectionId, actor: Actor) -> Result<bool> {
         Ok(self.world.preferences(connection, actor)?.is_some_and(|details| details.listed.contains(actor)))

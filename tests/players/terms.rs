@@ -85,6 +85,9 @@ fn what_is_set_for_a_connection_reads_back() {
     rig.server.set_cull_scale(connection, 2.0).unwrap();
     rig.server.set_send_rate(connection, Some(20.0)).unwrap();
     assert_eq!(read(&rig.server), ([true; 3], [3.0, 2.0], Some(20.0)));
+    assert_eq!(rig.server.subscriptions(connection).unwrap(), []);
+    rig.server.subscribe(connection, GroupId(4)).unwrap();
+    assert_eq!(rig.server.subscriptions(connection).unwrap(), [GroupId(4)]);
 }
 
 #[test]
@@ -121,4 +124,19 @@ fn a_send_rate_that_changes_in_every_tick_still_sends() {
         turns += usize::from(!rig.peers[player].last_sent.is_empty());
     }
     assert!(turns >= 14, "{turns} turns in three seconds");
+}
+
+#[test]
+fn a_datagram_that_is_a_whole_turn_late_still_runs_its_calls() {
+    let mut rig = Rig::new(schema());
+    rig.tick_length = Duration::from_secs(1) / 128;
+    let (player, _) = join_with_pawn(&mut rig);
+    rig.server.set_send_rate(rig.connection(player), Some(3.0)).unwrap();
+    rig.set_links(LinkConfig::perfect().with_reordering(0.2, Duration::from_millis(400)));
+    for number in 0..2_000 {
+        rig.server.send(rig.connection(player), Ping(number)).unwrap();
+        rig.tick();
+    }
+    rig.run(200);
+    assert_eq!(pings(rig.take_events(player)).len(), 2_000);
 }
