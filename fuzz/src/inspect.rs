@@ -50,6 +50,7 @@ pub fn check_replica(client: &Client) {
         read_actor(actor);
         let id = actor.id();
         black_box((client.sample(id, Hero::POSITION), client.sample(id, Numbers::TURN), client.render_tick(id)));
+        black_box((client.sample_position(id), client.sample_position_at(id, client.view_tick() - 5.0)));
         black_box((client.sample(id, Numbers::YAW), client.sample(id, Numbers::FAR), client.sample(id, Numbers::WIDE)));
         assert!(client.contains(id));
         // A game walks up the parents to place an actor, so the walk must end.

@@ -7,6 +7,7 @@ use super::events::ClientEvent;
 use super::held::Held;
 use super::queue::Queued;
 use super::store::Store;
+use super::world_frame::{Transfer, carrier};
 use crate::bits::{BitReader, Decoded};
 use crate::codec::age::Age;
 use crate::codec::bind::{ActorHeader, Bind};
@@ -16,6 +17,7 @@ use crate::ids::{ActorId, ChannelIndex};
 use crate::schema::class::Storage;
 use crate::schema::state::State;
 use crate::wire::bunch::Close;
+use crate::wire::extension::SLOWEST_PACE;
 
 impl Store {
     #[inline]
@@ -101,7 +103,13 @@ impl Store {
                 place
             }
             None => {
-                let held = Held::new(bind.id, class.clone(), class.defaults.view(class, 0));
+                let mut held = Held::new(bind.id, class.clone(), class.defaults.view(class, 0));
+                // No pace follows a bind in a stream.
+                if let Some(frequency) = class.settings.frequency.filter(|&hertz| is_streamed && hertz >= SLOWEST_PACE)
+                {
+                    let period = self.clock.ticks_in(f64::from(frequency).recip()).round() as u16;
+                    held.pace.declare(period, true, &self.clock);
+                }
                 self.spawn(
                     Held { incarnation: bind.incarnation, state, header: bind.header, tick, spawned_at: tick, ..held },
                     former,
@@ -149,6 +157,9 @@ impl Store {
             held.children = former.children;
             self.remove(replaced, reason, left_at);
         }
+        for source in [held.header.parent, held.header.owner] {
+            held.pace.set_out(self.delay_of(source), tick, &self.clock);
+        }
         let place = self.insert(held);
         self.announce(place, tick, ClientEvent::Spawned);
         if self.is_playing {
@@ -156,6 +167,19 @@ impl Store {
         }
         self.tell_referrers(id, tick, ClientEvent::Resolved);
         place
+    }
+
+    fn delay_of(&self, id: u64) -> f64 {
+        let place = Some(ActorId(id)).filter(|id| id.0 != 0).and_then(|id| self.by_id.get(&id));
+        place.map_or(0.0, |&place| self.at(place).pace.delay(&self.clock))
+    }
+
+    /// The channel is unbound if its bind was in a datagram that was lost.
+    pub(super) fn apply_pace(&mut self, channel: ChannelIndex, period: u16) {
+        if let Some(place) = self.bound_to(channel) {
+            let held = self.places.at_mut(place);
+            held.pace.declare(period, held.tick == held.spawned_at, &self.clock);
+        }
     }
 
     fn join_parent(&mut self, parent: u64) {
@@ -218,12 +242,17 @@ impl Store {
 
     #[cold]
     fn restate(&mut self, place: u32, old: &ActorHeader, tick: u64) {
-        let held = self.at_mut(place);
+        let (former_delay, held) = (self.delay_of(carrier(old)), self.places.at_mut(place));
         let (new, reparented) = (held.header, (old.parent, old.attached) != (held.header.parent, held.header.attached));
         if old.teleports != new.teleports {
             held.note_teleport();
         }
-        held.restart(if reparented { u64::MAX } else { new.audience.visible & !old.audience.visible });
+        let is_transferred = carrier(old) != carrier(&new);
+        if is_transferred {
+            held.transfer = Some(Box::new(Transfer::new(held, old)));
+            held.pace.set_out(former_delay, held.tick, &self.clock);
+        }
+        held.restart(if is_transferred { u64::MAX } else { new.audience.visible & !old.audience.visible });
         if (old.owned, old.possessed, old.owner) != (new.owned, new.possessed, new.owner) {
             self.announce(place, tick, ClientEvent::OwnerChanged);
         }

@@ -21,6 +21,12 @@ const WARM_UP: Duration = Duration::from_millis(250);
 const SETTLING_TIME: f64 = 0.5;
 /// In ticks. It keeps the wobble of the estimate from using up the buffer.
 const SAFETY_MARGIN: f64 = 0.25;
+/// In seconds. Render time waits this far past the newest tick. It covers the wait for a keep-alive.
+const MAX_LEAD: f64 = 0.6;
+/// In seconds. Render time that is further ahead than this was left there by a server that stood still.
+const LONGEST_HITCH: f64 = 0.25;
+/// In seconds. Render time that is further behind than this jumps.
+const LONGEST_CATCH_UP: f64 = 2.0;
 /// For how many seconds after a loss silence may be another one.
 const LOSS_MEMORY: f64 = 30.0;
 
@@ -55,6 +61,8 @@ pub(super) struct Clock {
     last_hole: Option<u64>,
     fit: Option<Fit>,
     last_frame: Option<Time>,
+    /// What `render_tick` would be if it never had to wait.
+    steered: f64,
     /// The tick that even a late datagram has brought by now. Each actor is drawn its own period behind it.
     pub(super) render_tick: f64,
 }
@@ -93,7 +101,12 @@ impl Clock {
         self.fit.map_or(seconds * 30.0, |fit| seconds / fit.tick_length)
     }
 
-    /// Moves render time on. It is steered by its speed alone, from standing still to double.
+    /// The ticks for which render time has waited in a silence.
+    pub(super) fn waited(&self) -> f64 {
+        (self.steered - self.render_tick).max(0.0)
+    }
+
+    /// Moves render time on. It is steered by its speed, from standing still to double.
     pub(super) fn advance(&mut self, now: Time) -> Option<ServerClock> {
         if self.fit.is_none_or(|fit| fit.anchor != self.newest) {
             self.fit = self.fit_arrivals().or(self.fit);
@@ -101,17 +114,23 @@ impl Clock {
         let last_frame = self.last_frame;
         let now = *self.last_frame.insert(last_frame.map_or(now, |last| last.max(now)));
         let Some(fit) = self.fit else {
-            self.render_tick = self.newest as f64;
+            (self.render_tick, self.steered) = (self.newest as f64, self.newest as f64);
             return None;
         };
         let tick_now = |arrival: f64| fit.anchor as f64 + (seconds(now) - arrival) / fit.tick_length;
         let target = tick_now(fit.late) - SAFETY_MARGIN;
-        self.render_tick = last_frame.map_or(target, |last| {
+        let is_on_course = self.steered - target <= self.ticks_in(LONGEST_HITCH);
+        self.steered = last_frame.filter(|_| is_on_course).map_or(target, |last| {
             let elapsed = now.since(last).as_secs_f64();
             let step = elapsed / fit.tick_length;
-            let correction = (target - self.render_tick - step) * (elapsed / SETTLING_TIME).min(1.0);
-            self.render_tick + (step + correction.clamp(-step, step))
+            let correction = (target - self.steered - step) * (elapsed / SETTLING_TIME).min(1.0);
+            self.steered + (step + correction.clamp(-step, step))
         });
+        let goal = self.steered.min(self.newest as f64 + self.ticks_in(MAX_LEAD));
+        let hurried = last_frame.filter(|_| goal - self.render_tick <= self.ticks_in(LONGEST_CATCH_UP));
+        let furthest =
+            hurried.map_or(goal, |last| self.render_tick + 2.0 * self.ticks_in(now.since(last).as_secs_f64()));
+        self.render_tick = self.render_tick.max(goal.min(furthest));
         Some(ServerClock {
             tick: tick_now(fit.usual),
             tick_length: Duration::try_from_secs_f64(fit.tick_length).unwrap_or(Duration::MAX),

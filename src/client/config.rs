@@ -37,6 +37,9 @@ pub struct ClientConfig {
     /// How far past an actor's newest state [`Client::sample`](crate::Client::sample) carries on its motion, when the
     /// next seems to be lost. 0.2 s by default. Zero turns it off.
     pub max_extrapolation: Duration,
+    /// Holds each event back until its tick is drawn, and lets a removed actor be sampled until then. The game must then
+    /// call [`Client::advance_clock`](crate::Client::advance_clock) in every frame. Off by default.
+    pub hold_events: bool,
     /// The most actors that it will hold, besides its map's. Past it the connection ends. 4,194,304 by default.
     pub max_actors: usize,
     /// The most unacked bytes in each reliable stream. 4 MiB by default.
@@ -57,6 +60,7 @@ impl Default for ClientConfig {
             nonce: None,
             history_ticks: 31,
             max_extrapolation: Duration::from_millis(200),
+            hold_events: false,
             max_actors: 1 << 22,
             max_reliable_queue: 4 << 20,
             max_queued_event_bytes: 256 << 20,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::clock::Clock;
 use super::events::Notice;
 use super::history::History;
-use super::pace::Pace;
+use super::pace::{Arrival, Pace};
 use super::view::Replica;
+use super::world_frame::Transfer;
 use crate::codec::age::MAX_AGE;
 use crate::codec::bind::ActorHeader;
 use crate::ids::{ActorId, ChannelIndex, Tick};
@@ -35,6 +36,8 @@ pub(super) struct Held {
     pub(super) restarted: u64,
     pub(super) continuous_since: u64,
     pub(super) pace: Pace,
+    /// The last time that it was attached or detached.
+    pub(super) transfer: Option<Box<Transfer>>,
     /// How many held actors have it as their parent.
     pub(super) children: u32,
     /// Its removal came, and waits for its children to go or to be given another parent.
@@ -64,6 +67,7 @@ impl Held {
             restarted: 0,
             continuous_since: 0,
             pace: Pace::default(),
+            transfer: None,
             children: 0,
             leaving: None,
             is_torn_off: false,
@@ -146,8 +150,10 @@ impl Held {
         if self.tick != 0 {
             self.history.note_changes(&self.class, changed, before);
             self.history.push(self.tick, before);
+            let has_moved = self.class.position.is_none_or(|field| changed >> field & 1 != 0);
+            let arrival = Arrival { last: self.tick, confirmed: self.confirmed(horizon), tick, has_moved };
             // The actor stood still until then, so it does not glide from long ago.
-            if let Some(rested_until) = self.pace.note_update(self.tick, self.confirmed(horizon), tick, clock) {
+            if let Some(rested_until) = self.pace.note_update(arrival, clock) {
                 self.history.repeat(rested_until);
             }
         }
@@ -159,6 +165,11 @@ impl Held {
     pub(super) fn note_teleport(&mut self) {
         self.history.repeat(self.tick);
         self.pace.is_under_way = false;
+    }
+
+    /// The tick before which a field's values mean nothing now.
+    pub(super) fn known_since(&self, field: usize) -> u64 {
+        if self.restarted >> field & 1 != 0 { self.continuous_since } else { 0 }
     }
 
     /// Keeps sampling from using what these fields held before the newest state.

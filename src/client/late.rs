@@ -45,7 +45,7 @@ impl Client {
                 }
                 Bunch::Ack => _ = Ack::read(input, 0)?,
                 Bunch::Unreliable(call) => calls.push(call.to_vec()),
-                Bunch::Close(_) | Bunch::Piece { .. } | Bunch::Summary(_) => {}
+                Bunch::Close(_) | Bunch::Piece { .. } | Bunch::Summary(_) | Bunch::Extension(_) => {}
             }
         }
         Ok(calls)

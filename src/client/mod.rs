@@ -1,6 +1,7 @@
 //! The client's API, its replica and its events.
 
 mod apply;
+mod blend;
 mod calls;
 pub(crate) mod change;
 pub(crate) mod clock;
@@ -17,7 +18,9 @@ mod sampling;
 mod send;
 mod store;
 mod unbound;
+mod undrawn;
 pub(crate) mod view;
+mod world_frame;
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
@@ -118,7 +121,7 @@ impl Client {
     pub fn new(schema: Schema, config: ClientConfig) -> Result<Self> {
         config.check()?;
         config.map.as_ref().map_or(Ok(()), |map| map.check_schema(&schema))?;
-        let mut store = Store::new(schema, config.map.clone(), config.history_ticks);
+        let mut store = Store::new(schema, &config);
         store.index_map();
         let mut client = Self {
             state: ClientState::Connecting,

@@ -16,6 +16,8 @@ pub(super) struct Pace {
     /// The ticks between its updates: the median of the last three gaps, so that one loss or pause changes nothing.
     period: u16,
     earlier_gaps: [u16; 2],
+    /// The period that the server gave, or 1.
+    declared: u16,
     /// Whether its last two states are part of one motion.
     pub(super) is_under_way: bool,
     /// Its delay at the clock's render tick `slewing_since`. From there it makes for `period`.
@@ -25,7 +27,14 @@ pub(super) struct Pace {
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { period: 1, earlier_gaps: [1; 2], is_under_way: false, slewing_from: 1.0, slewing_since: 0.0 }
+        Self {
+            period: 1,
+            earlier_gaps: [1; 2],
+            declared: 1,
+            is_under_way: false,
+            slewing_from: 1.0,
+            slewing_since: 0.0,
+        }
     }
 }
 
@@ -39,35 +48,74 @@ impl Pace {
         clock.render_tick - self.delay(clock)
     }
 
-    fn delay(&self, clock: &Clock) -> f64 {
+    pub(super) fn delay(&self, clock: &Clock) -> f64 {
         let reach = (clock.render_tick - self.slewing_since).max(0.0) * SLEW;
         self.slewing_from + (f64::from(self.period) - self.slewing_from).clamp(-reach, reach)
     }
 
-    /// Notes an update at `tick`, after one at `last` that was known to hold until `confirmed`. If the actor rested
-    /// in between, returns the tick to move it from.
+    /// Takes the server's word for its period. `is_new` if none of its motion has been drawn.
+    pub(super) fn declare(&mut self, period: u16, is_new: bool, clock: &Clock) {
+        let period = period.max(1);
+        if is_new {
+            self.slewing_from = self.slewing_from.max(period.into());
+        } else {
+            self.slew_from_here(clock);
+        }
+        (self.declared, self.period, self.earlier_gaps) = (period, period, [period; 2]);
+    }
+
+    /// Draws it as late as the actor that it comes from until `tick` is drawn, so that the two part where they should.
+    pub(super) fn set_out(&mut self, delay: f64, tick: u64, clock: &Clock) {
+        if delay > self.delay(clock) {
+            (self.slewing_from, self.slewing_since) = (delay, tick as f64 + delay);
+        }
+    }
+
+    fn slew_from_here(&mut self, clock: &Clock) {
+        (self.slewing_from, self.slewing_since) = (self.delay(clock), self.slewing_since.max(clock.render_tick));
+    }
+
+    /// If the actor rested before this update, returns the tick to move it from.
     #[inline]
-    pub(super) fn note_update(&mut self, last: u64, confirmed: u64, tick: u64, clock: &Clock) -> Option<u64> {
-        if tick - last == self.period() {
+    pub(super) fn note_update(&mut self, update: Arrival, clock: &Clock) -> Option<u64> {
+        if update.tick - update.last == self.period() {
             (self.earlier_gaps, self.is_under_way) = ([self.earlier_gaps[1], self.period], true);
             return None;
         }
-        self.note_change_of_pace(last, confirmed, tick, clock)
+        self.note_change_of_pace(update, clock)
     }
 
-    fn note_change_of_pace(&mut self, last: u64, confirmed: u64, tick: u64, clock: &Clock) -> Option<u64> {
+    fn note_change_of_pace(
+        &mut self,
+        Arrival { last, confirmed, tick, has_moved }: Arrival,
+        clock: &Clock,
+    ) -> Option<u64> {
         let (gap, due) = (tick - last, last + self.period());
-        let longest = clock.ticks_in(if confirmed >= due { LONGEST_WRITE_PERIOD } else { LONGEST_PERIOD });
-        let is_a_rate = gap as f64 <= longest;
+        // Any slow actor keeps the server from confirming the others, so a long gap alone does not show a slow rate.
+        let may_be_slow = confirmed < due && (has_moved || self.declared > 1);
+        let is_a_rate = gap as f64 <= clock.ticks_in(if may_be_slow { LONGEST_PERIOD } else { LONGEST_WRITE_PERIOD });
         let was_still =
             confirmed >= due || gap > PERIODS_IN_A_REST * self.period() && !clock.may_have_missed(last, due);
+        let [a, b] = self.earlier_gaps;
         if is_a_rate {
-            let ([a, b], gap) = (self.earlier_gaps, u16::try_from(gap).unwrap_or(u16::MAX));
-            (self.slewing_from, self.slewing_since) = (self.delay(clock), clock.render_tick);
+            let gap = u16::try_from(gap).unwrap_or(u16::MAX);
+            self.slew_from_here(clock);
             (self.period, self.earlier_gaps) = (gap.clamp(a.min(b), a.max(b)), [b, gap]);
+        } else {
+            // So that two stray gaps, far apart, do not add up to a rate.
+            self.earlier_gaps = [self.period; 2];
         }
         let rested = gap > self.period() && (was_still || !is_a_rate);
         self.is_under_way = !rested;
         rested.then(|| tick - self.period())
     }
+}
+
+pub(super) struct Arrival {
+    /// The tick of the state before, and the tick until which that was known to hold.
+    pub(super) last: u64,
+    pub(super) confirmed: u64,
+    pub(super) tick: u64,
+    /// Whether it changed the position, or the actor has none.
+    pub(super) has_moved: bool,
 }

@@ -48,13 +48,13 @@ impl Events {
     }
 
     #[inline]
-    pub(super) fn pop(&mut self) -> Option<Queued> {
+    pub(super) fn pop(&mut self) -> Option<(Queued, usize)> {
         let (event, extra) = self.queue.pop_front()?;
         self.bytes -= size_of::<(Queued, usize)>() + extra;
         if self.queue.is_empty() {
             self.end_burst();
         }
-        Some(event)
+        Some((event, extra))
     }
 
     /// Frees the room that a join or a stall took, and keeps what each frame needs.

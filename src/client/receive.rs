@@ -13,6 +13,7 @@ use crate::map::Map;
 use crate::schema::call::CallKind;
 use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES};
 use crate::wire::bunch::{Bunch, BunchReader, Summary, UNKNOWN_LAG};
+use crate::wire::extension::Extension;
 use crate::wire::handshake::{Handshake, Step, Terms, is_handshake, mix};
 use crate::wire::message::Message;
 use crate::wire::packet::{Ack, Direction, Header, WINDOW};
@@ -138,7 +139,7 @@ impl Client {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.store.events.bytes > self.config.max_queued_event_bytes
+        self.store.events.bytes + self.store.undrawn.bytes() > self.config.max_queued_event_bytes
     }
 
     fn read_bunches(&mut self, header: &Header, mut bunches: BunchReader, now: Time) -> Decoded<()> {
@@ -150,6 +151,8 @@ impl Client {
                     self.link.apply_ack(&Ack::decode(&mut bunches.input, self.link.sent.next)?, now, |_, _, _, _| ())
                 }
                 Bunch::Summary(given) => summary = Some(given),
+                Bunch::Extension(Some(Extension::Pace { channel, period })) => self.store.apply_pace(channel, period),
+                Bunch::Extension(None) => {}
                 _ if is_full => return Err(DatagramError::Backlog),
                 Bunch::Update { channel, age } => {
                     self.store.apply_update(channel, age, header.tick, &mut bunches.input)?

@@ -1,19 +1,20 @@
 //! An actor's properties between its states, for drawing.
 
-use std::f64::consts::{PI, TAU};
 use std::ops::Range;
 
-use glam::Quat;
+use glam::DVec3;
 
 use super::Client;
+use super::blend::{blend, unquantized};
 use super::clock::{Clock, ServerClock};
 use super::held::Held;
+use super::store::Store;
+use super::view::Replica;
 use crate::ids::{ActorId, Time};
 use crate::schema::class::Storage;
 use crate::schema::descriptor::{Property, Replicate};
-use crate::schema::kind::{Kind, Shape};
-use crate::schema::number::{Meaning, Number};
 use crate::schema::value::Value;
+use crate::wire::bunch::RemoveReason;
 
 /// # Smoothing
 impl Client {
@@ -21,9 +22,24 @@ impl Client {
     /// frame's datagrams.
     ///
     /// Returns its estimate of the server's clock, once datagrams have been coming for a quarter of a second. Until
-    /// then render time follows the newest tick. From then on it neither jumps nor runs backwards.
+    /// then render time follows the newest tick. It never runs backwards, and jumps only after a silence of 2.6 s.
     pub fn advance_clock(&mut self, now: Time) -> Option<ServerClock> {
         self.store.clock.advance(now)
+    }
+
+    /// The server tick, with its fraction, at which every actor that is sent at the full rate is drawn.
+    pub fn view_tick(&self) -> f64 {
+        (self.store.clock.render_tick - 1.0).max(0.0)
+    }
+
+    /// The tick that one actor is drawn at: the [`view_tick`](Self::view_tick), or earlier if it is sent more seldom.
+    pub fn render_tick(&self, id: ActorId) -> Option<f64> {
+        Some(
+            self.store
+                .drawn(id)?
+                .held
+                .map_or(self.view_tick(), |held| held.pace.render_tick(&self.store.clock).max(0.0)),
+        )
     }
 
     /// One property of an actor, as it was at the actor's [`render_tick`](Self::render_tick).
@@ -32,113 +48,118 @@ impl Client {
     /// references and enums without fields change when render time reaches their update. Other types have no
     /// history, and give their newest value, as everything does until [`advance_clock`](Self::advance_clock) is called.
     pub fn sample<C: Replicate, T: Value>(&self, id: ActorId, property: Property<C, T>) -> Option<T> {
-        let (actor, clock) = (self.actor(id)?, &self.store.clock);
+        self.sampler().value(self.store.drawn(id)?, property, None)
+    }
+
+    /// As [`sample`](Self::sample), at any tick. Before the oldest state that the client has, it gives that state.
+    pub fn sample_at<C: Replicate, T: Value>(&self, id: ActorId, property: Property<C, T>, tick: f64) -> Option<T> {
+        self.sampler().value(self.store.drawn(id)?, property, Some(tick))
+    }
+
+    /// Where to draw an actor in the world: its position, plus those of the actors that it is attached to.
+    ///
+    /// `None` if the client lacks it, or if it has no position and is attached to nothing.
+    pub fn sample_position(&self, id: ActorId) -> Option<DVec3> {
+        self.sampler().position(id, None)
+    }
+
+    /// As [`sample_position`](Self::sample_position), at any tick.
+    pub fn sample_position_at(&self, id: ActorId, tick: f64) -> Option<DVec3> {
+        self.sampler().position(id, Some(tick))
+    }
+
+    fn sampler(&self) -> Sampler<'_> {
+        let clock = &self.store.clock;
+        Sampler { store: &self.store, clock, reach: clock.ticks_in(self.config.max_extrapolation.as_secs_f64()) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Sampler<'a> {
+    pub(super) store: &'a Store,
+    clock: &'a Clock,
+    /// The most ticks to extrapolate.
+    reach: f64,
+}
+
+/// A field's words in two states, and how far a tick is from one to the other. Past one, it extrapolates.
+pub(super) struct Span<'a> {
+    pub(super) from: &'a [u32],
+    pub(super) to: &'a [u32],
+    pub(super) fraction: f64,
+}
+
+impl<'a> Span<'a> {
+    pub(super) fn still(words: &'a [u32]) -> Self {
+        Self { from: words, to: words, fraction: 0.0 }
+    }
+
+    fn between(from: (u64, &'a [u32]), to: (u64, &'a [u32]), at: f64) -> Self {
+        Self { from: from.1, to: to.1, fraction: (at - from.0 as f64) / (to.0 - from.0) as f64 }
+    }
+}
+
+impl<'a> Sampler<'a> {
+    fn value<C: Replicate, T: Value>(self, actor: Replica, property: Property<C, T>, tick: Option<f64>) -> Option<T> {
         let index = actor.class().locate(property, actor.state.absent)?;
         let field = &actor.class().fields[index];
-        match (actor.held, &field.storage) {
-            (Some(held), Storage::Inline(range)) if clock.render_tick > 0.0 && held.hidden() >> index & 1 == 0 => {
-                let reach = clock.ticks_in(self.config.max_extrapolation.as_secs_f64());
-                let Span { from, to, fraction } = held.span(index, range.clone(), clock, actor.horizon, reach);
-                Some(blend(&field.kind, from, to, fraction))
-            }
-            _ => Some(actor.state.value(index)),
-        }
-    }
-
-    /// The server tick, with its fraction, that an actor is drawn at. Send it with a shot, for the server to rewind to.
-    ///
-    /// The tick trails the server's clock by the link's jitter and by the time between this actor's updates.
-    pub fn render_tick(&self, id: ActorId) -> Option<f64> {
-        let (actor, clock) = (self.actor(id)?, &self.store.clock);
-        Some(actor.held.map_or_else(Default::default, |held| held.pace.clone()).render_tick(clock).max(0.0))
-    }
-}
-
-/// A field's words in two states, and how far render time is from one to the other. Past one, it extrapolates.
-struct Span<'a> {
-    from: &'a [u32],
-    to: &'a [u32],
-    fraction: f64,
-}
-
-impl Held {
-    /// `reach` is the most ticks to extrapolate.
-    fn span(&self, field: usize, words: Range<usize>, clock: &Clock, horizon: u64, reach: f64) -> Span<'_> {
-        let since = if self.restarted >> field & 1 != 0 { self.continuous_since } else { 0 };
-        let mut earlier = self.history.of_field(words.clone(), &self.state.words);
-        let (mut at, mut to) = (self.pace.render_tick(clock), (self.tick, &self.state.words[words]));
-        let span = |from: (u64, _), to: (u64, _), at: f64| Span {
-            from: from.1,
-            to: to.1,
-            fraction: (at - from.0 as f64) / (to.0 - from.0) as f64,
+        let (Some((held, at)), Storage::Inline(words)) = (self.moment(actor, tick), &field.storage) else {
+            return Some(actor.state.value(index));
         };
-        if at >= self.tick as f64 {
-            let is_missing_an_update = self.pace.is_under_way
-                && self.tick > since
-                && self.confirmed(horizon) == self.tick
-                && clock.may_have_missed(self.tick, self.tick + self.pace.period());
-            if let Some(from) = earlier.next().filter(|_| is_missing_an_update) {
-                // The actor goes on, waits and comes back, each for as long, so that a wrong guess does not last.
-                let overdue = at - self.tick as f64;
-                at = self.tick as f64 + overdue.min(3.0 * reach - overdue).clamp(0.0, reach);
-                return span(from, to, at);
+        if held.hidden() >> index & 1 != 0 {
+            return Some(actor.state.value(index));
+        } else if actor.class().position == Some(index)
+            && let Some((offset, axes)) = self.offset_before_transfer(actor, tick)
+        {
+            return Some(unquantized(offset.to_array().into_iter().take(axes)));
+        }
+        let Span { from, to, fraction } = self.span(held, actor.horizon, words.clone(), held.known_since(index), at);
+        Some(blend(&field.kind, from, to, fraction))
+    }
+
+    /// The tick to sample an actor at, which is its own unless one is given. `None` if only its newest state counts.
+    pub(super) fn moment(self, actor: Replica<'a>, tick: Option<f64>) -> Option<(&'a Held, f64)> {
+        let held = actor.held?;
+        Some((held, tick.or_else(|| (self.clock.render_tick > 0.0).then(|| held.pace.render_tick(self.clock)))?))
+    }
+
+    /// The states from before the tick `since` do not count.
+    pub(super) fn span(self, held: &'a Held, horizon: u64, words: Range<usize>, since: u64, at: f64) -> Span<'a> {
+        let mut earlier = held.history.of_field(words.clone(), &held.state.words);
+        let mut to = (held.tick, &held.state.words[words]);
+        if at >= held.tick as f64 {
+            let beyond = if held.tick > since { self.guessed_ticks(held, horizon, at) } else { 0.0 };
+            if let Some(from) = earlier.next().filter(|_| beyond > 0.0) {
+                return Span::between(from, to, held.tick as f64 + beyond);
             }
         } else {
             for from in earlier {
                 if to.0 <= since {
                     break;
                 } else if from.0 as f64 <= at {
-                    return span(from, to, at);
+                    return Span::between(from, to, at);
                 }
                 to = from;
             }
         }
-        Span { from: to.1, to: to.1, fraction: 0.0 }
+        Span::still(to.1)
     }
-}
 
-/// A blend lies between the steps of the property's precision, so it is read as if it had been sent unquantized.
-fn blend<'a, T: Value>(kind: &Kind, mut from: &'a [u32], mut to: &'a [u32], fraction: f64) -> T {
-    match &kind.0 {
-        _ if from == to => T::read_words(kind, &mut to),
-        Shape::Number(number) | Shape::Vector(number, _)
-            if matches!(number.meaning, Meaning::Float | Meaning::Fixed { .. } | Meaning::Angle) =>
-        {
-            let (axes, mut words) = (from.len() / number.words(), [0; 8]);
-            for axis in words.chunks_exact_mut(2).take(axes) {
-                let [from, to] = [&mut from, &mut to].map(|words| number.float_of(number.take(words)));
-                let bits = blend_floats(number.meaning, from, to, fraction).to_bits();
-                axis.copy_from_slice(&[bits as u32, (bits >> 32) as u32]);
+    /// For how many ticks past its newest state an actor is taken to have gone on.
+    fn guessed_ticks(self, held: &Held, horizon: u64, at: f64) -> f64 {
+        let (overdue, next) = (at - held.tick as f64, held.tick + held.pace.period());
+        match held.leaving {
+            _ if !held.pace.is_under_way => 0.0,
+            // A slow actor dies between two updates, and its last stretch is never sent.
+            Some((RemoveReason::Destroyed, died)) if held.pace.period() > 1 && (held.tick..=next).contains(&died) => {
+                overdue.min((died - held.tick) as f64).min(self.reach)
             }
-            let exact = Number::float(64);
-            T::read_words(
-                &Kind(if axes == 1 { Shape::Number(exact) } else { Shape::Vector(exact, axes) }),
-                &mut &words[..],
-            )
+            _ if held.confirmed(horizon) == held.tick && self.clock.may_have_missed(held.tick, next) => {
+                // The actor goes on, waits and comes back, each for as long, so that a wrong guess does not last.
+                let overdue = overdue + self.clock.waited();
+                overdue.min(3.0 * self.reach - overdue).clamp(0.0, self.reach)
+            }
+            _ => 0.0,
         }
-        Shape::Rotation(_) => {
-            let turned = Quat::read_words(kind, &mut from).slerp(Quat::read_words(kind, &mut to), fraction as f32);
-            let parts = turned.normalize().to_array();
-            let largest = (0..4).max_by(|&a, &b| parts[a].abs().total_cmp(&parts[b].abs())).unwrap_or(3);
-            let other =
-                |place: usize| (parts[place + usize::from(place >= largest)] * parts[largest].signum()).to_bits();
-            T::read_words(
-                &Kind(Shape::Rotation(Number::float(32))),
-                &mut &[largest as u32, other(0), other(1), other(2)][..],
-            )
-        }
-        _ => T::read_words(kind, if fraction < 1.0 { &mut from } else { &mut to }),
-    }
-}
-
-fn blend_floats(meaning: Meaning, from: f64, to: f64, fraction: f64) -> f64 {
-    let straight = from + (to - from) * fraction;
-    match meaning {
-        Meaning::Angle => (from + ((to - from + PI).rem_euclid(TAU) - PI) * fraction).rem_euclid(TAU),
-        Meaning::Fixed { min, max, .. } => straight.clamp(min, max),
-        _ if straight.is_finite() => straight,
-        // An unquantized float may be infinite.
-        _ if fraction < 1.0 => from,
-        _ => to,
     }
 }

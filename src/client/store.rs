@@ -6,11 +6,13 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clock::Clock;
+use super::config::ClientConfig;
 use super::events::{ClientEvent, Remains};
 use super::held::Held;
 use super::queue::{Events, Queued};
 use super::references::References;
 use super::unbound::Unbound;
+use super::undrawn::Undrawn;
 use super::view::Replica;
 use crate::codec::new_values::NewValues;
 use crate::ids::ActorId;
@@ -32,6 +34,9 @@ pub(super) struct Store {
     /// The actors whose link to a parent is put off, each with that parent and whether it is attached.
     pub(super) deferred_links: BTreeMap<ActorId, (ActorId, bool)>,
     pub(super) events: Events,
+    /// Events pass through `undrawn` only if this is set.
+    holds_events: bool,
+    pub(super) undrawn: Undrawn,
     /// The place of the actor of the event that was last polled.
     in_focus: Option<u32>,
     /// Every change up to this tick has arrived.
@@ -62,6 +67,11 @@ impl Places {
         self.held[place as usize].as_mut().expect("a place is freed only after every use of it")
     }
 
+    /// At least as many as are taken.
+    pub(super) fn count(&self) -> usize {
+        self.held.len()
+    }
+
     fn insert(&mut self, held: Held) -> u32 {
         let place = self.free.pop().unwrap_or_else(|| {
             self.held.push(None);
@@ -79,10 +89,12 @@ impl Places {
 }
 
 impl Store {
-    pub(super) fn new(schema: Schema, map: Option<Map>, history_ticks: u32) -> Self {
+    pub(super) fn new(schema: Schema, config: &ClientConfig) -> Self {
         Self {
             schema,
-            map,
+            map: config.map.clone(),
+            holds_events: config.hold_events,
+            undrawn: Undrawn::default(),
             places: Places::default(),
             by_id: FxHashMap::default(),
             channels: Vec::new(),
@@ -95,7 +107,7 @@ impl Store {
             horizon: 0,
             clock: Clock::default(),
             is_playing: false,
-            history_ticks: history_ticks.into(),
+            history_ticks: config.history_ticks.into(),
             new_values: NewValues::default(),
             words: Vec::new(),
         }
@@ -241,6 +253,9 @@ impl Store {
             held.leaving = Some((reason, tick));
             let bytes = held.bytes();
             self.events.push(Queued::Removal(place, reason, tick), bytes);
+            if self.holds_events {
+                self.undrawn.note_departure(id, place);
+            }
             self.tell_referrers(id, tick, ClientEvent::Unresolved);
             next = self.leave_parent(header.parent);
         }
@@ -284,7 +299,8 @@ impl Store {
     #[inline]
     pub(super) fn poll_event(&mut self) -> Option<ClientEvent> {
         self.in_focus = None;
-        Some(match self.events.pop()? {
+        let next = if self.holds_events { self.next_drawn() } else { self.events.pop().map(|(event, _)| event) };
+        Some(match next? {
             Queued::Plain(event) => event,
             Queued::About(place, mut event) => {
                 event.set_user_data(self.at(place).user_data);
@@ -296,6 +312,18 @@ impl Store {
                 ClientEvent::Removed(held.notice(tick), reason, Remains(Box::new(held)))
             }
         })
+    }
+
+    fn next_drawn(&mut self) -> Option<Queued> {
+        while let Some((event, extra)) = self.events.pop() {
+            self.undrawn.push(event, extra, &self.places, &self.clock);
+        }
+        self.undrawn.pop_due(&self.places, &self.clock)
+    }
+
+    /// As [`view`](Self::view), but an actor whose removal is held is still there.
+    pub(super) fn drawn(&self, id: ActorId) -> Option<Replica<'_>> {
+        self.undrawn.departed(id).map(|place| self.at(place).view(0)).or_else(|| self.view(id))
     }
 }
 

@@ -60,6 +60,8 @@ pub(crate) struct Link {
     pub(crate) outgoing: Box<Outgoing>,
     /// Whether `outgoing` has anything to send or to hear back about.
     pub(crate) outgoing_active: bool,
+    /// Datagrams go in only this many ticks a second.
+    pub(crate) send_hertz: Option<f32>,
 }
 
 impl Link {
@@ -73,6 +75,7 @@ impl Link {
             sent: Sent::new(first, now),
             outgoing: Box::new(Outgoing::new(first)),
             outgoing_active: false,
+            send_hertz: None,
         }
     }
 

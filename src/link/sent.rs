@@ -44,6 +44,10 @@ pub(crate) struct Sent {
 }
 
 impl Sent {
+    pub(crate) fn has_lost_any(&self) -> bool {
+        self.lost > 0
+    }
+
     pub(crate) fn new(first: u64, now: Time) -> Self {
         Self {
             next: first,

@@ -75,6 +75,8 @@ pub(crate) struct Replication {
     pins: Pins,
     scheduler: Scheduler,
     channels: Channels,
+    /// Whether any state was due in the last tick in which it sent.
+    was_sending: bool,
 }
 
 /// The pass, in its order.
@@ -197,7 +199,13 @@ impl Replication {
             }
         }
         share.spend(packer, frame.world.schema(), self.scheduler.is_saturated());
-        self.sum_up(frame)
+        let summary = self.sum_up(frame);
+        // On a link that loses datagrams, the client takes silence for a loss, and would draw a stopped actor moving on.
+        let is_awaited = std::mem::replace(&mut self.was_sending, due > 0) || summary.lag > 0;
+        if due == 0 && is_awaited && packer.link.sent.has_lost_any() && !packer.link.outgoing_active {
+            packer.make_room(1);
+        }
+        summary
     }
 
     /// Reports the dead rows that the connection still reads, and now and then gives memory back.

@@ -273,13 +273,14 @@ impl Session {
     pub(crate) fn set_send_rate(&mut self, hertz: Option<f32>, now: Time) -> Result<()> {
         if hertz != self.send_rate() {
             let rate = hertz.map(|hertz| SendRate::new(hertz, now, self.id.index())).transpose()?;
+            self.link.send_hertz = hertz;
             self.send_rate = rate.map(|rate| Box::new(rate.succeeding(self.send_rate.as_deref())));
         }
         Ok(())
     }
 
     pub(crate) fn send_rate(&self) -> Option<f32> {
-        self.send_rate.as_ref().map(|rate| rate.hertz())
+        self.link.send_hertz
     }
 
     /// Queues a call for the next tick. Fails if the connection was not accepted, or its stream is full.

@@ -11,7 +11,6 @@ const LOWEST: f32 = 1.0;
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
 pub(crate) struct SendRate {
-    hertz: f32,
     period: Duration,
     due: Time,
 }
@@ -23,16 +22,12 @@ impl SendRate {
             return Err(Error::invalid(format!("the send rate is {hertz}; it must be finite, and at least {LOWEST}")));
         }
         let period = Duration::from_secs_f64(f64::from(hertz).recip());
-        Ok(Self { hertz, period, due: now + period.mul_f64((seed as f64 * GOLDEN_RATIO).fract()) })
+        Ok(Self { period, due: now + period.mul_f64((seed as f64 * GOLDEN_RATIO).fract()) })
     }
 
     /// Keeps the turn of the rate before if that is sooner, so that changing the rate often never puts it off.
     pub(crate) fn succeeding(self, former: Option<&Self>) -> Self {
         Self { due: former.map_or(self.due, |former| former.due.min(self.due)), ..self }
-    }
-
-    pub(crate) fn hertz(&self) -> f32 {
-        self.hertz
     }
 
     /// Whether this is the tick that lies nearest to the next turn. A turn that was missed is not made up.

@@ -3,6 +3,7 @@
 //! An update has no length and no baseline of its own: its channel is a gap from the one before, and its baseline is
 //! the last age that was set. So the usual update's whole frame is one bit.
 
+use super::extension::Extension;
 use crate::bits::{BitReader, BitSink, BitWriter, Bytes, Decoded, golomb, width};
 use crate::codec::age::Age;
 use crate::error::DatagramError;
@@ -21,7 +22,7 @@ pub(crate) const MAX_PIECE_FRAME_BITS: usize = KIND_BITS + 4 + OFFSET_BITS as us
 const CHANNEL_ORDER: u32 = 5;
 const LENGTH_ORDER: u32 = 5;
 
-/// The bunches that are not updates. Six and seven are spare, for later features.
+/// The bunches that are not updates. Six is spare.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
     Ack = 0,
@@ -30,6 +31,7 @@ pub(crate) enum Kind {
     Piece = 3,
     Unreliable = 4,
     Summary = 5,
+    Extension = 7,
 }
 
 /// Why an actor left a client.
@@ -186,6 +188,12 @@ pub(crate) fn write_unreliable(bytes: &[u8], len: usize, out: &mut BitWriter) {
     out.write_bits(bytes, len * 8);
 }
 
+pub(super) fn write_extension(bytes: &[u8], out: &mut BitWriter) {
+    write_kind(Kind::Extension, out);
+    out.write_golomb(bytes.len() as u64, LENGTH_ORDER);
+    out.write_bits(bytes, bytes.len() * 8);
+}
+
 fn read_counted_bytes(input: &mut BitReader) -> Decoded<Bytes> {
     let len = input.read_at_most(LENGTH_ORDER, input.remaining() / 8, "a length runs past the end")?;
     input.read_bytes(len)
@@ -211,6 +219,8 @@ pub(crate) enum Bunch {
     },
     Unreliable(Bytes),
     Summary(Summary),
+    /// `None` if its type is unknown.
+    Extension(Option<Extension>),
 }
 
 /// Walks the bunches of one datagram.
@@ -256,6 +266,7 @@ impl<'a> BunchReader<'a> {
                 }
                 4 => Bunch::Unreliable(read_counted_bytes(input)?),
                 5 => Bunch::Summary(Summary { spawns_waiting: input.read_bool()?, lag: input.read_golomb(0)? }),
+                7 => Bunch::Extension(Extension::decode(&read_counted_bytes(input)?)?),
                 _ => return Err(DatagramError::Malformed("unknown kind of bunch")),
             }));
         }

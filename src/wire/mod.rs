@@ -1,6 +1,7 @@
 //! The bits on the wire. docs/wire-format.md describes them, with the reasons.
 
 pub(crate) mod bunch;
+pub(crate) mod extension;
 pub(crate) mod handshake;
 pub(crate) mod message;
 pub(crate) mod packet;
@@ -14,8 +15,11 @@ pub(crate) const LONG_EDITS: u64 = 1;
 /// The feature of differences from a baseline that is more than 31 ticks old.
 pub(crate) const OLD_BASELINES: u64 = 1 << 1;
 
+/// The feature of bunches that carry their length, so that one of an unknown type can be skipped.
+pub(crate) const EXTENSIONS: u64 = 1 << 2;
+
 /// The optional features that this build knows.
-pub(crate) const FEATURES: u64 = LONG_EDITS | OLD_BASELINES;
+pub(crate) const FEATURES: u64 = LONG_EDITS | OLD_BASELINES | EXTENSIONS;
 
 /// The sizes that a connection's datagram limit may have.
 pub(crate) const DATAGRAM_SIZES: std::ops::RangeInclusive<usize> = 256..=16_384;

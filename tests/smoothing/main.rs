@@ -2,6 +2,7 @@
 
 mod clock;
 mod motion;
+mod timeline;
 mod values;
 
 use std::time::Duration;

@@ -131,13 +131,20 @@ fn teleports_are_jumps_at_their_own_ticks_however_close_together() {
 fn a_position_from_before_an_attachment_is_never_drawn_as_an_offset() {
     for teleports in [false, true] {
         let mut stage = Stage::new(LinkConfig::perfect(), None);
-        let carrier = stage.rig.server.spawn(Drone::default()).unwrap();
+        let dock = Vec3::X * 100.0;
+        let carrier = stage.rig.server.spawn(Drone { position: dock, ..Drone::default() }).unwrap();
         stage.fly(60);
+        let left = stage.x();
         stage.rig.server.attach(stage.drone, carrier).unwrap();
         stage.set(Drone::POSITION, Vec3::Z);
         if teleports {
             stage.rig.server.teleport(stage.drone, Vec3::Z).unwrap();
         }
-        assert!(stage.rest(10).iter().all(|frame| frame.value == Vec3::Z));
+        let (arrival, frames) = (stage.next_tick(), stage.rest(10));
+        for crate::Frame { tick, value } in frames {
+            let flown = Vec3::X * (left + SPEED * (tick - arrival + 1.0).min(0.0) as f32);
+            let share = if teleports { f64::from(tick >= arrival) } else { (tick - arrival + 1.0).clamp(0.0, 1.0) };
+            assert!((dock + value).abs_diff_eq(flown.lerp(dock + Vec3::Z, share as f32), 0.01), "{value} at {tick}");
+        }
     }
 }

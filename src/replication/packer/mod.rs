@@ -11,6 +11,7 @@ use self::copy::{MAX_COPIED_BITS, Run};
 pub(super) use self::share::StreamShare;
 use super::Frame;
 use super::channels::Channels;
+use super::channels::has_bit;
 use super::encode::{bind_of, close_of, update_of};
 use super::ordering::Prerequisites;
 use super::pins::Pins;
@@ -23,7 +24,9 @@ use crate::codec::encoder::Encoder;
 use crate::ids::ChannelIndex;
 use crate::link::packer::Packer;
 use crate::link::sent::Carried;
+use crate::wire::EXTENSIONS;
 use crate::wire::bunch::{self, AGE_BITS, KIND_BITS, Kind, frame_bits, gap_code};
+use crate::wire::extension::{Extension, MAX_PACE_BITS, SLOWEST_PACE};
 use crate::world::links::Relation;
 
 struct OutOfRoom;
@@ -37,7 +40,8 @@ pub(super) struct Leftovers {
     pub(super) stalled: Vec<ChannelIndex>,
     /// The parents that were bound in the open datagram, with its sequence number.
     parents: Vec<(u64, ChannelIndex)>,
-    close: BitWriter,
+    /// Room to put one bunch together.
+    bunch: BitWriter,
 }
 
 pub(super) struct StatePacker<'a, 'p> {
@@ -106,11 +110,11 @@ impl<'a, 'p> StatePacker<'a, 'p> {
     }
 
     fn pack_close(&mut self, channel: ChannelIndex) -> Result<(), OutOfRoom> {
-        self.leftovers.close.clear();
-        close_of(self.frame.world, self.channels, channel).encode(&mut self.leftovers.close);
-        self.make_room(KIND_BITS + self.leftovers.close.len())?;
+        self.leftovers.bunch.clear();
+        close_of(self.frame.world, self.channels, channel).encode(&mut self.leftovers.bunch);
+        self.make_room(KIND_BITS + self.leftovers.bunch.len())?;
         bunch::write_kind(Kind::Close, self.packer.out);
-        self.packer.out.write_bits(self.leftovers.close.bytes(), self.leftovers.close.len());
+        self.packer.out.write_bits(self.leftovers.bunch.bytes(), self.leftovers.bunch.len());
         self.note_sent(channel.block(), 1 << channel.lane());
         Ok(())
     }
@@ -152,8 +156,26 @@ impl<'a, 'p> StatePacker<'a, 'p> {
                 self.leftovers.parents.push((sequence, index));
             }
             self.note_sent(index.block(), 1 << index.lane());
+            if has_bit(self.channels[index.block()].throttled(), index.lane()) || self.packer.link.send_hertz.is_some()
+            {
+                self.pack_pace(index);
+            }
         }
         Ok(())
+    }
+
+    /// Tells the client how far behind to draw a new actor. If this is left out or lost, it learns from the updates.
+    #[cold]
+    fn pack_pace(&mut self, channel: ChannelIndex) {
+        let row = self.channels.get(channel).row();
+        let rates = self.frame.world.frequency_of(row).into_iter().chain(self.packer.link.send_hertz);
+        let hertz = rates.fold(f32::INFINITY, f32::min);
+        let ticks = (hertz * self.frame.tick_length.as_secs_f32()).recip();
+        // An update may go an eighth of a tick early.
+        let period = if ticks.is_finite() && hertz >= SLOWEST_PACE { (ticks - 0.125).ceil() as u16 } else { 0 };
+        if period > 1 && self.scope.features() & EXTENSIONS != 0 && self.packer.make_room(MAX_PACE_BITS) {
+            Extension::Pace { channel, period }.encode(&mut self.leftovers.bunch, self.packer.out);
+        }
     }
 
     /// Returns the bits that they took.

@@ -70,6 +70,10 @@ impl SeatCheck<'_> {
         let (position, secret) = (client.sample(id, Place::POSITION), client.sample(id, Guarded::OWNER_ONLY));
         let is_placed = position.is_some() == shown.state.place.is_some() && position.is_none_or(Vec3::is_finite);
         ensure!(is_placed, "samples", "at {position:?}");
+        let in_world = client.sample_position(id);
+        let is_in_world = in_world
+            .map_or(position.is_none() || client.actor(id).is_some_and(|it| it.is_attached()), |at| at.is_finite());
+        ensure!(is_in_world, "samples", "in the world at {in_world:?}");
         ensure!(shown.is_owned || secret.unwrap_or(0) == 0, "secrecy", "a sample has the owner's {secret:?}");
         self.cx.paths.count_if(count != Some(shown.state.core.count), Path::SampleBehind);
         Ok(())
