@@ -13,26 +13,26 @@ const FOREST: &str = "forest --connections 30 --actors 5030 --side 600";
 
 /// What the server sent in each of the simulator's first seeds.
 const SEEDS: [&str; 20] = [
-    "5f99b71aea7171dd",
-    "30b6a9e5a55e9a48",
-    "d7ef41fd5843b28f",
-    "a40253800d0719c1",
-    "a6e8ff7fcb0fa42f",
-    "a6aa150a6815a291",
-    "091eaa4871b24cef",
-    "781464097a0b8571",
-    "b242af5b145b85f2",
-    "0ccaff911cf13383",
-    "b6551ae11bfdeade",
-    "11383ce4251428bc",
-    "952306f8cf5e1b48",
-    "0bbd1e6e84a6cc70",
-    "a99e73d29a7f0b9d",
-    "1927fb6f96329399",
-    "0c64b2aa718e5181",
-    "6e4a5ca3edf9dfd1",
-    "a3cde67cc363fe89",
-    "8d361ceb814f816e",
+    "0e7a141f31d115e8",
+    "804b15aba27adbd3",
+    "7d09a0b47954f281",
+    "32b1bf55d7e84b83",
+    "d209a4253e6b6b64",
+    "a6d8d5677075b15e",
+    "679b49ae5b19d645",
+    "c14444e09d80911c",
+    "4f59f3bb720265e4",
+    "5ff98702b79b0aba",
+    "afdbefe8222442bb",
+    "f3a72e3ee4296197",
+    "d0336c613d7ff5b5",
+    "bac909b51c093a76",
+    "f7dc73d13bbb0d1a",
+    "889271a191830638",
+    "be0cce612c850fe2",
+    "f80d27958c1916d8",
+    "980b5c04d2d04763",
+    "8556445d484c68b4",
 ];
 
 /// The digest of what the server sent, and then of what the clients sent.
@@ -52,37 +52,37 @@ fn assert_sends(flags: &str, pinned: [&str; 2]) {
 
 #[test]
 fn plain() {
-    assert_sends(DRIFT, ["bc2a62542eaf2b3f", "edea21745d3b9840"]);
+    assert_sends(DRIFT, ["9b5fe6be5684d895", "49feab4f6945e41a"]);
 }
 
 #[test]
 fn game() {
-    assert_sends(&format!("{DRIFT} --game"), ["8f4bf769973d59d6", "6c7780f4e0e1afb0"]);
+    assert_sends(&format!("{DRIFT} --game"), ["ba11977c8762b0e1", "df26451684b83164"]);
 }
 
 #[test]
 fn game_in_a_crowd_that_fills_the_budget() {
-    assert_sends("crowd --connections 12 --game --rtt-ms 100", ["a7269af7c2e64d3a", "a40300a20742ae87"]);
+    assert_sends("crowd --connections 12 --game --rtt-ms 100", ["ab2a425a331081ba", "7beac6f038d585b8"]);
 }
 
 #[test]
 fn budget_with_loss() {
-    assert_sends(&format!("{DRIFT} --budget 3000 --loss 0.2 --rtt-ms 80"), ["236f056f84857cfd", "542296a60b3c026c"]);
+    assert_sends(&format!("{DRIFT} --budget 3000 --loss 0.2 --rtt-ms 80"), ["d2452adb7ee1792a", "ff4bacaedd4d67f4"]);
 }
 
 #[test]
 fn dormant_map_actors() {
-    assert_sends(&format!("{FOREST} --loss 0.05 --rtt-ms 100"), ["66d055b2ff21615e", "0482e2bdb5fd7bc2"]);
+    assert_sends(&format!("{FOREST} --loss 0.05 --rtt-ms 100"), ["651e4d43de278630", "05ce44a62961c2fc"]);
 }
 
 #[test]
 fn dormant_spawned_actors() {
-    assert_sends(&format!("{FOREST} --spawned --loss 0.05 --rtt-ms 100"), ["87edcd23acea2c85", "51175500b14cf94a"]);
+    assert_sends(&format!("{FOREST} --spawned --loss 0.05 --rtt-ms 100"), ["cdaf67a107aafebc", "a0379e3da7d4be2c"]);
 }
 
 #[test]
 fn royale() {
-    assert_sends("royale --connections 12 --loss 0.05 --rtt-ms 100", ["d466dabdfb103e0f", "c06d180e8312435b"]);
+    assert_sends("royale --connections 12 --loss 0.05 --rtt-ms 100", ["b3121f70482afd14", "2184659c5f1bc82f"]);
 }
 
 #[test]
