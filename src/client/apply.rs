@@ -178,7 +178,7 @@ impl Store {
     pub(super) fn apply_pace(&mut self, channel: ChannelIndex, period: u16) {
         if let Some(place) = self.bound_to(channel) {
             let held = self.places.at_mut(place);
-            held.pace.declare(period, held.tick == held.spawned_at, &self.clock);
+            held.pace.declare(period, held.history.len() == 0, &self.clock);
         }
     }
 

@@ -151,7 +151,8 @@ impl Held {
             self.history.note_changes(&self.class, changed, before);
             self.history.push(self.tick, before);
             let has_moved = self.class.position.is_none_or(|field| changed >> field & 1 != 0);
-            let arrival = Arrival { last: self.tick, confirmed: self.confirmed(horizon), tick, has_moved };
+            let shows_rate = has_moved || self.class.settings.frequency.is_some();
+            let arrival = Arrival { last: self.tick, confirmed: self.confirmed(horizon), tick, shows_rate };
             // The actor stood still until then, so it does not glide from long ago.
             if let Some(rested_until) = self.pace.note_update(arrival, clock) {
                 self.history.repeat(rested_until);

@@ -8,6 +8,8 @@ const LONGEST_PERIOD: f64 = 1.25;
 const LONGEST_WRITE_PERIOD: f64 = 0.25;
 /// A gap of this many periods is more than a wait for the budget would explain.
 const PERIODS_IN_A_REST: u64 = 3;
+/// A period that is no whole number of ticks has gaps of two lengths. The longer holds for this many of the shorter.
+const SHORT_GAPS_IN_A_ROW: u8 = 16;
 /// How much faster or slower an actor plays while its delay changes.
 const SLEW: f64 = 0.25;
 
@@ -18,6 +20,7 @@ pub(super) struct Pace {
     earlier_gaps: [u16; 2],
     /// The period that the server gave, or 1.
     declared: u16,
+    short_gaps: u8,
     /// Whether its last two states are part of one motion.
     pub(super) is_under_way: bool,
     /// Its delay at the clock's render tick `slewing_since`. From there it makes for `period`.
@@ -31,6 +34,7 @@ impl Default for Pace {
             period: 1,
             earlier_gaps: [1; 2],
             declared: 1,
+            short_gaps: 0,
             is_under_way: false,
             slewing_from: 1.0,
             slewing_since: 0.0,
@@ -79,7 +83,7 @@ impl Pace {
     #[inline]
     pub(super) fn note_update(&mut self, update: Arrival, clock: &Clock) -> Option<u64> {
         if update.tick - update.last == self.period() {
-            (self.earlier_gaps, self.is_under_way) = ([self.earlier_gaps[1], self.period], true);
+            (self.earlier_gaps, self.is_under_way, self.short_gaps) = ([self.earlier_gaps[1], self.period], true, 0);
             return None;
         }
         self.note_change_of_pace(update, clock)
@@ -87,19 +91,28 @@ impl Pace {
 
     fn note_change_of_pace(
         &mut self,
-        Arrival { last, confirmed, tick, has_moved }: Arrival,
+        Arrival { last, confirmed, tick, shows_rate }: Arrival,
         clock: &Clock,
     ) -> Option<u64> {
         let (gap, due) = (tick - last, last + self.period());
-        // Any slow actor keeps the server from confirming the others, so a long gap alone does not show a slow rate.
-        let may_be_slow = confirmed < due && (has_moved || self.declared > 1);
-        let is_a_rate = gap as f64 <= clock.ticks_in(if may_be_slow { LONGEST_PERIOD } else { LONGEST_WRITE_PERIOD });
+        if gap + 1 == self.period() && self.short_gaps < SHORT_GAPS_IN_A_ROW {
+            (self.earlier_gaps, self.is_under_way) = ([self.period - 1; 2], true);
+            self.short_gaps += 1;
+            return None;
+        }
+        // An actor that stands and turns now and then must not be late when it starts to run.
+        let longest = if confirmed < due { LONGEST_PERIOD } else { LONGEST_WRITE_PERIOD };
+        let is_a_rate = (shows_rate || self.declared > 1) && gap as f64 <= clock.ticks_in(longest);
+        if is_a_rate && self.period > 1 && gap == self.period() + 1 {
+            self.earlier_gaps = [self.period.saturating_add(1); 2];
+        }
         let was_still =
             confirmed >= due || gap > PERIODS_IN_A_REST * self.period() && !clock.may_have_missed(last, due);
         let [a, b] = self.earlier_gaps;
         if is_a_rate {
             let gap = u16::try_from(gap).unwrap_or(u16::MAX);
             self.slew_from_here(clock);
+            self.short_gaps = 0;
             (self.period, self.earlier_gaps) = (gap.clamp(a.min(b), a.max(b)), [b, gap]);
         } else {
             // So that two stray gaps, far apart, do not add up to a rate.
@@ -116,6 +129,6 @@ pub(super) struct Arrival {
     pub(super) last: u64,
     pub(super) confirmed: u64,
     pub(super) tick: u64,
-    /// Whether it changed the position, or the actor has none.
-    pub(super) has_moved: bool,
+    /// Whether it changed the position, or the class has none, or has a frequency.
+    pub(super) shows_rate: bool,
 }

@@ -78,8 +78,7 @@ impl<'a> Sampler<'a> {
 
     /// Its offset from its present carrier and the axes of that, if it is sampled from before it came there.
     pub(super) fn offset_before_transfer(self, actor: Replica<'a>, tick: Option<f64>) -> Option<(DVec3, usize)> {
-        let (held, at) = self.moment(actor, tick)?;
-        let in_world = self.before_transfer(actor, at, MAX_TRANSFERS)?;
+        let (held, in_world) = (actor.held?, self.before_transfer(actor, tick, MAX_TRANSFERS)?);
         Some((in_world - self.carrier_in_world(held, tick, MAX_TRANSFERS)?, Layout::of(actor)?.axes))
     }
 
@@ -101,11 +100,10 @@ impl<'a> Sampler<'a> {
         let mut sum = DVec3::ZERO;
         // Removed actors that are still drawn may carry each other.
         for _ in 0..=self.store.places.count() {
-            let moment = self.moment(actor, tick);
-            if let Some(in_world) = moment.and_then(|(_, at)| self.before_transfer(actor, at, transfers)) {
+            if let Some(in_world) = self.before_transfer(actor, tick, transfers) {
                 return Some(sum + in_world);
             }
-            sum += self.offset(actor, moment);
+            sum += self.offset(actor, self.moment(actor, tick));
             let Some(held) = actor.held.filter(|held| carrier(&held.header) != 0) else { return Some(sum) };
             actor = self.carrier_of(held)?;
         }
@@ -122,23 +120,34 @@ impl<'a> Sampler<'a> {
         })
     }
 
-    /// Its place in the world, if `at` is before its last transfer and the former carrier is still known.
-    fn before_transfer(self, actor: Replica<'a>, at: f64, transfers: u8) -> Option<DVec3> {
-        let held = actor.held?;
-        let transfer = held.transfer.as_ref().filter(|transfer| at < transfer.tick as f64)?;
-        let (layout, transfers) = (Layout::of(actor)?, transfers.checked_sub(1)?);
+    /// Its place in the world, if it is sampled from before its last transfer and the former carrier is still known.
+    ///
+    /// When it passes to something that is drawn later, it waits at that spot for the difference, and never goes back.
+    fn before_transfer(self, actor: Replica<'a>, tick: Option<f64>, transfers: u8) -> Option<DVec3> {
+        let (held, own_tick) = self.moment(actor, tick)?;
+        let transfer = held.transfer.as_ref()?;
+        let tick_of =
+            |carrier: Option<Replica<'a>>| carrier.and_then(|it| self.moment(it, tick)).map_or(own_tick, |it| it.1);
+        let (latest, arrived) = (own_tick.min(tick_of(self.carrier_of(held))), transfer.tick as f64);
+        let (layout, transfers) = (Layout::of(actor).filter(|_| latest < arrived)?, transfers.checked_sub(1)?);
         let mut earlier = held.history.of_field(layout.words.clone(), &held.state.words);
         let last = earlier.find(|state| state.0 < transfer.tick)?.0 as f64;
+
         let offset = |since, at| layout.read(self.span(held, actor.horizon, layout.words.clone(), since, at));
-        let (left, arrived) = (at.min(last), transfer.tick as f64);
+        let left = own_tick.min(last);
         let mut from = offset(transfer.former_since, left);
         if transfer.former != 0 {
-            from += self.in_world(self.store.drawn(ActorId(transfer.former))?, Some(left), transfers)?;
+            let former = self.store.drawn(ActorId(transfer.former))?;
+            let its_tick = tick_of(Some(former));
+            if its_tick > own_tick {
+                return Some(from + self.in_world(former, Some(its_tick.min(arrived)), transfers)?);
+            }
+            from += self.in_world(former, Some(left), transfers)?;
         }
-        if at <= last || transfer.is_teleport {
+        if latest <= last || transfer.is_teleport {
             return Some(from);
         }
         let to = offset(transfer.tick, arrived) + self.carrier_in_world(held, Some(arrived), transfers)?;
-        Some(from.lerp(to, (at - last) / (arrived - last)))
+        Some(from.lerp(to, (latest - last) / (arrived - last)))
     }
 }

@@ -94,9 +94,10 @@ fn assert_even(path: impl IntoIterator<Item = f32>, slack: f32) {
 
 #[test]
 fn slow_markers_and_its_own_past_habits_do_not_delay_an_actors_run() {
-    for markers in [1, 5] {
+    for (markers, habit) in [(1, 25), (5, 25), (0, 6), (5, 6)] {
         let mut scene = Scene::new(false);
         let ((enemy, id), mut slow, mut tick) = (scene.spawn(0.0, None), Vec::new(), 0);
+        scene.film(5, |_| (), |_| ());
         for _ in 0..markers {
             slow.push(scene.spawn(0.0, Some(1.0)).0);
             scene.film(7, |rig| slow.iter().for_each(|&marker| step(rig, marker)), |_| ());
@@ -106,7 +107,7 @@ fn slow_markers_and_its_own_past_habits_do_not_delay_an_actors_run() {
             tick += 1;
             if tick > 600 {
                 step(rig, enemy);
-            } else if tick % 25 == 0 {
+            } else if tick % habit == 0 {
                 rig.server.update(enemy, Drone::YAW, |yaw| *yaw += 0.1).unwrap();
             }
         };
@@ -138,7 +139,14 @@ fn drawing_is_even_within_a_second_of_a_frozen_server_going_on() {
 
 #[test]
 fn a_slow_actor_is_even_from_its_first_move() {
-    for (frequency, send_rate) in [(Some(10.0), None), (Some(5.0), None), (Some(2.0), None), (None, Some(10.0))] {
+    for (frequency, send_rate) in [
+        (Some(10.0), None),
+        (Some(5.0), None),
+        (Some(2.0), None),
+        (Some(7.0), None),
+        (Some(20.0), None),
+        (None, Some(10.0)),
+    ] {
         let mut scene = Scene::new(false);
         scene.rig.server.set_send_rate(scene.rig.connection(0), send_rate).unwrap();
         let (drone, id) = scene.spawn(0.0, frequency);
@@ -346,4 +354,41 @@ fn held_events_tell_a_whole_story_on_a_bad_link() {
         assert_eq!(drawn, living.into_iter().flatten().map(|actor| scene.rig.id(actor)).collect(), "seed {seed}");
         assert!(removals > 30);
     }
+}
+
+#[test]
+fn a_rider_never_goes_backwards_between_carriers_of_other_rates() {
+    for (train_rate, rider_rate) in [(Some(10.0), None), (Some(5.0), None), (None, Some(10.0)), (None, Some(5.0))] {
+        let mut scene = Scene::new(false);
+        let ((train, _), (rider, id)) = (scene.spawn(0.0, train_rate), scene.spawn(0.0, rider_rate));
+        let both = |rig: &mut Rig| [train, rider].into_iter().for_each(|actor| step(rig, actor));
+        let mut path = scene.film(31, both, |shot| shot.x(id));
+        scene.rig.server.attach(rider, train).unwrap();
+        scene.rig.server.set_position(rider, Vec3::ZERO).unwrap();
+        path.extend(scene.film(31, |rig| step(rig, train), |shot| shot.x(id)));
+        let in_world = scene.x(train);
+        scene.rig.server.detach(rider).unwrap();
+        scene.rig.server.set_position(rider, Vec3::X * in_world).unwrap();
+        path.extend(scene.film(31, both, |shot| shot.x(id)));
+        let path: Vec<_> = path.into_iter().flatten().collect();
+        let worst = path.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f32::min);
+        assert!(worst > -0.001, "{worst} m with a train at {train_rate:?} and a rider at {rider_rate:?}");
+    }
+}
+
+#[test]
+fn the_paces_of_slow_families_fit_the_smallest_datagram() {
+    let schema = Schema::builder().class_with::<Drone>(|class| class.frequency = Some(5.0)).build().unwrap();
+    let mut rig = Rig::with_config(schema, |config| config.datagram_size = 256);
+    rig.join();
+    rig.settle();
+    for length in 0..220 {
+        let parent = rig.server.spawn(Drone { name: "n".repeat(length), ..Drone::default() }).unwrap();
+        let child = rig.server.spawn(Drone::default()).unwrap();
+        rig.server.attach(child, parent).unwrap();
+    }
+    rig.tick_until(|rig| {
+        assert!(rig.peers[0].last_sent.iter().all(|datagram| datagram.len() <= 256));
+        rig.client(0).len() == 440
+    });
 }

@@ -40,6 +40,8 @@ pub(super) struct Leftovers {
     pub(super) stalled: Vec<ChannelIndex>,
     /// The parents that were bound in the open datagram, with its sequence number.
     parents: Vec<(u64, ChannelIndex)>,
+    /// The slow actors that were bound. Their paces go last, since a family has made room for its binds alone.
+    slow: Vec<ChannelIndex>,
     /// Room to put one bunch together.
     bunch: BitWriter,
 }
@@ -66,6 +68,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
         leftovers.oversized.clear();
         leftovers.stalled.clear();
         leftovers.parents.clear();
+        leftovers.slow.clear();
         Self { frame, scope, channels, pins, packer, encoder, leftovers }
     }
 
@@ -105,6 +108,9 @@ impl<'a, 'p> StatePacker<'a, 'p> {
                     self.pack_bind(channel)?;
                 }
             }
+        }
+        while let Some(channel) = self.leftovers.slow.pop() {
+            self.pack_pace(channel);
         }
         Ok(())
     }
@@ -158,7 +164,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
             self.note_sent(index.block(), 1 << index.lane());
             if has_bit(self.channels[index.block()].throttled(), index.lane()) || self.packer.link.send_hertz.is_some()
             {
-                self.pack_pace(index);
+                self.leftovers.slow.push(index);
             }
         }
         Ok(())
