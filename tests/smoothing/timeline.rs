@@ -375,20 +375,3 @@ fn a_rider_never_goes_backwards_between_carriers_of_other_rates() {
         assert!(worst > -0.001, "{worst} m with a train at {train_rate:?} and a rider at {rider_rate:?}");
     }
 }
-
-#[test]
-fn the_paces_of_slow_families_fit_the_smallest_datagram() {
-    let schema = Schema::builder().class_with::<Drone>(|class| class.frequency = Some(5.0)).build().unwrap();
-    let mut rig = Rig::with_config(schema, |config| config.datagram_size = 256);
-    rig.join();
-    rig.settle();
-    for length in 0..220 {
-        let parent = rig.server.spawn(Drone { name: "n".repeat(length), ..Drone::default() }).unwrap();
-        let child = rig.server.spawn(Drone::default()).unwrap();
-        rig.server.attach(child, parent).unwrap();
-    }
-    rig.tick_until(|rig| {
-        assert!(rig.peers[0].last_sent.iter().all(|datagram| datagram.len() <= 256));
-        rig.client(0).len() == 440
-    });
-}

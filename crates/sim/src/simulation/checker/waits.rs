@@ -57,6 +57,7 @@ pub(super) struct Waits {
     backlog: f32,
     /// The bytes that were allowed, and those that were sent, since the connection became saturated.
     spell: (f32, f32),
+    skipped_ticks: u32,
     /// The client's answer to a reset may still be behind its own calls, and the server sends it nothing until then.
     pub is_answering: bool,
 }
@@ -223,6 +224,18 @@ impl SeatCheck<'_> {
         let is_saturated = !self.account.waits.owed.is_empty()
             && self.game.server().holdings(self.player.connection)?.any(|holding| holding.wait == Some(Wait::Budget));
         let (size, second) = (self.player.datagram_size as f32, allowance * self.cx.plan.ticks_a_second as f32);
+        // Under a send rate, the ticks between two turns are spent in the second.
+        let period = self
+            .game
+            .server()
+            .send_rate(self.player.connection)?
+            .map_or(0, |_| self.model.sights[self.seat].send_period);
+        let skipped = &mut self.account.waits.skipped_ticks;
+        if is_saturated && self.line.sent.bytes == 0 && *skipped < period {
+            *skipped += 1;
+            return Ok(());
+        }
+        let allowance = allowance * (std::mem::take(skipped) + 1) as f32;
         let (allowed, sent) = &mut self.account.waits.spell;
         (*allowed, *sent) =
             if is_saturated { (*allowed + allowance, *sent + self.line.sent.bytes as f32) } else { (0.0, 0.0) };
