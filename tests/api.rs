@@ -154,3 +154,9 @@ fn each_side_keeps_to_a_datagram_size_that_changes_at_run_time() {
         rig.settle();
     }
 }
+
+/// An I/O thread may drain inside `catch_unwind`.
+const _: fn() = || {
+    fn is_unwind_safe<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    is_unwind_safe::<repgraph::Drain>();
+};

@@ -27,6 +27,9 @@ struct Shard {
     sleeper: AtomicWaker,
 }
 
+// `AtomicWaker` lacks this only for its cell. A waker that panics leaves the queued datagrams whole.
+impl std::panic::RefUnwindSafe for Shard {}
+
 impl Shared {
     pub(super) fn new(shards: usize) -> Self {
         assert!(shards > 0, "the outbound queue needs at least one shard");
