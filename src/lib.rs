@@ -43,6 +43,8 @@ mod ids;
 
 mod error;
 
+mod input;
+
 mod prefetch;
 
 mod bits;
@@ -90,6 +92,7 @@ pub use self::client::view::{Replica, Role};
 pub use self::client::{Client, ClientState};
 pub use self::error::{DatagramError, DisconnectReason, Error, Result, ValueError};
 pub use self::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, SpaceId, Tick, Time};
+pub use self::input::Input;
 pub use self::link::LinkStats;
 pub use self::map::{Map, MapBuilder};
 pub use self::outbound::{Datagram, Drain};

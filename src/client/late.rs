@@ -45,6 +45,7 @@ impl Client {
                 }
                 Bunch::Ack => _ = Ack::read(input, 0)?,
                 Bunch::Unreliable(call) => calls.push(call.to_vec()),
+                Bunch::Inputs => return Err(DatagramError::Malformed("a server may not send inputs")),
                 Bunch::Close(_) | Bunch::Piece { .. } | Bunch::Summary(_) | Bunch::Extension(_) => {}
             }
         }

@@ -9,6 +9,8 @@ pub(crate) mod config;
 pub(crate) mod events;
 mod held;
 mod history;
+mod input_clock;
+mod inputs;
 mod late;
 mod pace;
 mod queue;
@@ -29,6 +31,7 @@ use rustc_hash::FxHashSet;
 
 use self::config::ClientConfig;
 use self::events::ClientEvent;
+use self::inputs::InputSender;
 use self::queue::Queued;
 use self::store::Store;
 use self::view::Replica;
@@ -110,6 +113,7 @@ pub struct Client {
     reset_at: u64,
     awaited_map: Option<(u64, u64)>,
     levels: FxHashSet<LevelId>,
+    inputs: Option<Box<InputSender>>,
     datagram: BitWriter,
     ready: VecDeque<Vec<u8>>,
     /// The datagram that was last polled.
@@ -142,6 +146,7 @@ impl Client {
             reset_at: 0,
             awaited_map: None,
             levels: FxHashSet::default(),
+            inputs: None,
             datagram: BitWriter::default(),
             ready: VecDeque::new(),
             lent: Vec::new(),

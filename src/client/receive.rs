@@ -152,7 +152,11 @@ impl Client {
                 }
                 Bunch::Summary(given) => summary = Some(given),
                 Bunch::Extension(Some(Extension::Pace { channel, period })) => self.store.apply_pace(channel, period),
+                Bunch::Extension(Some(Extension::InputReport(report))) => {
+                    self.inputs.iter_mut().for_each(|sender| sender.apply_report(report))
+                }
                 Bunch::Extension(None) => {}
+                Bunch::Inputs => return Err(DatagramError::Malformed("a server may not send inputs")),
                 _ if is_full => return Err(DatagramError::Backlog),
                 Bunch::Update { channel, age } => {
                     self.store.apply_update(channel, age, header.tick, &mut bunches.input)?

@@ -18,13 +18,15 @@ use crate::wire::bunch::RemoveReason;
 
 /// # Smoothing
 impl Client {
-    /// Moves render time on to `now`, for [`sample`](Self::sample). Call it once a frame, after giving it that
-    /// frame's datagrams.
+    /// Moves render time on to `now`, for [`sample`](Self::sample), and the [`input_tick`](Self::input_tick) with it.
+    /// Call it once a frame, after giving it that frame's datagrams.
     ///
     /// Returns its estimate of the server's clock, once datagrams have been coming for a quarter of a second. Until
     /// then render time follows the newest tick. It never runs backwards, and jumps only after a silence of 2.6 s.
     pub fn advance_clock(&mut self, now: Time) -> Option<ServerClock> {
-        self.store.clock.advance(now)
+        let server = self.store.clock.advance(now)?;
+        self.advance_input_clock(server, now);
+        Some(server)
     }
 
     /// The server tick, with its fraction, at which every actor that is sent at the full rate is drawn.

@@ -61,7 +61,14 @@ impl Client {
             }
         }
         if has_last_calls || self.terms.is_some() && !matches!(self.state, ClientState::Disconnected(_)) {
+            let inputs = self.inputs.as_deref_mut().zip(self.store.schema.input()).filter(|_| !has_last_calls);
+            if !packer.link.outgoing_active && inputs.as_ref().is_some_and(|(sender, _)| sender.is_about_to_send(now)) {
+                return;
+            }
             packer.pack_ack(&mut self.received);
+            if let Some((sender, of)) = inputs {
+                sender.pack(of, self.tick, &mut packer);
+            }
             if packer.link.outgoing_active {
                 packer.pack_outgoing(&self.store.schema, usize::MAX);
             }

@@ -9,6 +9,7 @@ use crate::bits::BitWriter;
 use crate::codec::age::Age;
 use crate::ids::Time;
 use crate::wire::bunch::{self, Kind, MAX_SUMMARY_BITS, Summary};
+use crate::wire::extension::{Extension, InputReport, MAX_REPORT_BITS};
 use crate::wire::handshake::Handshake;
 use crate::wire::packet::{Direction, Header, MAX_ACK_BITS, WINDOW};
 
@@ -186,6 +187,16 @@ impl<'a> Packer<'a> {
             // The budget is saved up for it. Smaller bunches could otherwise spend every refill first.
             self.datagrams_left = 0;
         }
+    }
+
+    /// Follows the ack, and like it makes way for state when the budget is tiny. Returns whether there was room.
+    pub(crate) fn pack_input_report(&mut self, report: InputReport, scratch: &mut BitWriter) -> bool {
+        let fits = self.now >= self.link.budget.acks_resume && self.make_room(MAX_REPORT_BITS);
+        if fits {
+            Extension::InputReport(report).encode(scratch, self.out);
+            self.ack_bytes = self.open_bytes();
+        }
+        fits
     }
 
     /// Sends the last datagram, with a probe or keep-alive if one is due. `summary` is `None` from a client.

@@ -18,6 +18,8 @@ pub(crate) struct Limits {
     pub(crate) max_kept_actors: usize,
     pub(crate) max_reliable_queue: usize,
     pub(crate) max_call_bytes: usize,
+    /// Of the wire, as the handshake offers them.
+    pub(crate) features: u64,
     pub(crate) keep_alive: Duration,
     pub(crate) timeout: Duration,
     pub(crate) login_timeout: Duration,

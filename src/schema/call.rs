@@ -136,6 +136,10 @@ impl CallType {
         })
     }
 
+    pub(crate) fn is<C: Call>(&self) -> bool {
+        self.type_id == TypeId::of::<C>()
+    }
+
     /// Whether a client may make the call with this value. One infinity in a game's state soon makes a NaN.
     #[inline]
     pub(crate) fn allows(&self, words: &[u32]) -> bool {
@@ -202,7 +206,7 @@ impl Payload {
 
     /// Whether it is a `C`.
     pub fn is<C: Call>(&self) -> bool {
-        self.call.type_id == TypeId::of::<C>()
+        self.call.is::<C>()
     }
 
     /// The name of its type.

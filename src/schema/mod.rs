@@ -27,9 +27,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use self::call::{Call, CallDescriptor, CallType, StreamSettings};
+use self::call::{Call, CallDescriptor, CallKind, CallType, StreamSettings};
 use self::class::Class;
 use self::descriptor::{ClassDescriptor, ClassSettings, Replicate};
+use self::draft::Quantized;
 use crate::error::{Error, Result};
 use crate::ids::ClassId;
 
@@ -82,6 +83,8 @@ struct Tables {
     streams: Vec<(&'static str, StreamSettings)>,
     class_of: FxHashMap<TypeId, ClassId>,
     call_of: FxHashMap<TypeId, usize>,
+    /// Which of the calls is the input. It is not in the hash, so a peer may know it as a plain message.
+    input: Option<usize>,
     hash: u64,
 }
 
@@ -119,6 +122,25 @@ impl Schema {
         Ok(&self.0.calls[*index])
     }
 
+    pub(crate) fn input(&self) -> Option<&CallType> {
+        Some(&self.0.calls[self.0.input?])
+    }
+
+    pub(crate) fn input_type<I: Call>(&self) -> Result<&CallType> {
+        let complaint = || format!("{} is not the schema's input: add it with SchemaBuilder::input", type_name::<I>());
+        self.input().filter(|of| of.is::<I>()).ok_or_else(|| Error::invalid(complaint()))
+    }
+
+    /// An actor as the server would keep it and clients would get it: each property rounded to its precision.
+    ///
+    /// A client that predicts does this after each step, and so stays exactly with the server.
+    pub fn quantize<C: Replicate>(&self, actor: &C) -> Result<C> {
+        let (class, mut values) = (&self.0.classes[usize::from(self.class_id::<C>()?.0)], Quantized::default());
+        values.fill(class, 0, actor)?;
+        let draft = values.to_draft(class);
+        draft.state.view(class, draft.absent).read().ok_or_else(|| class.lacks::<C>())
+    }
+
     /// The two built-in streams, then the named ones.
     pub(crate) fn streams(&self) -> &[(&'static str, StreamSettings)] {
         &self.0.streams
@@ -137,6 +159,7 @@ impl fmt::Debug for Schema {
 pub struct SchemaBuilder {
     classes: Vec<Result<ClassDescriptor>>,
     calls: Vec<Result<CallDescriptor>>,
+    inputs: Vec<usize>,
     streams: Vec<(&'static str, StreamSettings)>,
 }
 
@@ -161,6 +184,13 @@ impl SchemaBuilder {
         self
     }
 
+    /// Adds a message, as [`call`](Self::call) does, and makes it the players' [`Input`](crate::Input). It must be
+    /// `#[net(message, unreliable)]`, and a schema has at most one.
+    pub fn input<I: Call>(mut self) -> Self {
+        self.inputs.push(self.calls.len());
+        self.call::<I>()
+    }
+
     /// Tunes a stream that messages name. A stream that is not tuned has the default settings.
     pub fn stream(mut self, name: &'static str, settings: StreamSettings) -> Self {
         self.streams.push((name, settings));
@@ -178,6 +208,7 @@ impl SchemaBuilder {
             streams: vec![("", StreamSettings::default()); 2],
             class_of: FxHashMap::default(),
             call_of: FxHashMap::default(),
+            input: self.inputs.first().copied(),
             hash: 0,
         };
         for (index, descriptor) in self.classes.into_iter().enumerate() {
@@ -194,6 +225,14 @@ impl SchemaBuilder {
             }
             let stream = descriptor.settings.stream.map_or(Ok(CALL_STREAM), |name| tables.open_stream(name))?;
             tables.calls.push(Arc::new(CallType::new(index, stream, descriptor)?));
+        }
+        for (earlier, &index) in self.inputs.iter().enumerate() {
+            let CallType { name, settings, .. } = &*tables.calls[index];
+            if earlier > 0 {
+                return Err(Error::invalid(format!("{name} is a second input: make one type of the two")));
+            } else if settings.kind != CallKind::Message || !settings.unreliable {
+                return Err(Error::invalid(format!("{name} is an input, so it needs #[net(message, unreliable)]")));
+            }
         }
         for (name, settings) in self.streams {
             settings.check(name)?;

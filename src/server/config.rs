@@ -11,9 +11,11 @@ use crate::map::Map;
 use crate::replication::scheduler::weights::PriorityWeights;
 use crate::replication::{Limits, Turns};
 use crate::schema::MAX_BUNCH_BYTES;
+use crate::schema::Schema;
 use crate::spatial::UpAxis;
 use crate::spatial::kernel::SimdLevel;
 use crate::wire::bunch::MAX_CHANNELS;
+use crate::wire::{FEATURES, INPUTS};
 
 /// The server's settings. Start from the default, and change the fields that you need.
 ///
@@ -120,7 +122,7 @@ impl Default for ServerConfig {
 }
 
 impl ServerConfig {
-    pub(super) fn check(&self) -> Result<Limits> {
+    pub(super) fn check(&self, schema: &Schema) -> Result<Limits> {
         check_rate(self.budget)?;
         check_datagram_size(self.datagram_size)?;
         check_timers(self.keep_alive, self.timeout)?;
@@ -148,6 +150,7 @@ impl ServerConfig {
             max_kept_actors: self.max_kept_actors,
             max_reliable_queue: self.max_reliable_queue,
             max_call_bytes: self.max_call_bytes,
+            features: if schema.input().is_some() { FEATURES | INPUTS } else { FEATURES },
             keep_alive: self.keep_alive,
             timeout: self.timeout,
             login_timeout: self.login_timeout,

@@ -7,6 +7,7 @@ mod connections;
 mod driver;
 mod elements;
 pub(crate) mod events;
+mod inputs;
 pub(crate) mod inspect;
 pub(crate) mod monitor;
 mod ownership;
@@ -108,6 +109,8 @@ pub struct Server {
     /// The latest time that was passed in.
     now: Time,
     last_tick: Option<Time>,
+    /// A tick, and the index of the next connection whose input for it the game has not polled.
+    input_cursor: (u64, usize),
     tick_length: Duration,
     /// Still set after a tick that panicked.
     in_tick: bool,
@@ -118,7 +121,7 @@ impl Server {
     /// A server with no connections, the map's actors, and the default [`Graph`]. Fails on a setting that makes no
     /// sense.
     pub fn new(schema: Schema, config: ServerConfig) -> Result<Self> {
-        let limits = config.check()?;
+        let limits = config.check(&schema)?;
         let mut world = World::new(
             schema.clone(),
             config.first_tick.0,
@@ -147,6 +150,7 @@ impl Server {
             arena: Mutex::default(),
             now: Time::ZERO,
             last_tick: None,
+            input_cursor: (0, 0),
             tick_length: Duration::ZERO,
             in_tick: false,
             monitor: Monitor::default(),

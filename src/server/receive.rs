@@ -63,7 +63,7 @@ impl Server {
                 inbox.accept(&header, now);
                 return Ok(());
             }
-            Ok(Some(first)) => self.read_calls(connection, first, &mut bunches, now),
+            Ok(Some(first)) => self.read_calls(connection, header.tick, first, &mut bunches, now),
             Err(error) => Err(error.into()),
         };
         let (reason, error) = match read {
@@ -111,6 +111,7 @@ impl Server {
     fn read_calls(
         &mut self,
         connection: ConnectionId,
+        tick: u64,
         first: Bunch,
         bunches: &mut BunchReader,
         now: Time,
@@ -134,6 +135,9 @@ impl Server {
                     return Err(Fault::Limit("max_call_bytes", self.config.max_call_bytes));
                 }
                 Bunch::Unreliable(bytes) => self.read_message(connection, &bytes, None, now)?,
+                Bunch::Inputs if self.phase_of(connection).0 == Phase::Joined => {
+                    self.read_inputs(connection, tick, &mut bunches.input)?
+                }
                 _ => return Err(forbidden("a client may send only an ack, then calls")),
             }
             next = bunches.next()?;

@@ -8,7 +8,6 @@ use crate::ids::Time;
 use crate::link::CLOSE_PATIENCE;
 use crate::link::packer::Packer;
 use crate::replication::Limits;
-use crate::wire::FEATURES;
 use crate::wire::handshake::{Build, Handshake, Step, Terms, mix};
 
 const CLOSE_INTERVAL: Duration = Duration::from_millis(50);
@@ -108,7 +107,8 @@ impl Handshaker {
 
     /// Answers each hello once, with no more bytes than it had.
     fn greet(&mut self, nonce: u64, limits: &Limits) {
-        let terms = Terms { tick: self.first_tick, features: FEATURES, max_call_bytes: limits.max_call_bytes as u32 };
+        let terms =
+            Terms { tick: self.first_tick, features: limits.features, max_call_bytes: limits.max_call_bytes as u32 };
         self.nonce = nonce;
         if self.challenges.len() < MAX_CHALLENGES && self.challenges.iter().all(|challenge| challenge.nonce != nonce) {
             self.challenges.push(Handshake { nonce, token: self.token(nonce), step: Step::Challenge(terms) });

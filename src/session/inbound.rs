@@ -1,6 +1,7 @@
 //! What a connection keeps to bound what its client sends.
 
-use crate::ids::{Actor, ActorId, Time};
+use super::inputs::InputQueue;
+use crate::ids::{Actor, ActorId, ConnectionId, Time};
 use crate::link::stream::{Incoming, ReceiveStream};
 
 /// A client may save up this many seconds of calls, so that those held up by a stall can all arrive at once.
@@ -13,6 +14,7 @@ pub(crate) struct Inbound {
     /// A client mostly calls on its pawn, so this saves finding it by its id.
     last_called: Option<(ActorId, Actor)>,
     streams: Incoming,
+    inputs: Option<Box<InputQueue>>,
     /// About how much memory the client's calls take that the game has not polled.
     queued_bytes: usize,
     /// Calls on an actor that the client does not own, and unreliable ones over the rate.
@@ -34,6 +36,7 @@ impl Inbound {
             is_playing: false,
             last_called: None,
             streams,
+            inputs: None,
             queued_bytes: 0,
             calls_dropped: 0,
             calls_received: 0,
@@ -48,10 +51,19 @@ impl Inbound {
         self.streams.stream(index)
     }
 
-    /// Frees the streams of a connection that has ended.
+    pub(crate) fn inputs(&mut self) -> Option<&mut InputQueue> {
+        self.inputs.as_deref_mut()
+    }
+
+    pub(crate) fn open_inputs(&mut self, connection: ConnectionId) -> &mut InputQueue {
+        self.inputs.get_or_insert_with(|| Box::new(InputQueue::new(connection)))
+    }
+
+    /// Frees the streams and the inputs of a connection that has ended.
     pub(crate) fn close(&mut self) {
         self.is_playing = false;
         self.streams = Incoming::new(0);
+        self.inputs = None;
     }
 
     #[inline]

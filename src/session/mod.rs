@@ -3,6 +3,7 @@
 pub(crate) mod ack_inbox;
 mod handshake;
 pub(crate) mod inbound;
+mod inputs;
 mod send_rate;
 
 use self::ack_inbox::AckInbox;
@@ -22,6 +23,7 @@ use crate::replication::{Frame, Limits, Replication, Scratch};
 use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES, Schema};
 use crate::wire::FEATURES;
 use crate::wire::bunch::{MAX_CHANNELS, Summary, UNKNOWN_LAG};
+use crate::wire::extension::InputReport;
 use crate::wire::handshake::{Handshake, Step};
 use crate::wire::message::Message;
 
@@ -34,6 +36,7 @@ pub(crate) struct Workspace {
     /// The dead rows that its connections still need.
     pub(crate) needed: Vec<Row>,
     datagram: BitWriter,
+    report: BitWriter,
 }
 
 /// What a tick found that the server must act on.
@@ -53,6 +56,7 @@ pub(crate) struct Session {
     shard: u16,
     /// How many datagrams were put in the outbound queue. Wraps.
     emitted: u32,
+    input_report: Option<InputReport>,
     send_rate: Option<Box<SendRate>>,
     link: Link,
     mailbox: Mailbox,
@@ -72,7 +76,7 @@ impl Session {
         max_datagrams: usize,
         emit: &mut dyn FnMut(&[u8]),
     ) -> Option<Outcome> {
-        let Workspace { scratch, upcoming, needed, datagram } = workspace;
+        let Workspace { scratch, upcoming, needed, datagram, report } = workspace;
         let step = |scratch: &mut Scratch, name| {
             if TIMED && let Some(timer) = &mut scratch.offers.timer {
                 timer.switch_to(name);
@@ -121,6 +125,7 @@ impl Session {
         }
         let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
         packer.pack_ack(inbox.received());
+        self.input_report.take_if(|unsent| packer.pack_input_report(*unsent, report));
         let summary = if gets_state {
             self.replication.send(frame, &mut packer, scratch)
         } else {
@@ -203,6 +208,7 @@ impl Session {
             paused: false,
             shard,
             emitted: 0,
+            input_report: None,
             send_rate: None,
             link,
             mailbox: Mailbox::default(),
@@ -281,6 +287,10 @@ impl Session {
 
     pub(crate) fn send_rate(&self) -> Option<f32> {
         self.link.send_hertz
+    }
+
+    pub(crate) fn post_input_report(&mut self, report: InputReport) {
+        self.input_report = Some(report.following(self.input_report));
     }
 
     /// Queues a call for the next tick. Fails if the connection was not accepted, or its stream is full.

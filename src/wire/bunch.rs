@@ -22,7 +22,7 @@ pub(crate) const MAX_PIECE_FRAME_BITS: usize = KIND_BITS + 4 + OFFSET_BITS as us
 const CHANNEL_ORDER: u32 = 5;
 const LENGTH_ORDER: u32 = 5;
 
-/// The bunches that are not updates. Six is spare.
+/// The bunches that are not updates.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
     Ack = 0,
@@ -31,6 +31,7 @@ pub(crate) enum Kind {
     Piece = 3,
     Unreliable = 4,
     Summary = 5,
+    Inputs = 6,
     Extension = 7,
 }
 
@@ -199,7 +200,7 @@ fn read_counted_bytes(input: &mut BitReader) -> Decoded<Bytes> {
     input.read_bytes(len)
 }
 
-/// For an update, a bind or an ack, the caller reads the body that follows.
+/// For an update, a bind, an ack or inputs, the caller reads the body that follows.
 #[derive(Debug)]
 pub(crate) enum Bunch {
     Update {
@@ -219,6 +220,7 @@ pub(crate) enum Bunch {
     },
     Unreliable(Bytes),
     Summary(Summary),
+    Inputs,
     /// `None` if its type is unknown.
     Extension(Option<Extension>),
 }
@@ -266,8 +268,8 @@ impl<'a> BunchReader<'a> {
                 }
                 4 => Bunch::Unreliable(read_counted_bytes(input)?),
                 5 => Bunch::Summary(Summary { spawns_waiting: input.read_bool()?, lag: input.read_golomb(0)? }),
-                7 => Bunch::Extension(Extension::decode(&read_counted_bytes(input)?)?),
-                _ => return Err(DatagramError::Malformed("unknown kind of bunch")),
+                6 => Bunch::Inputs,
+                _ => Bunch::Extension(Extension::decode(&read_counted_bytes(input)?)?),
             }));
         }
         Ok(None)

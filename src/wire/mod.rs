@@ -3,6 +3,7 @@
 pub(crate) mod bunch;
 pub(crate) mod extension;
 pub(crate) mod handshake;
+pub(crate) mod inputs;
 pub(crate) mod message;
 pub(crate) mod packet;
 
@@ -18,7 +19,10 @@ pub(crate) const OLD_BASELINES: u64 = 1 << 1;
 /// The feature of bunches that carry their length, so that one of an unknown type can be skipped.
 pub(crate) const EXTENSIONS: u64 = 1 << 2;
 
-/// The optional features that this build knows.
+/// The feature of inputs. A server offers it if its schema has one, and a client takes it up by sending some.
+pub(crate) const INPUTS: u64 = 1 << 3;
+
+/// The optional features that this build always offers.
 pub(crate) const FEATURES: u64 = LONG_EDITS | OLD_BASELINES | EXTENSIONS;
 
 /// The sizes that a connection's datagram limit may have.

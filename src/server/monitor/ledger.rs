@@ -169,7 +169,7 @@ impl Reading<'_> {
                     self.message(&message, before - input.remaining())?;
                     continue;
                 }
-                Bunch::Summary(_) | Bunch::Extension(_) => (Item::Headers, 0),
+                Bunch::Summary(_) | Bunch::Extension(_) | Bunch::Inputs => (Item::Headers, 0),
             };
             self.spend(item, before - input.remaining() - elsewhere);
         }
