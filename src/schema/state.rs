@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use glam::DVec3;
 use smallvec::SmallVec;
 
 use super::class::{Class, Storage};
@@ -170,6 +171,17 @@ impl<'a> StateView<'a> {
     #[inline]
     pub(crate) fn get<C: Replicate, T: Value>(&self, property: Property<C, T>) -> Option<T> {
         Some(self.value(self.class.locate(property, self.absent)?))
+    }
+
+    /// The value of the property that is its position.
+    pub(crate) fn position(&self) -> Option<DVec3> {
+        let field = &self.class.fields[self.class.position.filter(|&field| self.absent >> field & 1 == 0)?];
+        let (Storage::Inline(range), Shape::Vector(number, axes)) = (&field.storage, &field.kind.0) else {
+            return None;
+        };
+        let mut words = &self.words[range.clone()];
+        let axis = |axis| if axis < *axes { number.float_of(number.take(&mut words)) } else { 0.0 };
+        Some(DVec3::from_array(std::array::from_fn(axis)))
     }
 
     pub(crate) fn has<C: Replicate>(&self) -> bool {

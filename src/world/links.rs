@@ -160,13 +160,17 @@ impl Links {
     /// The top of the actor's chain of attachments.
     #[inline]
     pub(super) fn anchor(&self, registry: &Registry, mut row: Row) -> Row {
-        while registry.is(row, Flags::LINKED)
-            && let extra = self.of(registry, row)
-            && let Some(parent) = extra.link(Relation::Parent).filter(|_| extra.attached)
-        {
+        while let Some(parent) = self.carrier(registry, row) {
             row = parent;
         }
         row
+    }
+
+    /// The actor that this one is attached to.
+    #[inline]
+    pub(super) fn carrier(&self, registry: &Registry, row: Row) -> Option<Row> {
+        let extra = registry.is(row, Flags::LINKED).then(|| self.of(registry, row))?;
+        extra.link(Relation::Parent).filter(|_| extra.attached)
     }
 
     /// The actor and all that lead to it through a relation, each after the one it is linked to.

@@ -1,11 +1,11 @@
 //! What games and nodes read of the world.
 
-use glam::Vec3;
+use glam::{DVec3, Vec3};
 
 use super::links::{Extra, Owner, Relation};
 use super::{Flags, Mark, World};
 use crate::error::Result;
-use crate::ids::{Actor, ActorId, ConnectionId, GroupId, LevelId, SpaceId, Tick};
+use crate::ids::{Actor, ActorId, ConnectionId, GroupId, LevelId, Row, SpaceId, Tick};
 use crate::schema::Schema;
 use crate::schema::class::Class;
 use crate::schema::descriptor::{Dormancy, Property, Replicate};
@@ -96,6 +96,21 @@ impl World {
     pub fn position(&self, actor: Actor) -> Option<Vec3> {
         let position = self.position_of(self.links.anchor(&self.registry, self.registry.readable_row(actor)?));
         (!position[0].is_nan()).then_some(position.into())
+    }
+
+    /// Where clients draw the actor: its quantized position, plus those of the actors that it is attached to.
+    ///
+    /// `None` if it has no position and is attached to nothing.
+    pub fn drawn_position(&self, actor: Actor) -> Option<DVec3> {
+        let row = self.registry.readable_row(actor)?;
+        let carrier = |&row: &Row| self.links.carrier(&self.registry, row);
+        let offsets = std::iter::successors(Some(row), carrier).filter_map(|row| self.state(row).position());
+        offsets.reduce(|sum, offset| sum + offset).or(carrier(&row).map(|_| DVec3::ZERO))
+    }
+
+    /// How often the actor has teleported, which wraps. Clients do not interpolate across a change of it.
+    pub fn teleports(&self, actor: Actor) -> Option<u8> {
+        Some(self.extra(self.registry.readable_row(actor)?).overrides.teleports)
     }
 
     /// The actor's cull distance.
