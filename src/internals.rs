@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::bits::{BitWriter, low_bits};
+use crate::bits::{BitSink, BitWriter, low_bits};
 use crate::ids::Row;
 use crate::link::stream::{ReceiveStream, STREAM_WINDOW, SendStream};
 use crate::replication::channels::LANES;
@@ -77,6 +77,30 @@ impl Forgery {
     /// Adds an unreliable call.
     pub fn unreliable(mut self, message: &[u8]) -> Self {
         bunch::write_unreliable(message, message.len(), &mut self.out);
+        self
+    }
+
+    /// Begins a bunch of inputs. Its fields are the caller's to add.
+    pub fn inputs(mut self) -> Self {
+        bunch::write_kind(Kind::Inputs, &mut self.out);
+        self
+    }
+
+    /// Adds an extension, whose type is the first of these bits.
+    pub fn extension(mut self, bytes: &[u8]) -> Self {
+        bunch::write_extension(bytes, &mut self.out);
+        self
+    }
+
+    /// Adds the low `count` bits of a value, up to 32.
+    pub fn bits(mut self, value: u64, count: u32) -> Self {
+        self.out.write(value & low_bits(count), count);
+        self
+    }
+
+    /// Adds a value in the exponential Golomb code.
+    pub fn golomb(mut self, value: u64, order: u32) -> Self {
+        self.out.write_golomb(value, order);
         self
     }
 

@@ -9,6 +9,7 @@ use crate::types::*;
 pub fn read_payload(payload: &Payload) {
     black_box((payload.get::<Equip>(), payload.get::<Aim>(), payload.get::<Show>(), payload.get::<Nudge>()));
     black_box((payload.get::<Shout>(), payload.get::<Spark>(), payload.get::<File>(), payload.get::<Voice>()));
+    black_box(payload.get::<Steer>());
 }
 
 fn read_actor(actor: Replica) {

@@ -8,18 +8,22 @@ use repgraph::{
 };
 
 use crate::game::{LEVEL, play_client, play_server, populate, reveal_all};
+use crate::inputs::{Maker, Taker};
 use crate::inspect::{check_exact, check_replica, poll_events, read_payload};
 use crate::script::Script;
-use crate::types::{Aim, Count, Equip, MAPS, SCHEMA};
+use crate::types::{Aim, Count, Equip, MAPS, SCHEMA, Voice};
 
 const TICK: Duration = Duration::from_millis(33);
 /// Keeps a run well inside the timeout, and quick.
 const MAX_STEPS: usize = 100;
 const MAX_SETTLING_TICKS: usize = 3000;
+const INPUT_WARM_UP_TICKS: usize = 12;
 
 pub struct Peer {
     pub client: Client,
     pub connection: ConnectionId,
+    /// `None` while it sends no inputs.
+    inputs: Option<Maker>,
 }
 
 pub struct Session {
@@ -31,6 +35,7 @@ pub struct Session {
     pub now: Duration,
     /// The counts sent to the honest client, and those that it sent back.
     counted: (u32, u32),
+    inputs: Taker,
 }
 
 pub fn new_client(server: &ServerConfig, nonce: u64) -> Client {
@@ -44,22 +49,27 @@ pub fn new_client(server: &ServerConfig, nonce: u64) -> Client {
 
 impl Peer {
     fn connect(server: &mut Server, nonce: u64, now: Time) -> Self {
-        Self { client: new_client(server.config(), nonce), connection: server.connect(now).unwrap() }
+        Self { client: new_client(server.config(), nonce), connection: server.connect(now).unwrap(), inputs: None }
     }
 }
 
 impl Session {
     /// The suspect has yet to shake hands. Limits are low, so that a short script can pass them.
     pub fn new(script: &mut Script) -> Self {
+        Self::from_tick(script.pick(&[1, (1 << 16) - 9, (1 << 24) - 40, (1 << 32) - 9, 1 << 61]), script)
+    }
+
+    pub fn from_tick(first_tick: u64, script: &mut Script) -> Self {
         let mut config = ServerConfig::default();
-        config.first_tick = Tick(script.pick(&[1, (1 << 16) - 9, (1 << 24) - 40, (1 << 32) - 9, 1 << 61]));
+        config.first_tick = Tick(first_tick);
         (config.datagram_size, config.budget) = script.pick(&[(1200, None), (256, Some(64_000)), (300, Some(9000))]);
         (config.max_calls_per_second, config.max_queued_call_bytes) = (script.pick(&[2000, 30]), 4000);
         (config.max_call_bytes, config.max_login_bytes, config.max_levels) = (4000, 16, 4);
         config.map = Some(MAPS[0].clone());
         let mut server = Server::new(SCHEMA.clone(), config).unwrap();
         let suspect = Peer::connect(&mut server, 1, Time::ZERO);
-        Self { server, suspect, honest: None, in_flight: Default::default(), now: Duration::ZERO, counted: (0, 0) }
+        let (honest, in_flight, now, counted, inputs) = Default::default();
+        Self { server, suspect, honest, in_flight, now, counted, inputs }
     }
 
     pub fn add_honest_client(&mut self) {
@@ -77,6 +87,18 @@ impl Session {
         let players = self.players();
         populate(&mut self.server, &players);
         self.frame();
+    }
+
+    /// Makes the clients send inputs, and ticks until they have learnt the server's clock.
+    pub fn start_inputs(&mut self) {
+        self.suspect.inputs = Some(Maker::default());
+        self.honest.iter_mut().for_each(|peer| peer.inputs = Some(Maker::default()));
+        for _ in 0..INPUT_WARM_UP_TICKS {
+            self.count();
+            self.server.send(self.suspect.connection, Voice(Vec::new())).unwrap();
+            self.frame();
+        }
+        assert!(self.suspect.client.input_tick().is_some());
     }
 
     /// Delivers what is in flight, and ticks.
@@ -98,6 +120,7 @@ impl Session {
         self.now += TICK;
         let now = self.now.into();
         self.serve_events();
+        self.take_inputs();
         for player in self.players() {
             self.server.set_viewers(player, &[Viewer::at([0.0; 3])]).ok();
         }
@@ -114,15 +137,29 @@ impl Session {
         }
         poll_events(&mut self.suspect.client);
         self.suspect.client.advance_clock(now);
+        self.suspect.inputs.iter_mut().for_each(|maker| maker.frame(&mut self.suspect.client));
         while let Some(datagram) = self.suspect.client.poll_datagram(now) {
             self.in_flight[1].push(datagram.to_vec());
         }
-        if let Some(Peer { client, connection }) = &mut self.honest {
+        if let Some(Peer { client, connection, inputs }) = &mut self.honest {
             poll_events(client).into_iter().for_each(|count| client.send(Count(count)).unwrap());
+            if let Some(maker) = inputs {
+                client.advance_clock(now);
+                maker.frame(client);
+            }
             while let Some(datagram) = client.poll_datagram(now) {
                 let used = self.server.handle_datagram(*connection, datagram, now);
                 assert!(matches!(used, Ok(()) | Err(Error::Datagram(DatagramError::Backlog))), "{used:?}");
             }
+        }
+    }
+
+    fn take_inputs(&mut self) {
+        self.inputs.tick(&mut self.server);
+        if let Some(Peer { connection, inputs: Some(maker), .. }) = &self.honest
+            && let Some(input) = self.inputs.latest(*connection)
+        {
+            maker.assert_made(input);
         }
     }
 
@@ -145,7 +182,10 @@ impl Session {
                     self.counted.1 += 1;
                 }
                 ServerEvent::Message { payload, .. } => read_payload(&payload),
-                ServerEvent::Disconnected { reason, .. } => assert!(!is_honest, "the honest client: {reason}"),
+                ServerEvent::Disconnected { connection, reason, .. } => {
+                    assert!(!is_honest, "the honest client: {reason}");
+                    self.inputs.forget(connection);
+                }
                 _ => {}
             }
         }
@@ -220,7 +260,7 @@ impl Session {
         for _ in 0..MAX_SETTLING_TICKS {
             self.tick();
             self.in_flight = Default::default();
-            let Peer { client, connection } = self.honest.as_ref().unwrap();
+            let Peer { client, connection, .. } = self.honest.as_ref().unwrap();
             let is_quiet = self.server.connection_stats(*connection).unwrap().is_settled && client.is_settled();
             quiet_ticks = if is_quiet && client.is_connected() { quiet_ticks + 1 } else { 0 };
             if quiet_ticks == 3 {

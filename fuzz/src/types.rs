@@ -151,10 +151,23 @@ pub struct File(pub Vec<u8>);
 #[net(message, unreliable)]
 pub struct Voice(pub Vec<u8>);
 
+/// The players' input. Its lists can take it past the size that an input may have.
+#[derive(Call, Clone, Debug, PartialEq)]
+#[net(message, unreliable)]
+pub struct Steer {
+    pub stance: Stance,
+    #[net(precision = 0.01, range = -1..=1)]
+    pub walk: Vec2,
+    pub throttle: f32,
+    pub order: Option<Order>,
+    pub keys: Vec<bool>,
+    pub word: String,
+}
+
 pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let classes = Schema::builder().class::<Hero>().class::<Chest>().class::<Door>();
     let calls = classes.call::<Equip>().call::<Aim>().call::<Show>().call::<Nudge>().call::<Shout>().call::<Spark>();
-    calls.call::<Count>().call::<File>().call::<Voice>().build().unwrap()
+    calls.call::<Count>().call::<File>().call::<Voice>().input::<Steer>().build().unwrap()
 });
 
 pub static MAPS: LazyLock<[Map; 2]> = LazyLock::new(|| {
@@ -231,6 +244,22 @@ impl Containers {
             friends: few(random, reference),
             map: few(random, |r| (r.u8(..4).to_string(), Order::random(r))),
             table: few(random, |r| (r.u16(..4), few(r, |r| r.i8(..)))),
+        }
+    }
+}
+
+impl Steer {
+    /// Each field is held for a few ticks, so that some of them change and some do not.
+    pub fn at(tick: u64) -> Self {
+        let held_for = |ticks| Rng::with_seed(tick / ticks);
+        let orders = [None, Some(Order::Hold), Some(Order::Face(held_for(3).f32()))];
+        Self {
+            stance: [Stance::Stand, Stance::Crouch, Stance::Lie][held_for(7).usize(..3)],
+            walk: Vec2::from_angle(held_for(2).f32()),
+            throttle: held_for(4).f32(),
+            order: held_for(5).choice(orders).flatten(),
+            keys: few(&mut held_for(6), Rng::bool),
+            word: few(&mut held_for(9), |r| r.char(..)),
         }
     }
 }

@@ -189,7 +189,7 @@ pub(crate) fn write_unreliable(bytes: &[u8], len: usize, out: &mut BitWriter) {
     out.write_bits(bytes, len * 8);
 }
 
-pub(super) fn write_extension(bytes: &[u8], out: &mut BitWriter) {
+pub(crate) fn write_extension(bytes: &[u8], out: &mut BitWriter) {
     write_kind(Kind::Extension, out);
     out.write_golomb(bytes.len() as u64, LENGTH_ORDER);
     out.write_bits(bytes, bytes.len() * 8);
