@@ -9,3 +9,7 @@ mod track;
 
 pub use self::predictor::{Predict, Prediction, Predictor};
 pub use self::rewind::{Moment, Rewind, Seen};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/prediction.md")]
+struct Manual;

@@ -23,6 +23,14 @@ pub struct Moment<'a, P> {
     tick: f64,
 }
 
+impl<P> Clone for Moment<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for Moment<'_, P> {}
+
 /// An actor as one player saw it.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -149,18 +157,18 @@ impl<P> Rewind<P> {
 
 impl<'a, P> Moment<'a, P> {
     /// The tick, with its fraction. It is later than the input's view tick if the limit held that back.
-    pub fn tick(&self) -> f64 {
+    pub fn tick(self) -> f64 {
         self.tick
     }
 
     /// One actor, if it was recorded then.
-    pub fn get(&self, actor: Actor) -> Option<Seen<'a, P>> {
+    pub fn get(self, actor: Actor) -> Option<Seen<'a, P>> {
         let frame = self.frame?;
         Some(frame.seen(frame.place_of(actor)?, self.tick))
     }
 
     /// The actors that were within a distance of a point: the candidates for the game's own test of a hit.
-    pub fn within(&self, center: impl Into<DVec3>, radius: f64) -> impl Iterator<Item = Seen<'a, P>> {
+    pub fn within(self, center: impl Into<DVec3>, radius: f64) -> impl Iterator<Item = Seen<'a, P>> {
         let (center, tick) = (center.into(), self.tick);
         self.frame
             .into_iter()

@@ -1,12 +1,11 @@
 //! Stands in for a person at the keyboard. It knows only what its client draws.
 
 use hecs::Query;
-use repgraph::Vec2;
+use repgraph::{ActorId, Vec2};
 
 use crate::client::{Controls, GameClient};
-use crate::prediction::Prediction;
-use crate::protocol::{Pawn, Pickup, Step};
-use crate::rules::{Position, WEAPON_RANGE, anywhere};
+use crate::protocol::{Intent, Pawn, Pickup, Step, Weapon};
+use crate::rules::{Position, RIFLE_RANGE, anywhere};
 
 const LINES: [&str; 4] = ["hello", "nice shot", "that gem was mine", "behind you"];
 
@@ -26,21 +25,26 @@ impl Bot {
     /// What to do in this frame.
     pub fn play(&mut self, game: &GameClient) -> Controls {
         let Some(here) = game.position() else { return Controls::default() };
-        if self.random.u32(..60) == 0 {
+        if self.random.u32(..120) == 0 {
             self.waypoint = anywhere(&mut self.random);
         }
         let way = nearest::<&Pickup>(game, here).filter(|way| way.length() > 0.3).unwrap_or(self.waypoint - here);
-        let enemy = nearest::<&Pawn>(game, here).filter(|way| way.length() < WEAPON_RANGE);
+        let enemy = nearest::<&Pawn>(game, here).filter(|way| way.length() < RIFLE_RANGE);
+        let weapon = if self.random.u32(..4) == 0 { Weapon::Grenade } else { Weapon::Rifle };
         Controls {
-            step: Step(way.to_array().map(|axis| if axis.abs() < 0.2 { 0 } else { axis.signum() as i8 })),
-            fire: enemy.filter(|_| self.random.u32(..8) == 0).map(Vec2::to_angle),
-            say: (self.random.u32(..200) == 0).then(|| LINES[self.random.usize(..LINES.len())].into()),
+            intent: Intent {
+                step: Step(way.to_array().map(|axis| if axis.abs() < 0.2 { 0 } else { axis.signum() as i8 })),
+                aim: enemy.map_or(0.0, Vec2::to_angle),
+                trigger: (enemy.is_some() && self.random.u32(..16) == 0).then_some(weapon),
+            },
+            say: (self.random.u32(..400) == 0).then(|| LINES[self.random.usize(..LINES.len())].into()),
         }
     }
 }
 
 /// The way to the nearest entity that matches `Q`, other than its own pawn.
 fn nearest<Q: Query>(game: &GameClient, here: Vec2) -> Option<Vec2> {
-    let mut others = game.world.query::<&Position>().with::<Q>().without::<&Prediction>();
-    others.iter().map(|there| there.0 - here).min_by(|a, b| a.length().total_cmp(&b.length()))
+    let mut all = game.world.query::<(&ActorId, &Position)>().with::<Q>();
+    let others = all.iter().filter(|(id, _)| game.pawn.get(**id).is_none());
+    others.map(|(_, there)| there.0 - here).min_by(|a, b| a.length().total_cmp(&b.length()))
 }

@@ -1,4 +1,4 @@
-//! A small but whole game: players log in, walk, shoot, pick up items, chat, die and respawn.
+//! A small but whole shooter: players log in, walk, shoot, throw grenades, pick up items, chat, die and respawn.
 //!
 //! Both sides keep their own entities in hecs, and neither knows how datagrams travel. On each frame, [`TICK`] apart:
 //!
@@ -9,7 +9,6 @@
 
 mod bot;
 mod client;
-mod prediction;
 pub mod protocol;
 mod rules;
 mod server;
@@ -17,4 +16,4 @@ mod server;
 pub use bot::Bot;
 pub use client::{ClientTally, Controls, GameClient};
 pub use rules::{Position, TICK};
-pub use server::{GameServer, ServerTally};
+pub use server::{GameServer, ServerTally, Surprises};

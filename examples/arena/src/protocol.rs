@@ -8,13 +8,11 @@ pub const MAX_NAME: usize = 16;
 pub const MAX_LINE: usize = 120;
 /// The most items that a pawn carries.
 pub const MAX_ITEMS: usize = 8;
-/// The most steps that a client may be ahead of the server: two seconds of them.
-pub const MAX_STEPS_AHEAD: usize = 60;
 
 /// The classes and calls, which both sides must agree on.
 pub fn schema() -> Result<Schema> {
-    let classes = Schema::builder().class::<Player>().class::<Pawn>().class::<Pickup>();
-    classes.call::<Walk>().call::<Fire>().call::<Shot>().call::<Hurt>().call::<Say>().call::<Said>().build()
+    let classes = Schema::builder().class::<Player>().class::<Pawn>().class::<Grenade>().class::<Pickup>();
+    classes.input::<Intent>().call::<Shot>().call::<Hurt>().call::<Say>().call::<Said>().build()
 }
 
 /// A line of the scoreboard. It outlives the player's pawns.
@@ -45,9 +43,27 @@ pub struct Pawn {
     /// What it carries, which its enemies must not learn.
     #[net(condition = owner_only, max_len = MAX_ITEMS)]
     pub inventory: Vec<Item>,
-    /// How many of its client's steps `position` includes. States arrive whole, so the two always agree.
-    #[net(condition = autonomous_only)]
-    pub steps_taken: u32,
+    /// Ticks until it can fire. It is replicated so that its client can predict a shot.
+    #[net(condition = owner_only)]
+    pub reload: u8,
+}
+
+/// Its thrower sees it at once, a round trip before the server's word.
+#[derive(Replicate, Clone, Debug, PartialEq)]
+#[net(cull_distance = 25, routing = moving)]
+pub struct Grenade {
+    /// Where it is.
+    #[net(position, precision = 0.01)]
+    pub position: Vec2,
+    /// The way that it flies.
+    #[net(angle, bits = 12)]
+    pub heading: f32,
+    /// Ticks until it goes off.
+    #[net(condition = owner_only)]
+    pub fuse: u8,
+    /// The tick that it was thrown in, by which its thrower knows it.
+    #[net(condition = owner_only)]
+    pub thrown: u64,
 }
 
 /// An item on the ground. It never changes, so it sleeps and costs nothing.
@@ -74,21 +90,27 @@ pub enum Item {
 #[derive(Value, Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Step(#[net(range = -1..=1)] pub [i8; 2]);
 
-/// Every step that the server has not yet confirmed, so that the next call makes up for a lost one.
-#[derive(Call, Debug)]
-#[net(server, unreliable)]
-pub struct Walk {
-    /// How many steps came before these.
-    pub first: u32,
-    /// Oldest first.
-    #[net(max_len = MAX_STEPS_AHEAD)]
-    pub steps: Vec<Step>,
+/// Something to fire.
+#[derive(Value, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weapon {
+    /// Hits at once.
+    Rifle,
+    /// Throws a [`Grenade`].
+    Grenade,
 }
 
-/// Pulls the trigger, at this angle.
-#[derive(Call, Debug)]
-#[net(server)]
-pub struct Fire(#[net(angle)] pub f32);
+/// A player's input for one tick.
+#[derive(Call, Clone, Copy, Debug, Default, PartialEq)]
+#[net(message, unreliable)]
+pub struct Intent {
+    /// Which way to walk.
+    pub step: Step,
+    /// The angle to fire at.
+    #[net(angle, bits = 12)]
+    pub aim: f32,
+    /// What to fire.
+    pub trigger: Option<Weapon>,
+}
 
 /// A pawn fired, at this angle. It is only for show, so it may be lost.
 #[derive(Call, Debug)]

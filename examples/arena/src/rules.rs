@@ -1,35 +1,80 @@
 //! The rules that both sides run. Prediction is exact because they run the same code.
 
-use std::f32::consts::FRAC_1_SQRT_2;
 use std::time::Duration;
 
-use repgraph::Vec2;
+use repgraph::{Input, Vec2, Vec3};
+use repgraph_predict::Predict;
 
-use crate::protocol::Step;
+use crate::protocol::{Grenade, Intent, Pawn, Weapon};
 
 /// The length of a frame, on both sides.
-pub const TICK: Duration = Duration::from_nanos(1_000_000_000 / 30);
+pub const TICK: Duration = Duration::from_nanos(1_000_000_000 / 60);
 /// From the middle of the arena to a wall.
 pub(crate) const HALF_WIDTH: f32 = 20.0;
-pub(crate) const WEAPON_RANGE: f32 = 12.0;
+pub(crate) const RIFLE_RANGE: f32 = 12.0;
+pub(crate) const RELOAD_TICKS: u8 = 16;
+pub(crate) const FUSE_TICKS: u8 = 30;
 /// Six metres a second.
-const STRIDE: f32 = 0.2;
+const STRIDE: f32 = 0.1;
+const GRENADE_STRIDE: f32 = 0.25;
+/// The pawn of a player who has not been heard from for this many ticks stands still.
+const LONGEST_GUESS: u64 = 10;
 
 /// The component that says where an entity is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Position(pub Vec2);
 
-pub(crate) fn walk(from: Vec2, Step([x, y]): Step) -> Vec2 {
-    let stride = if x != 0 && y != 0 { STRIDE * FRAC_1_SQRT_2 } else { STRIDE };
-    place(from + Vec2::new(x.into(), y.into()) * stride)
+pub(crate) fn step_pawn(pawn: &mut Pawn, input: &Input<Intent>) {
+    if input.age <= LONGEST_GUESS {
+        let way = Vec2::from(input.value.step.0.map(f32::from)).normalize_or_zero();
+        pawn.position = inside(pawn.position + way * STRIDE);
+    }
+    pawn.reload = pawn.reload.saturating_sub(1);
+    if pawn.reload == 0 && input.value.trigger.is_some() && !input.is_stand_in() {
+        pawn.reload = RELOAD_TICKS;
+    }
 }
 
-/// Keeps a point inside the walls, and on the centimetres that the wire carries, so that both sides go on from the
-/// same place.
-pub(crate) fn place(point: Vec2) -> Vec2 {
-    (point.clamp(Vec2::splat(-HALF_WIDTH), Vec2::splat(HALF_WIDTH)) * 100.0).round() / 100.0
+/// What a pawn fired in the step that it has just taken.
+pub(crate) fn fired(pawn: &Pawn, input: &Input<Intent>) -> Option<Weapon> {
+    input.value.trigger.filter(|_| pawn.reload == RELOAD_TICKS)
+}
+
+pub(crate) fn throw(pawn: &Pawn, input: &Input<Intent>) -> Grenade {
+    Grenade { position: pawn.position, heading: input.value.aim, fuse: FUSE_TICKS, thrown: input.tick.0 }
+}
+
+pub(crate) fn step_grenade(grenade: &mut Grenade, _: &Input<Intent>) {
+    if grenade.fuse > 0 {
+        grenade.fuse -= 1;
+        grenade.position = inside(grenade.position + Vec2::from_angle(grenade.heading) * GRENADE_STRIDE);
+    }
+}
+
+impl Predict for Pawn {
+    type Input = Intent;
+
+    fn position(&self) -> Vec3 {
+        self.position.extend(0.0)
+    }
+}
+
+impl Predict for Grenade {
+    type Input = Intent;
+
+    fn position(&self) -> Vec3 {
+        self.position.extend(0.0)
+    }
+
+    fn replaces(&self, predicted: &Self) -> bool {
+        self.thrown == predicted.thrown
+    }
+}
+
+pub(crate) fn inside(point: Vec2) -> Vec2 {
+    point.clamp(Vec2::splat(-HALF_WIDTH), Vec2::splat(HALF_WIDTH))
 }
 
 pub(crate) fn anywhere(random: &mut fastrand::Rng) -> Vec2 {
-    place((Vec2::new(random.f32(), random.f32()) * 2.0 - 1.0) * HALF_WIDTH)
+    (Vec2::new(random.f32(), random.f32()) * 2.0 - 1.0) * HALF_WIDTH
 }

@@ -28,7 +28,7 @@ fn main() -> Result<()> {
         let mut players = seat.game.world.query::<&Player>();
         let player = players.iter().find(|player| player.name == seat.name).context("a player has no score")?;
         let (Player { name, kills, deaths }, tally) = (player, seat.game.tally);
-        println!("{name:6} {kills:6} {deaths:7} {:6} {:12}", tally.hurts, tally.corrections);
+        println!("{name:6} {kills:6} {deaths:7} {:6} {:12}", tally.hurts, seat.game.pawn.corrections());
     }
     outcome::check(&simulation)?;
     println!("{:?}\nEvery client agrees with the server.", simulation.game.tally);

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 use anyhow::{Context, Result, ensure};
-use arena::Position;
 use arena::protocol::{Pawn, Pickup, Player};
+use arena::{Position, Surprises};
 use hecs::Component;
 use repgraph::{Actor, ActorId, Replicate};
 
@@ -13,7 +13,7 @@ use crate::simulation::{Seat, Simulation};
 
 pub(crate) fn check(simulation: &Simulation) -> Result<()> {
     let (tally, seats) = (simulation.game.tally, &simulation.seats);
-    ensure!(tally.kills > 0 && tally.pickups > 0 && tally.lines > 0, "too little happened: {tally:?}");
+    ensure!(![tally.kills, tally.blasts, tally.pickups, tally.lines].contains(&0), "too little happened: {tally:?}");
 
     let mut players = simulation.game.world.query::<&Player>();
     let score = players.iter().fold((0, 0), |(kills, deaths), player| (kills + player.kills, deaths + player.deaths));
@@ -21,7 +21,7 @@ pub(crate) fn check(simulation: &Simulation) -> Result<()> {
 
     let hurts: u32 = seats.iter().map(|seat| seat.game.tally.hurts).sum();
     ensure!(hurts == tally.wounds, "{} were wounded, and {hurts} were told", tally.wounds);
-    ensure!(seats.iter().any(|seat| seat.game.tally.corrections > 0), "no prediction was ever corrected");
+    ensure!(seats.iter().any(|seat| seat.game.pawn.corrections() > 0), "no prediction was ever corrected");
 
     let chat = seats.iter().map(|seat| &seat.game.chat).max_by_key(|chat| chat.len()).context("nobody played")?;
     ensure!(chat.len() == tally.lines as usize, "{} lines were said, and {} heard", tally.lines, chat.len());
@@ -41,8 +41,12 @@ fn check_seat(simulation: &Simulation, seat: &Seat) -> Result<()> {
 
     ensure!(tally.lives == player.deaths + 1, "it had {} lives and {} deaths", tally.lives, player.deaths);
     ensure!(tally.shots_seen > 0, "it saw no shot");
-    // Loss and delay alone must never cause a correction.
-    ensure!(tally.corrections <= tally.hurts, "it was corrected more often than it was hit: {tally:?}");
+    // An input that comes in time must never cause a correction, whatever the loss and delay.
+    let mut surprises = simulation.game.world.query::<(&Actor, &Surprises)>();
+    let (_, surprises) = surprises.iter().find(|(actor, _)| is_own(actor)).context("it has no player")?;
+    let (corrections, causes) = (seat.game.pawn.corrections(), tally.hurts + surprises.0);
+    ensure!(corrections <= causes.into(), "it was corrected {corrections} times, with {causes} causes");
+    ensure!(seat.game.grenades.actors().count() == 0, "it still shows a grenade");
     let predicted = seat.game.position().context("it predicts no pawn")?;
     ensure!(predicted.distance(pawn.position) < 0.001, "it is at {}, and predicts {predicted}", pawn.position);
     for (pawn, drawn) in &mut seat.game.world.query::<(&Pawn, &Position)>() {
@@ -57,7 +61,7 @@ fn check_seat(simulation: &Simulation, seat: &Seat) -> Result<()> {
     check_class(simulation, seat, |actor, pickup: Pickup| in_range(actor).then_some(pickup))?;
     check_class(simulation, seat, |actor, pawn: Pawn| match is_own(&actor) {
         true => Some(pawn),
-        false => in_range(actor).then_some(Pawn { inventory: Vec::new(), steps_taken: 0, ..pawn }),
+        false => in_range(actor).then_some(Pawn { inventory: Vec::new(), reload: 0, ..pawn }),
     })
 }
 

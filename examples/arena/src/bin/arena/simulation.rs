@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use arena::protocol::schema;
-use arena::{Bot, GameClient, GameServer, TICK};
+use arena::{Bot, Controls, GameClient, GameServer, TICK};
 use repgraph::{Client, ClientConfig, ConnectionId, Server, ServerConfig};
 use repgraph_sim::{Link, LinkConfig};
 
@@ -14,6 +14,8 @@ pub(crate) struct Seat {
     pub(crate) client: Client,
     pub(crate) game: GameClient,
     pub(crate) bot: Option<Bot>,
+    /// What it does in the next frame, if it has no bot.
+    pub(crate) controls: Controls,
     pub(crate) connection: ConnectionId,
     up: Link,
     down: Link,
@@ -44,6 +46,7 @@ impl Simulation {
             client: Client::new(schema()?, config)?,
             game: GameClient::default(),
             bot: Some(Bot::new(self.random.u64(..))),
+            controls: Controls::default(),
             connection: self.server.connect(self.now.into())?,
             up: Link::new(self.link, self.random.u64(..))?,
             down: Link::new(self.link, self.random.u64(..))?,
@@ -96,7 +99,7 @@ impl Seat {
         while let Some(event) = self.client.poll_event() {
             self.game.handle(&mut self.client, event)?;
         }
-        let controls = self.bot.as_mut().map(|bot| bot.play(&self.game)).unwrap_or_default();
+        let controls = self.bot.as_mut().map_or_else(|| std::mem::take(&mut self.controls), |bot| bot.play(&self.game));
         self.game.step(&mut self.client, controls, now.into())?;
         while let Some(datagram) = self.client.poll_datagram(now.into()) {
             self.up.send(datagram, now);

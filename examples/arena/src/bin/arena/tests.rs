@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use arena::Controls;
-use arena::protocol::{Pawn, Player, Step};
-use repgraph::{ClientState, DisconnectReason};
+use arena::protocol::{Grenade, Intent, Pawn, Player, Step, Weapon};
+use arena::{Controls, Position, TICK};
+use repgraph::{Actor, ClientState, DisconnectReason, Vec2};
 use repgraph_sim::LinkConfig;
 
 use crate::simulation::Simulation;
@@ -38,19 +38,61 @@ fn the_check_notices_a_client_that_is_wrong() {
     assert_eq!(outcome::check(&simulation).unwrap_err().to_string(), "blue's client is wrong");
 }
 
+/// Plays a frame in which the first player does this.
+fn act(simulation: &mut Simulation, intent: Intent) {
+    simulation.seats[0].controls = Controls { intent, ..Controls::default() };
+    simulation.run(TICK).unwrap();
+}
+
 #[test]
 fn a_pawn_moves_before_the_server_hears_of_it_and_needs_no_correction() {
     let mut simulation = with_players(&["red"]);
-    let seat = &mut simulation.seats[0];
-    let start = seat.game.position().unwrap();
-    let controls = Controls { step: Step([-start.x.signum() as i8, 0]), ..Controls::default() };
-    seat.game.step(&mut seat.client, controls, simulation.now.into()).unwrap();
-    let predicted = seat.game.position().unwrap();
+    let on_server = |it: &mut Simulation| it.game.world.query_mut::<&Pawn>().into_iter().next().unwrap().position;
+    let start = simulation.seats[0].game.position().unwrap();
+    (0..2).for_each(|_| act(&mut simulation, Intent { step: Step([-start.x.signum() as i8, 0]), ..Intent::default() }));
+    let predicted = simulation.seats[0].game.position().unwrap();
     assert!(predicted.distance(start) > 0.1);
+    assert_eq!(on_server(&mut simulation), start);
 
     simulation.run(MOMENT).unwrap();
-    assert_eq!(simulation.game.world.query_mut::<&Pawn>().into_iter().next().unwrap().position, predicted);
-    assert_eq!(simulation.seats[0].game.tally.corrections, 0);
+    assert_eq!(on_server(&mut simulation), predicted);
+    assert_eq!(simulation.seats[0].game.pawn.corrections(), 0);
+}
+
+#[test]
+fn a_grenade_shows_at_once_and_goes_off_on_the_server() {
+    let mut simulation = with_players(&["red"]);
+    (0..2).for_each(|_| act(&mut simulation, Intent { trigger: Some(Weapon::Grenade), ..Intent::default() }));
+    assert_eq!(simulation.seats[0].game.grenades.actors().count(), 1);
+    assert_eq!(simulation.server.world().actors_of::<Grenade>().count(), 0);
+
+    simulation.run(MOMENT).unwrap();
+    let grenades = &simulation.seats[0].game.grenades;
+    assert_eq!((simulation.game.tally.blasts, grenades.actors().count(), grenades.corrections()), (1, 0, 0));
+}
+
+#[test]
+fn a_shot_at_where_a_runner_is_drawn_hits_though_the_runner_is_long_gone() {
+    let mut simulation = with_players(&["red", "green"]);
+    let red = Some(simulation.seats[0].connection);
+    let mut runner_drawn = Vec2::ZERO;
+    for tick in 0..90 {
+        for (&actor, pawn) in simulation.game.world.query_mut::<(&Actor, &mut Pawn)>() {
+            let is_red = simulation.server.world().owning_connection(actor) == red;
+            pawn.position = if is_red { Vec2::ZERO } else { Vec2::new(5.0, (tick - 70) as f32 * 0.2) };
+        }
+        act(
+            &mut simulation,
+            Intent {
+                aim: runner_drawn.to_angle(),
+                trigger: (tick == 70).then_some(Weapon::Rifle),
+                ..Intent::default()
+            },
+        );
+        let pawns = simulation.seats[0].game.world.query_mut::<&Position>().with::<&Pawn>();
+        runner_drawn = pawns.into_iter().map(|drawn| drawn.0).find(|drawn| drawn.x == 5.0).unwrap_or_default();
+    }
+    assert_eq!((simulation.game.tally.shots, simulation.game.tally.wounds), (1, 1));
 }
 
 #[test]
