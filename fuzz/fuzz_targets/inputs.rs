@@ -12,7 +12,9 @@ const STEER: u64 = 9;
 /// Inputs of any ticks that are valid in all but perhaps their number, so that the connection lives to be sent more.
 fn held_input(forgery: Forgery, script: &mut Script) -> Forgery {
     let (offset, more) = (script.word() as u64 >> (script.byte() % 16), script.byte() % 34);
-    let header = forgery.golomb(STEER, 0).golomb(offset, 4).golomb(more.into(), 2).golomb(script.word() as u64, 8);
+    let header = forgery.golomb(STEER, 0).golomb(offset, 4).golomb(more.into(), 2).bits(1, 1);
+    let gaps = (0..=more).fold(header, |forgery, _| forgery.bits(1, 1).bits(u64::from(script.byte() % 32), 5));
+    let header = gaps.golomb(script.word() as u64, 8);
     let numbers = header.bits(0, 2).bits(script.word() as u64 & 0x7f7f, 16).bits((script.word() as u64) << 16, 32);
     let first = numbers.bits(0, 1).golomb(0, 3).golomb(0, 3);
     (0..more).fold(first, |forgery, _| forgery.golomb(0, 0).bits(0, 1))

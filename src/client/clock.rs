@@ -1,6 +1,7 @@
 //! The server's clock, as the arrivals of its ticks show it.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::bits::low_bits;
@@ -58,6 +59,8 @@ pub(super) struct Clock {
     newest: u64,
     /// Bit `n` says that a datagram of the tick `newest - n` may be missing.
     holes: u64,
+    /// Likewise, that one came.
+    arrived: u64,
     last_hole: Option<u64>,
     fit: Option<Fit>,
     last_frame: Option<Time>,
@@ -71,8 +74,8 @@ impl Clock {
     /// Notes the first datagram of a newer tick.
     #[inline]
     pub(super) fn note_arrival(&mut self, tick: u64, now: Time) {
-        self.holes = if tick - self.newest < 64 { self.holes << (tick - self.newest) } else { 0 };
-        self.newest = tick;
+        let aged = |ticks: u64| if tick - self.newest < 64 { ticks << (tick - self.newest) } else { 0 };
+        (self.holes, self.arrived, self.newest) = (aged(self.holes), aged(self.arrived) | 1, tick);
         let crowded = self.arrivals.len().checked_sub(MAX_ARRIVALS_AT_ONCE).filter(|&at| self.arrivals[at].1 == now);
         if let Some(at) = crowded {
             self.arrivals.remove(at);
@@ -94,6 +97,17 @@ impl Clock {
         // A server with nothing to say is silent too, and on a link that loses nothing that is the better guess.
         let is_lossy = self.last_hole.is_some_and(|tick| ((self.newest - tick) as f64) < self.ticks_in(LOSS_MEMORY));
         self.holes & later_than(after) & !later_than(until) != 0 || until > self.newest && is_lossy
+    }
+
+    /// The latest ticks of which something came, newest first.
+    pub(super) fn arrived(&self) -> impl Iterator<Item = u64> {
+        (0..self.newest.min(64)).filter(|age| self.arrived >> age & 1 != 0).map(|age| self.newest - age)
+    }
+
+    /// Whether nothing came of these ticks, though something may have been sent.
+    pub(super) fn has_lost(&self, ticks: Range<u64>) -> bool {
+        self.may_have_missed(ticks.start - 1, ticks.start)
+            && self.arrived().find(|&tick| tick < ticks.end).is_none_or(|tick| tick < ticks.start)
     }
 
     /// Until it knows better, it takes the server to run at 30 Hz.

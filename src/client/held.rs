@@ -11,9 +11,12 @@ use super::world_frame::Transfer;
 use crate::codec::age::MAX_AGE;
 use crate::codec::bind::ActorHeader;
 use crate::ids::{ActorId, ChannelIndex, Tick};
-use crate::schema::class::Class;
+use crate::schema::class::{Class, Storage};
 use crate::schema::state::{State, StateView};
 use crate::wire::bunch::RemoveReason;
+
+/// In metres. A coarser step, as from tile to tile, is worth gliding over.
+const LONGEST_CREEP: f64 = 0.06;
 
 #[derive(Clone)]
 pub(super) struct Held {
@@ -151,7 +154,9 @@ impl Held {
             self.history.note_changes(&self.class, changed, before);
             self.history.push(self.tick, before);
             let has_moved = self.class.position.is_none_or(|field| changed >> field & 1 != 0);
-            let shows_rate = has_moved || self.class.settings.frequency.is_some();
+            let is_late = tick - self.tick > self.pace.period();
+            let shows_rate =
+                has_moved && !(is_late && self.has_crept(before)) || self.class.settings.frequency.is_some();
             let arrival = Arrival { last: self.tick, confirmed: self.confirmed(horizon), tick, shows_rate };
             // The actor stood still until then, so it does not glide from long ago.
             if let Some(rested_until) = self.pace.note_update(arrival, clock) {
@@ -160,6 +165,19 @@ impl Held {
         }
         self.history.forget_before(keep_from.max(tick.saturating_sub(MAX_AGE)));
         self.tick = tick;
+    }
+
+    /// Whether its last move was the least that its precision can show. The time that this took is a speed, not a rate.
+    #[cold]
+    fn has_crept(&self, before: &[u32]) -> bool {
+        let now = self.state.view(&self.class, 0);
+        let way = now.position().zip(StateView { words: before, ..now }.position()).map(|(to, from)| to - from);
+        let Some((way, Storage::Inline(words))) = way.zip(self.class.position.map(|at| &self.class.fields[at].storage))
+        else {
+            return false;
+        };
+        let is_least = |word: usize| (now.words[word].wrapping_sub(before[word]) as i32).unsigned_abs() <= 1;
+        way.abs().max_element() < LONGEST_CREEP && words.clone().all(is_least)
     }
 
     /// Its newest state is a jump, so the one before lasts right up to it.

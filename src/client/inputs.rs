@@ -56,7 +56,7 @@ impl Client {
         } else if words.len() > MAX_INPUT_WORDS {
             return Err(Error::Limit { name: "the number of bytes in an input", limit: 4 * MAX_INPUT_WORDS });
         }
-        let raw = RawInput::new(due.0, self.view_tick(), &words);
+        let raw = RawInput::new(due.0, self.view_tick(), self.view_states(), &words);
         let input = raw.typed(of, due.0);
         let is_taken = self.terms.is_some_and(|(_, terms)| terms.features & INPUTS != 0);
         if !is_taken {

@@ -103,13 +103,15 @@ impl Pace {
         // An actor that stands and turns now and then must not be late when it starts to run.
         let longest = if confirmed < due { LONGEST_PERIOD } else { LONGEST_WRITE_PERIOD };
         let is_a_rate = (shows_rate || self.declared > 1) && gap as f64 <= clock.ticks_in(longest);
-        if is_a_rate && self.period > 1 && gap == self.period() + 1 {
+        // Losses that come close together must not look like a slower rate.
+        let was_lost = gap > self.period() && clock.has_lost(due..tick);
+        if is_a_rate && !was_lost && self.period > 1 && gap == self.period() + 1 {
             self.earlier_gaps = [self.period.saturating_add(1); 2];
         }
         let was_still =
             confirmed >= due || gap > PERIODS_IN_A_REST * self.period() && !clock.may_have_missed(last, due);
         let [a, b] = self.earlier_gaps;
-        if is_a_rate {
+        if is_a_rate && !was_lost {
             let gap = u16::try_from(gap).unwrap_or(u16::MAX);
             self.slew_from_here(clock);
             self.short_gaps = 0;
@@ -129,6 +131,6 @@ pub(super) struct Arrival {
     pub(super) last: u64,
     pub(super) confirmed: u64,
     pub(super) tick: u64,
-    /// Whether it changed the position, or the class has none, or has a frequency.
+    /// Whether it changed the position by more than a creep, or the class has none, or has a frequency.
     pub(super) shows_rate: bool,
 }

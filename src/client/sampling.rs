@@ -70,6 +70,18 @@ impl Client {
         self.sampler().position(id, Some(tick))
     }
 
+    /// The ticks that an actor which moves in every tick is drawn from, if the view has a tick missing beside it.
+    pub(super) fn view_states(&self) -> Option<[u64; 2]> {
+        let (Sampler { clock, reach, .. }, view) = (self.sampler(), self.view_tick());
+        let last = clock.arrived().find(|&tick| tick as f64 <= view)?;
+        let is_lost = clock.may_have_missed(last, last + 1);
+        match clock.arrived().take_while(|&tick| tick > last).last() {
+            Some(next) => is_lost.then_some([last, next]),
+            None if is_lost && view - last as f64 <= reach => Some([clock.arrived().nth(1)?, last]),
+            None => Some([last; 2]),
+        }
+    }
+
     fn sampler(&self) -> Sampler<'_> {
         let clock = &self.store.clock;
         Sampler { store: &self.store, clock, reach: clock.ticks_in(self.config.max_extrapolation.as_secs_f64()) }

@@ -7,7 +7,7 @@ use crate::bits::{BitReader, BitSink, BitWriter, Decoded, unzigzag, zigzag};
 use crate::codec::value;
 use crate::error::DatagramError;
 use crate::ids::Tick;
-use crate::input::Input;
+use crate::input::{Input, ViewGap};
 use crate::schema::call::CallType;
 use crate::schema::kind::{Kind, Shape};
 use crate::schema::value::Value;
@@ -28,12 +28,16 @@ pub(crate) struct RawInput {
     pub(crate) tick: u64,
     /// How far the view tick is behind `tick`. It changes far less than the view tick does.
     lag: u16,
+    view_gap: Option<ViewGap>,
     words: SmallVec<[u32; 6]>,
 }
 
 impl RawInput {
-    pub(crate) fn new(tick: u64, view_tick: f64, words: &[u32]) -> Self {
-        Self { tick, lag: ((tick as f64 - view_tick) * LAG_STEPS_PER_TICK).round() as u16, words: words.into() }
+    /// `view_states` are the ticks that the view was drawn from, if one was missing.
+    pub(crate) fn new(tick: u64, view_tick: f64, view_states: Option<[u64; 2]>, words: &[u32]) -> Self {
+        let lag = ((tick as f64 - view_tick) * LAG_STEPS_PER_TICK).round() as u16;
+        let view_gap = view_states.and_then(|states| ViewGap::new(view_tick_of(tick, lag) as u64, states));
+        Self { tick, lag, view_gap, words: words.into() }
     }
 
     /// As the input for `tick`, which is its own or a later one.
@@ -41,10 +45,30 @@ impl RawInput {
         Input {
             value: I::read_words(&of.payload, &mut self.words.as_slice()),
             tick: Tick(tick),
-            view_tick: (tick as f64 - f64::from(self.lag) / LAG_STEPS_PER_TICK).max(0.0),
+            view_tick: view_tick_of(tick, self.lag),
             age: tick - self.tick,
+            view_gap: self.view_gap.filter(|_| tick == self.tick),
         }
     }
+}
+
+fn view_tick_of(tick: u64, lag: u16) -> f64 {
+    (tick as f64 - f64::from(lag) / LAG_STEPS_PER_TICK).max(0.0)
+}
+
+fn write_gap(gap: Option<ViewGap>, out: &mut BitWriter) {
+    out.write_bool(gap.is_some());
+    if let Some(ViewGap { behind, length }) = gap {
+        out.write(behind.into(), ViewGap::BEHIND_BITS);
+        out.write(length.into(), ViewGap::LENGTH_BITS);
+    }
+}
+
+fn read_gap(bits: &mut BitReader) -> Decoded<Option<ViewGap>> {
+    if !bits.read_bool()? {
+        return Ok(None);
+    }
+    Ok(Some(ViewGap { behind: bits.read(ViewGap::BEHIND_BITS)? as u8, length: bits.read(ViewGap::LENGTH_BITS)? as u8 }))
 }
 
 fn fields_of(kind: &Kind) -> &[Kind] {
@@ -60,6 +84,9 @@ pub(crate) fn encode(of: &CallType, inputs: &[RawInput], header_tick: u64, out: 
     out.write_golomb(of.index as u64, 0);
     out.write_golomb(zigzag(inputs[0].tick.wrapping_sub(header_tick) as i64), TICK_ORDER);
     out.write_golomb(inputs.len() as u64 - 1, COUNT_ORDER);
+    let has_gaps = inputs.iter().any(|input| input.view_gap.is_some());
+    out.write_bool(has_gaps);
+    inputs.iter().filter(|_| has_gaps).for_each(|input| write_gap(input.view_gap, out));
     out.write_golomb(inputs[0].lag.into(), LAG_ORDER);
     value::write(&of.payload, &mut inputs[0].words.as_slice(), out);
     for (before, input) in inputs.iter().zip(&inputs[1..]) {
@@ -93,15 +120,21 @@ pub(crate) fn decode(
     let offset = bits.read_at_most(TICK_ORDER, 1 << 20, "an input's tick is out of range")?;
     let tick = header_tick.saturating_add_signed(unzigzag(offset as u64));
     let more = bits.read_at_most(COUNT_ORDER, MAX_INPUTS_IN_BUNCH - 1, "a bunch has too many inputs")?;
+    let mut gaps = [None; MAX_INPUTS_IN_BUNCH];
+    if bits.read_bool()? {
+        for gap in &mut gaps[..=more] {
+            *gap = read_gap(bits)?;
+        }
+    }
     let lag = bits.read_at_most(LAG_ORDER, u16::MAX.into(), BAD_LAG)? as u16;
     scratch.clear();
     value::read(&of.payload, bits, scratch)?;
-    let mut input = RawInput { tick, lag, words: checked(of, scratch)?.into() };
+    let mut input = RawInput { tick, lag, view_gap: gaps[0], words: checked(of, scratch)?.into() };
     found(&input);
-    for _ in 0..more {
+    for &gap in &gaps[1..=more] {
         let change = unzigzag(bits.read_at_most(0, 2 << 16, BAD_LAG)? as u64);
         input.lag = u16::try_from(i64::from(input.lag) + change).map_err(|_| DatagramError::Malformed(BAD_LAG))?;
-        input.tick += 1;
+        (input.tick, input.view_gap) = (input.tick + 1, gap);
         if bits.read_bool()? {
             scratch.clear();
             let mut old = input.words.as_slice();

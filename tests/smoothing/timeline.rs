@@ -119,6 +119,22 @@ fn slow_markers_and_its_own_past_habits_do_not_delay_an_actors_run() {
 }
 
 #[test]
+fn an_actor_that_crept_runs_at_the_view_tick() {
+    for creep in [0.001, 0.002, 0.004, 0.007] {
+        let mut scene = Scene::new(false);
+        let ((enemy, id), mut tick) = (scene.spawn(0.0, None), 0.0);
+        let play = |rig: &mut Rig| {
+            tick += 1.0;
+            let x = creep * tick + SPEED * f32::max(tick - 60.0, 0.0);
+            rig.server.set(enemy, Drone::POSITION, Vec3::X * x).unwrap();
+        };
+        let delays = scene.film(90, play, |shot| Some(shot.client.view_tick() - shot.client.render_tick(id)?));
+        assert!(delays.iter().flatten().count() > 300);
+        assert!(delays.iter().flatten().all(|delay| delay.abs() < 1e-9), "at {creep} m a tick: {delays:.2?}");
+    }
+}
+
+#[test]
 fn drawing_is_even_within_a_second_of_a_frozen_server_going_on() {
     for seconds in [1, 8] {
         let mut scene = Scene::new(false);

@@ -162,7 +162,9 @@ fn print(Totals { mut figures, corrections, bytes_up, datagrams_up, seconds, cut
     println!("corrections: {corrections}");
     if !figures.misses.is_empty() {
         let [median, p99] = [0.5, 0.99].map(|share| quantile(&mut figures.misses, share) * 100.0);
-        println!("rewound against drawn: median {median:.2} cm, p99 {p99:.2} cm");
+        let far = figures.misses.iter().filter(|&&miss| miss > 0.02).count();
+        let far = 100.0 * far as f64 / figures.misses.len() as f64;
+        println!("rewound against drawn: median {median:.2} cm, p99 {p99:.2} cm, and {far:.2}% over 2 cm");
     }
     println!("held back by the limit: {:.2}%", percent(figures.held_back));
     let [own, whole] = [0, IP_AND_UDP_BYTES].map(|more| (bytes_up + more * datagrams_up) as f64 / seconds);

@@ -3,6 +3,7 @@
 //! A [`Predictor`] runs the player's own actors ahead on the client, and mends them when the server disagrees. A
 //! [`Rewind`] keeps where actors have been on the server, so that a shot is judged by what its shooter saw.
 
+mod frame;
 mod predictor;
 mod rewind;
 mod track;

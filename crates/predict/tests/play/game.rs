@@ -206,7 +206,9 @@ impl Game {
         self.figures.held_back += usize::from(moment.tick() > input.view_tick);
         for (id, position) in drawn {
             let seen = self.rig.server.world().find(id).and_then(|target| moment.get(target));
-            self.figures.misses.extend(seen.map(|seen| seen.position.distance(position)));
+            let Some(seen) = seen else { continue };
+            assert!(moment.within(seen.position, 0.001).any(|found| found.actor == seen.actor));
+            self.figures.misses.push(seen.position.distance(position));
         }
     }
 }

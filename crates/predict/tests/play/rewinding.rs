@@ -43,6 +43,24 @@ fn a_target_is_rewound_to_where_it_was_drawn() {
 }
 
 #[test]
+fn where_a_tick_was_lost_a_target_is_rewound_to_the_clients_guess() {
+    for seed in 0..8 {
+        let (mut game, mut random) = (Game::new(link(100).with_loss(0.05), seed), fastrand::Rng::with_seed(seed));
+        let target = game.rig.server.spawn(Target { position: Vec3::ZERO }).unwrap();
+        for ticks in [300, 1000] {
+            game.figures = Figures::default();
+            for _ in 0..ticks {
+                let step = Vec3::new(random.f32() - 0.5, random.f32() - 0.5, 0.1);
+                game.tick(|server| server.update(target, Target::POSITION, |position| *position += step));
+            }
+        }
+        assert!(game.figures.misses.len() > 990);
+        let p99 = quantile(&mut game.figures.misses, 0.99);
+        assert!(p99 < 0.02, "{p99} m with seed {seed}");
+    }
+}
+
+#[test]
 fn a_player_beyond_the_limit_must_lead_the_target() {
     let mut figures = aim_at_a_circling_target(Game::new(link(400), 1));
     assert_eq!(figures.held_back, figures.inputs);
