@@ -90,6 +90,7 @@ impl Server {
         ending.close(last_word, self.now);
         let awaits_acks = ending.link().outgoing_active;
         self.connections.inbound_mut(connection).close();
+        self.inputs.close(connection);
         if !awaits_acks && let Ok(inbox) = self.connections.inbox(connection) {
             inbox.stop();
         }

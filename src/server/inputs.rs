@@ -18,21 +18,12 @@ impl Server {
     /// [input](crate::SchemaBuilder::input).
     pub fn poll_input<I: Call>(&mut self) -> Result<Option<(ConnectionId, Input<I>)>> {
         let (of, coming) = (self.world.schema().input_type::<I>()?, self.world.tick().0);
-        if self.input_cursor.0 != coming {
-            self.input_cursor = (coming, 0);
-        }
-        while let Some(inbound) = self.connections.inbound_at(self.input_cursor.1) {
-            self.input_cursor.1 += 1;
-            if let Some((connection, input)) = inbound.inputs().and_then(|queue| queue.take(coming)) {
-                return Ok(Some((connection, input.typed(of, coming))));
-            }
-        }
-        Ok(None)
+        Ok(self.inputs.take_next(coming).map(|(connection, input)| (connection, input.typed(of, coming))))
     }
 
     pub(super) fn read_inputs(&mut self, connection: ConnectionId, tick: u64, bits: &mut BitReader) -> Decoded<()> {
         let of = self.world.schema().input().ok_or(DatagramError::Malformed("the schema has no input"))?;
-        let (queue, coming) = (self.connections.inbound_mut(connection).open_inputs(connection), self.world.tick().0);
+        let (queue, coming) = (self.inputs.open(connection), self.world.tick().0);
         inputs::decode(of, tick, bits, &mut self.call_words, |input| queue.insert(input, coming))?;
         if let Some(report) = queue.take_report()
             && let Some(session) = self.connections.get_mut(connection)

@@ -36,6 +36,7 @@ use crate::outbound::{Datagram, Drain, Outbound};
 use crate::replication::Limits;
 use crate::replication::ordering::mailbox::Multicasts;
 use crate::schema::Schema;
+use crate::session::inputs::InputTable;
 use crate::world::World;
 
 /// Holds the world, and keeps every client's replica of it right.
@@ -109,8 +110,7 @@ pub struct Server {
     /// The latest time that was passed in.
     now: Time,
     last_tick: Option<Time>,
-    /// A tick, and the index of the next connection whose input for it the game has not polled.
-    input_cursor: (u64, usize),
+    inputs: InputTable,
     tick_length: Duration,
     /// Still set after a tick that panicked.
     in_tick: bool,
@@ -150,7 +150,7 @@ impl Server {
             arena: Mutex::default(),
             now: Time::ZERO,
             last_tick: None,
-            input_cursor: (0, 0),
+            inputs: InputTable::default(),
             tick_length: Duration::ZERO,
             in_tick: false,
             monitor: Monitor::default(),

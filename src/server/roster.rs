@@ -93,11 +93,6 @@ impl Roster {
         &mut self.inbounds[id.index()]
     }
 
-    /// By a connection's index, which may be free.
-    pub(super) fn inbound_at(&mut self, index: usize) -> Option<&mut Inbound> {
-        self.inbounds.get_mut(index)
-    }
-
     pub(super) fn with_inbound(&mut self, id: ConnectionId) -> Option<(&mut Session, &mut Inbound)> {
         self.position_of(id).map(|position| (&mut self.connections[position], &mut self.inbounds[id.index()]))
     }

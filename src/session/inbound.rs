@@ -1,7 +1,6 @@
 //! What a connection keeps to bound what its client sends.
 
-use super::inputs::InputQueue;
-use crate::ids::{Actor, ActorId, ConnectionId, Time};
+use crate::ids::{Actor, ActorId, Time};
 use crate::link::stream::{Incoming, ReceiveStream};
 
 /// A client may save up this many seconds of calls, so that those held up by a stall can all arrive at once.
@@ -14,7 +13,6 @@ pub(crate) struct Inbound {
     /// A client mostly calls on its pawn, so this saves finding it by its id.
     last_called: Option<(ActorId, Actor)>,
     streams: Incoming,
-    inputs: Option<Box<InputQueue>>,
     /// About how much memory the client's calls take that the game has not polled.
     queued_bytes: usize,
     /// Calls on an actor that the client does not own, and unreliable ones over the rate.
@@ -36,7 +34,6 @@ impl Inbound {
             is_playing: false,
             last_called: None,
             streams,
-            inputs: None,
             queued_bytes: 0,
             calls_dropped: 0,
             calls_received: 0,
@@ -51,19 +48,10 @@ impl Inbound {
         self.streams.stream(index)
     }
 
-    pub(crate) fn inputs(&mut self) -> Option<&mut InputQueue> {
-        self.inputs.as_deref_mut()
-    }
-
-    pub(crate) fn open_inputs(&mut self, connection: ConnectionId) -> &mut InputQueue {
-        self.inputs.get_or_insert_with(|| Box::new(InputQueue::new(connection)))
-    }
-
-    /// Frees the streams and the inputs of a connection that has ended.
+    /// Frees the streams of a connection that has ended.
     pub(crate) fn close(&mut self) {
         self.is_playing = false;
         self.streams = Incoming::new(0);
-        self.inputs = None;
     }
 
     #[inline]

@@ -1,13 +1,55 @@
-//! One player's inputs, from their arrival to their tick.
+//! The players' inputs, from their arrival to their tick.
 
 use std::collections::VecDeque;
 
 use crate::ids::ConnectionId;
+use crate::prefetch::{LINE, prefetch};
 use crate::wire::extension::InputReport;
 use crate::wire::inputs::{MAX_TICKS_AHEAD, RawInput};
 
 /// A report covers about this many inputs.
 const REPORT_PERIOD: u64 = 4;
+/// How many players ahead of the one that is polled an input is fetched.
+const FETCH_AHEAD: usize = 6;
+/// A shorter queue is tidied only when it is polled, so that an arrival need not wait for its memory.
+const UNTIDY_LENGTH: usize = 16;
+
+/// By the connections' indices. It is empty in a game that has no inputs.
+#[derive(Default)]
+pub(crate) struct InputTable {
+    queues: Vec<Option<InputQueue>>,
+    /// The tick that is being polled, and the index that is next.
+    polled_tick: u64,
+    next: usize,
+}
+
+impl InputTable {
+    pub(crate) fn open(&mut self, connection: ConnectionId) -> &mut InputQueue {
+        self.queues.resize_with(self.queues.len().max(connection.index() + 1), || None);
+        self.queues[connection.index()].get_or_insert_with(|| InputQueue::new(connection))
+    }
+
+    pub(crate) fn close(&mut self, connection: ConnectionId) {
+        self.queues.get_mut(connection.index()).and_then(Option::take);
+    }
+
+    /// The next player's input for the coming tick, or its stand-in.
+    pub(crate) fn take_next(&mut self, coming: u64) -> Option<(ConnectionId, &RawInput)> {
+        if std::mem::replace(&mut self.polled_tick, coming) != coming {
+            self.next = 0;
+        }
+        while self.next < self.queues.len() {
+            let index = self.next;
+            self.next += 1;
+            let later = self.queues.get(index + FETCH_AHEAD).into_iter().flatten();
+            later.flat_map(|queue| queue.inputs.iter().take(3)).for_each(|input| prefetch(input, LINE));
+            if self.queues[index].as_mut().is_some_and(|queue| queue.give(coming)) {
+                return self.queues[index].as_ref().and_then(|queue| Some((queue.connection, queue.inputs.front()?)));
+            }
+        }
+        None
+    }
+}
 
 pub(crate) struct InputQueue {
     connection: ConnectionId,
@@ -16,13 +58,15 @@ pub(crate) struct InputQueue {
     /// The last tick for which the game has had its input.
     given: u64,
     newest: u64,
+    /// Bit `n` says that the input of the tick `newest - n` has come. Most arrivals are repeats.
+    arrived: u64,
     reported: u64,
     report: Option<InputReport>,
 }
 
 impl InputQueue {
-    pub(super) fn new(connection: ConnectionId) -> Self {
-        Self { connection, inputs: VecDeque::new(), given: 0, newest: 0, reported: 0, report: None }
+    fn new(connection: ConnectionId) -> Self {
+        Self { connection, inputs: VecDeque::new(), given: 0, newest: 0, arrived: 0, reported: 0, report: None }
     }
 
     /// `coming` is the tick that the server will run next. The first input for a tick is the one that counts.
@@ -31,16 +75,20 @@ impl InputQueue {
             return;
         }
         if input.tick > self.newest {
+            self.arrived = self.arrived.unbounded_shl((input.tick - self.newest).min(64) as u32) | 1;
             self.newest = input.tick;
             let report = InputReport::new(input.tick, input.tick as i64 - coming.max(self.given + 1) as i64);
             self.report = Some(report.following(self.report));
             self.inputs.push_back(input.clone());
-        } else if let Err(place) = self.inputs.binary_search_by_key(&input.tick, |held| held.tick)
+        } else if self.arrived.unbounded_shr((self.newest - input.tick).min(64) as u32) & 1 == 0
+            && let Err(place) = self.inputs.binary_search_by_key(&input.tick, |held| held.tick)
             && (place > 0 || input.tick >= coming)
         {
             self.inputs.insert(place, input.clone());
         }
-        self.drop_overtaken(coming);
+        if self.inputs.len() > UNTIDY_LENGTH {
+            self.drop_overtaken(coming);
+        }
     }
 
     fn drop_overtaken(&mut self, coming: u64) {
@@ -49,12 +97,14 @@ impl InputQueue {
         }
     }
 
-    /// The input for the coming tick or its stand-in, once.
-    pub(crate) fn take(&mut self, coming: u64) -> Option<(ConnectionId, &RawInput)> {
+    /// Brings the input for the coming tick or its stand-in to the front, and says whether there is one, once.
+    fn give(&mut self, coming: u64) -> bool {
         self.drop_overtaken(coming);
-        let input = self.inputs.front().filter(|input| input.tick <= coming && self.given < coming)?;
-        self.given = coming;
-        Some((self.connection, input))
+        let is_due = self.given < coming && self.inputs.front().is_some_and(|input| input.tick <= coming);
+        if is_due {
+            self.given = coming;
+        }
+        is_due
     }
 
     pub(crate) fn take_report(&mut self) -> Option<InputReport> {

@@ -3,7 +3,7 @@
 pub(crate) mod ack_inbox;
 mod handshake;
 pub(crate) mod inbound;
-mod inputs;
+pub(crate) mod inputs;
 mod send_rate;
 
 use self::ack_inbox::AckInbox;
