@@ -50,8 +50,11 @@ fn code_under(folder: &Path) -> String {
 
 #[test]
 fn every_name_in_a_guide_is_one_that_the_code_has() {
-    let guides = ["calls", "connections", "dormancy", "graph", "priority", "properties", "relevancy", "smoothing"];
-    let code = ["src", "crates/derive/src", "crates/sim/src"].map(|folder| code_under(Path::new(folder))).concat();
+    let guides =
+        ["calls", "connections", "dormancy", "graph", "priority", "properties", "relevancy", "smoothing", "prediction"];
+    let code = ["src", "crates/derive/src", "crates/predict/src", "crates/sim/src"]
+        .map(|folder| code_under(Path::new(folder)))
+        .concat();
     let (known, mut checked, mut unknown) = (words(&code).collect::<HashSet<_>>(), 0, Vec::new());
     for guide in guides {
         let text = read_to_string(format!("docs/{guide}.md")).unwrap();

@@ -108,7 +108,7 @@ pub fn declare(schema: SchemaBuilder) -> SchemaBuilder {
 }
 
 pub fn map() -> Map {
-    let mut map = Map::builder(&crate::schema());
+    let mut map = Map::builder(&crate::schema(0));
     for serial in 1..=MAP_ACTORS {
         map.add(ActorId(serial.into()), Door { body: Body::new(serial) }).expect("the id is free");
     }

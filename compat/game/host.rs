@@ -21,7 +21,7 @@ pub fn start(seed: u64, over_quic: bool) -> Box<dyn Host> {
     // Ticks, sequence numbers and stream offsets all wrap during the match.
     config.first_tick = Tick((1 << 32) - 150);
     config.first_actor_id = ActorId(1_000 << (8 * (seed % 6)));
-    let mut server = Server::new(crate::schema(), config).expect("the config is valid");
+    let mut server = Server::new(crate::schema(seed), config).expect("the config is valid");
     let transport = if over_quic {
         let mut config = QuicServerConfig::new(Identity::generate().expect("a key can be made"));
         config.listen = ([127, 0, 0, 1], 0).into();
@@ -124,7 +124,10 @@ impl Game {
             ServerEvent::Call { actor, payload, .. } => {
                 calls::run(Side::Server, ledger, Some(server.id(actor)?), &payload);
             }
-            ServerEvent::Message { payload, .. } => drop(calls::run(Side::Server, ledger, None, &payload)),
+            ServerEvent::Message { payload, .. } => match payload.get() {
+                Some(steer) => crate::inputs::run(steer, ledger),
+                None => drop(calls::run(Side::Server, ledger, None, &payload)),
+            },
             ServerEvent::Level { level, loaded, .. } => {
                 assert_eq!(level, CELLAR);
                 ledger.to_server.ran(Some("levels"), format!("loaded: {loaded}"));

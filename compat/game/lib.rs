@@ -1,8 +1,10 @@
-//! A game that uses everything that the released build can put on the wire. It may use only that build's API.
+//! A game that uses everything that the released build can put on the wire. It may use only that build's API,
+//! except under the feature `inputs`.
 
 mod calls;
 mod classes;
 mod host;
+mod inputs;
 mod player;
 mod values;
 mod view;
@@ -16,8 +18,8 @@ pub const BUILD: Build = Build { host: host::start, player: player::start };
 const GOODBYE: &str = "good night";
 const LARGEST_DATAGRAM: usize = 1_200;
 
-fn schema() -> Schema {
-    calls::declare(classes::declare(Schema::builder())).build().expect("the schema is valid")
+fn schema(seed: u64) -> Schema {
+    inputs::declare(calls::declare(classes::declare(Schema::builder())), seed).build().expect("the schema is valid")
 }
 
 /// Small datagrams split more, and the usual ones hold more bunches.

@@ -22,7 +22,7 @@ pub fn start(seed: u64, seat: usize, quic: Option<QuicAddress>) -> Box<dyn Playe
     config.datagram_size = crate::datagram_size(seed);
     config.login = crate::login(seat);
     config.nonce = Some(rng.u64(..));
-    let client = Client::new(crate::schema(), config).expect("the config is valid");
+    let client = Client::new(crate::schema(seed), config).expect("the config is valid");
     let transport = match quic {
         None => Transport::Links(client.into()),
         Some(QuicAddress { socket, fingerprint }) => {
@@ -32,7 +32,7 @@ pub fn start(seed: u64, seat: usize, quic: Option<QuicAddress>) -> Box<dyn Playe
             Transport::Quic(QuicClient::connect(client, config).expect("loopback has a free port").into())
         }
     };
-    Box::new(Game { transport, rng, seat, pawn: None, has_cellar: false, serials: BTreeMap::new() })
+    Box::new(Game { transport, rng, seed, seat, pawn: None, has_cellar: false, serials: BTreeMap::new() })
 }
 
 enum Transport {
@@ -55,8 +55,13 @@ impl Transport {
                     // Copies and late datagrams are refused. A broken one ends the connection, which is noticed.
                     client.handle_datagram(&datagram, now.into()).ok();
                 }
+                client.advance_clock(now.into());
             }
-            Self::Quic(client) => client.receive(),
+            Self::Quic(client) => {
+                client.receive();
+                let now = client.now();
+                client.advance_clock(now);
+            }
         }
     }
 
@@ -75,6 +80,7 @@ impl Transport {
 struct Game {
     transport: Transport,
     rng: Rng,
+    seed: u64,
     seat: usize,
     /// The actor that came already possessed, which stays this player's for the round.
     pawn: Option<ActorId>,
@@ -153,6 +159,7 @@ impl Game {
 
     fn act(&mut self, ledger: &mut Ledger) -> Result<()> {
         let (client, cargo) = (self.transport.client(), Cargo::random(&mut self.rng));
+        crate::inputs::send(client, self.seed, &mut self.rng, ledger)?;
         let pawn = Some(self.pawn.expect("the player has a pawn"));
         match self.rng.u8(..16) {
             0 | 1 => call::<Fire>(client, pawn, cargo, ledger),

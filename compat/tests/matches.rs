@@ -53,6 +53,7 @@ const CALLS: &[&str] = &[
     "client ran a split call",
     "server ran Fire",
     "server ran Aim",
+    "server ran Steer",
     "server ran Chat",
     "server ran Voice",
     "server ran Terrain",

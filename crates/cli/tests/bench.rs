@@ -173,3 +173,13 @@ fn the_servers_heap_grows_with_its_actors() {
     // An actor's position and id alone take 20 bytes.
     assert!(heap(50_001) - heap(1) > 1.0);
 }
+
+#[test]
+fn a_game_with_inputs_sends_them_up_and_ends_exact() {
+    let game = "crowd --connections 12 --game --driver graph --warmup 30 --ticks 20";
+    let [[calls], [inputs]] = ["", "--inputs"].map(|flag| reports(&format!("{game} {flag}")));
+    assert_eq!((&calls["inputs"], &inputs["inputs"]), (&false.into(), &true.into()));
+    assert_ne!(calls["digest_up"], inputs["digest_up"]);
+    assert_eq!(number(&inputs, "replica_exact"), 12.0);
+    assert_eq!(bench("crowd --inputs").status.code(), Some(2));
+}

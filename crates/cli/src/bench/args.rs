@@ -101,6 +101,7 @@ pub(super) struct Plan {
     pub(super) link: LinkConfig,
     pub(super) budget: Option<u32>,
     pub(super) is_game: bool,
+    pub(super) has_inputs: bool,
     /// Whether the movement is a recording's.
     pub(super) is_replay: bool,
     pub(super) rate: TickRate,
@@ -147,6 +148,7 @@ impl Args {
             link: LinkConfig::lossy(self.loss).with_delay(Duration::from_millis(self.rtt_ms) / 2),
             budget: self.budget.or(ServerConfig::default().budget.filter(|_| self.scene.game)),
             is_game: self.scene.game,
+            has_inputs: self.scene.inputs,
             is_replay: workload.recording.is_some(),
             rate: workload.rate,
             recorded_link: workload.link.clone(),

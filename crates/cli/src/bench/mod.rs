@@ -11,6 +11,7 @@ mod report;
 mod route;
 mod scene;
 mod session;
+mod shooter;
 mod table;
 #[cfg(test)]
 mod tests;

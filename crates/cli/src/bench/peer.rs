@@ -47,6 +47,7 @@ pub(super) struct Peer {
     /// Kept for the sampled clients of a run with a budget.
     pub(super) intervals: Option<Intervals>,
     pub(super) passed_budget: bool,
+    has_inputs: bool,
     meter: BudgetMeter,
     unmetered_bytes: usize,
 }
@@ -75,6 +76,7 @@ impl Peer {
             held: 0,
             intervals: None,
             passed_budget: false,
+            has_inputs: plan.has_inputs,
             meter: BudgetMeter::default(),
             unmetered_bytes: 0,
         })
@@ -108,6 +110,9 @@ impl Peer {
                 self.decoding += start.elapsed();
             }
             if input_time == Some(now) && self.client.is_connected() {
+                if self.has_inputs {
+                    self.client.advance_clock(now.into());
+                }
                 game.act(self.player, &mut self.client)?;
             }
             while let Some(datagram) = self.client.poll_datagram(now.into()) {

@@ -15,6 +15,7 @@ use repgraph_sim::scenes::royale;
 
 use super::args::{Plan, count};
 use super::rate::TickRate;
+use super::shooter::Shooter;
 use crate::scenes::{Name, Sizes};
 
 /// The server's default limit.
@@ -40,6 +41,9 @@ pub(super) struct SceneArgs {
     /// Play it as a game does: possessed characters, input, the default budget, late acks and 1% loss
     #[arg(long)]
     pub(super) game: bool,
+    /// With --game, send a real input for each tick in place of a call, and rewind two shots a second for each player
+    #[arg(long, requires = "game")]
+    pub(super) inputs: bool,
     /// Take the movement from this CSV file of tick,actor,x,y,z,yaw,pitch, in metres and radians with Y up
     #[arg(long, value_name = "FILE", requires = "hz")]
     recording: Option<PathBuf>,
@@ -63,6 +67,7 @@ pub(super) struct Workload {
     pub(super) name: String,
     sizes: Sizes,
     is_game: bool,
+    has_inputs: bool,
     pub(super) rate: TickRate,
     pub(super) recording: Option<Arc<Recording>>,
     pub(super) link: Option<Arc<RecordedLink>>,
@@ -84,7 +89,15 @@ impl SceneArgs {
         };
         let recording = self.recording.as_ref().map(|path| load("--recording", path, Recording::read)).transpose()?;
         let link = self.link.as_ref().map(|path| load("--link", path, RecordedLink::read)).transpose()?;
-        Ok(Workload { name, sizes, is_game: self.game, rate: self.hz.unwrap_or_default(), recording, link })
+        Ok(Workload {
+            name,
+            sizes,
+            is_game: self.game,
+            has_inputs: self.inputs,
+            rate: self.hz.unwrap_or_default(),
+            recording,
+            link,
+        })
     }
 
     fn resize(&self, usual: drift::Scene) -> Result<drift::Scene, clap::Error> {
@@ -163,11 +176,15 @@ impl Workload {
         let Sizes::Drift(scene) = self.sizes else { return self.sizes.game(seed) };
         let replay = self.recording.clone().map(|recording| Replay::new(recording, self.rate.hz() as f32, scene, seed));
         Ok(match (replay, self.is_game) {
-            (Some(replay), true) => Box::new(Play::<Character>::new(scene, seed, replay)?),
+            (Some(replay), true) => self.played(Play::new(scene, seed, replay)?)?,
             (Some(replay), false) => Box::new(Play::<Figure>::new(scene, seed, replay)?),
-            (None, true) => Box::new(Play::<Character>::new(scene, seed, Walk)?),
+            (None, true) => self.played(Play::new(scene, seed, Walk)?)?,
             (None, false) => self.sizes.game(seed)?,
         })
+    }
+
+    fn played(&self, play: Play<Character>) -> Result<Box<dyn Game>> {
+        Ok(if self.has_inputs { Box::new(Shooter::new(play)?) } else { Box::new(play) })
     }
 
     /// For a forest, the same game without the trees that this run never changes.

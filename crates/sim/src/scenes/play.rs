@@ -85,6 +85,13 @@ impl<M: Mover> Play<M> {
         self.handles[index]
     }
 
+    /// Shows the number of a player's latest input on their pawn, if they have one.
+    pub fn take_input(&mut self, server: &mut Server, player: usize, number: u16) -> Result<()> {
+        let Some((pawn, property)) = self.handles[player].zip(M::INPUT_PROPERTY) else { return Ok(()) };
+        self.seats[player].last_input = number;
+        server.set(pawn, property, number)
+    }
+
     fn place_movers(&mut self) {
         self.replaced.clear();
         self.teleported.clear();
@@ -205,10 +212,9 @@ impl<M: Mover> Game for Play<M> {
 
     fn answer(&mut self, server: &mut Server, event: ServerEvent) -> Result<()> {
         match event {
-            ServerEvent::Call { actor, user_data, payload, .. } => {
-                if let (Some(Input { number, .. }), Some(property)) = (payload.get(), M::INPUT_PROPERTY) {
-                    self.seats[user_data as usize].last_input = number;
-                    server.set(actor, property, number)?;
+            ServerEvent::Call { user_data, payload, .. } => {
+                if let Some(Input { number, .. }) = payload.get() {
+                    self.take_input(server, user_data as usize, number)?;
                 }
             }
             ServerEvent::Disconnected { connection, .. } => {

@@ -15,6 +15,7 @@ mod checker;
 mod classes;
 mod game;
 mod graphs;
+mod inputs;
 mod model;
 mod network;
 mod plan;

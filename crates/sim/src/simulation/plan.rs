@@ -11,6 +11,7 @@ use repgraph::{
 use super::calls;
 use super::classes::KINDS;
 use super::graphs::ROUTED_CLASSES;
+use super::inputs::Steer;
 use crate::LinkConfig;
 
 /// Sets of seats are bits of a byte.
@@ -44,6 +45,8 @@ pub(super) struct Plan {
     pub fogged_class: Option<usize>,
     /// The last ten seeds of each hundred serve their players on two threads.
     pub is_threaded: bool,
+    /// Whether the players send an input for each tick. Half of the threaded seeds do.
+    pub has_inputs: bool,
 }
 
 impl Plan {
@@ -61,6 +64,7 @@ impl Plan {
             classes: (0..KINDS.len()).map(|class| class_settings(rng, class)).collect(),
             fogged_class: one_in(rng, 4).then(|| rng.usize(..KINDS.len())),
             is_threaded: seed % 100 >= 90,
+            has_inputs: matches!(seed % 100, 20..45 | 95..),
         }
     }
 
@@ -79,7 +83,9 @@ impl Plan {
 
     pub fn schema(&self) -> Result<Schema> {
         let classes = KINDS.iter().zip(&self.classes);
-        calls::declare(classes.fold(Schema::builder(), |schema, (kind, tuned)| (kind.declare)(schema, tuned))).build()
+        let schema =
+            calls::declare(classes.fold(Schema::builder(), |schema, (kind, tuned)| (kind.declare)(schema, tuned)));
+        if self.has_inputs { schema.input::<Steer>() } else { schema }.build()
     }
 
     pub fn server_config(&self, rng: &mut Rng) -> ServerConfig {

@@ -23,6 +23,8 @@ macro_rules! paths {
 paths! {
     StateChecked: "states checked against the model",
     CallRun: "calls and messages run",
+    InputInTime: "inputs that came in time",
+    InputStoodIn: "inputs that stood in for late ones",
     Converged: "clients found exact after healing",
     WaitTimed: "waits timed against their bound",
     SaturationChecked: "ticks of a saturated spell checked for 95% use",
@@ -55,8 +57,14 @@ paths! {
 }
 
 /// How often each rare path was reached, so that a quiet run cannot pass for a thorough one.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Paths([u64; PATH_NAMES.len()]);
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
 
 impl Paths {
     pub(super) fn count(&mut self, path: Path) {

@@ -10,6 +10,7 @@ use super::Context;
 use super::calls::Fire;
 use super::checker::{Checker, SeatCheck, ask_the_oracle};
 use super::game::{self, Action, Game};
+use super::inputs::Inputs;
 use super::model::Tag;
 use super::network::Network;
 use super::plan::{Plan, one_in, pick};
@@ -33,6 +34,9 @@ pub(super) struct Run {
     network: Network,
     players: Players,
     checker: Checker,
+    inputs: Inputs,
+    /// Nobody sends inputs while the links heal, so that they fall silent.
+    is_healing: bool,
 }
 
 impl Run {
@@ -43,7 +47,8 @@ impl Run {
         let mut game = Game::new(&mut cx)?;
         let network = Network::new(&mut cx, game.server_mut());
         (cx.trace.follows, cx.trace.tick) = (follows, game.model().tick);
-        Ok(Self { cx, game, network, players: Players::default(), checker: Checker::default() })
+        let (players, checker, inputs, is_healing) = Default::default();
+        Ok(Self { cx, game, network, players, checker, inputs, is_healing })
     }
 
     pub fn play(&mut self) -> Checked {
@@ -58,7 +63,9 @@ impl Run {
                 }
                 self.tick()?;
             }
+            self.is_healing = true;
             self.heal()?;
+            self.is_healing = false;
             self.network.renew(self.game.model().tick, || self.cx.plan.link(&mut self.cx.rng));
         }
         Ok(())
@@ -205,6 +212,9 @@ impl Run {
             }
         }
         self.cx.trace.subject = (None, None);
+        if self.cx.plan.has_inputs {
+            self.inputs.take(&mut self.cx, self.game.server_mut(), &self.players)?;
+        }
         self.game.tick(&self.cx);
         self.network.carry(&self.cx, self.game.server_mut(), |connection| self.players.seat_of(connection))?;
         self.checker.after_tick(&mut self.cx, &self.game, &self.network, &self.players)?;
@@ -238,6 +248,9 @@ impl Run {
             self.check(seat).audit(tag)?;
             self.players.client_mut(seat).advance_clock(now.into());
             self.check(seat).check_sample(tag)?;
+            if !self.is_healing {
+                self.inputs.make(connection, self.players.client_mut(seat))?;
+            }
         }
         while let Some(datagram) = self.network.links(seat).0.receive(now) {
             let taken = self.game.server_mut().handle_datagram(connection, &datagram, now.into());
