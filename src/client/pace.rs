@@ -10,6 +10,8 @@ const LONGEST_WRITE_PERIOD: f64 = 0.25;
 const PERIODS_IN_A_REST: u64 = 3;
 /// A period that is no whole number of ticks has gaps of two lengths. The longer holds for this many of the shorter.
 const SHORT_GAPS_IN_A_ROW: u8 = 16;
+/// A mix of gaps of one and two ticks that has a longer run of ones than this never has a median of two.
+const FULL_RATE_GAPS_IN_A_ROW: u8 = 2;
 /// How much faster or slower an actor plays while its delay changes.
 const SLEW: f64 = 0.25;
 
@@ -95,7 +97,8 @@ impl Pace {
         clock: &Clock,
     ) -> Option<u64> {
         let (gap, due) = (tick - last, last + self.period());
-        if gap + 1 == self.period() && self.short_gaps < SHORT_GAPS_IN_A_ROW {
+        let patience = if gap == 1 && self.declared == 1 { FULL_RATE_GAPS_IN_A_ROW } else { SHORT_GAPS_IN_A_ROW };
+        if gap + 1 == self.period() && self.short_gaps < patience {
             (self.earlier_gaps, self.is_under_way) = ([self.period - 1; 2], true);
             self.short_gaps += 1;
             return None;

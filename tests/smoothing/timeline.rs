@@ -135,6 +135,21 @@ fn an_actor_that_crept_runs_at_the_view_tick() {
 }
 
 #[test]
+fn a_runner_that_stood_for_two_odd_ticks_is_soon_back_at_the_view_tick() {
+    let mut scene = Scene::new(false);
+    let ((enemy, id), mut tick) = (scene.spawn(0.0, None), 0);
+    let play = |rig: &mut Rig| {
+        tick += 1;
+        if ![20, 23].contains(&tick) {
+            step(rig, enemy);
+        }
+    };
+    let delays = scene.film(60, play, |shot| Some(shot.client.view_tick() - shot.client.render_tick(id)?));
+    let late_frames = delays.iter().flatten().filter(|delay| delay.abs() > 1e-9).count() as u32;
+    assert!(delays.iter().flatten().count() > 200 && late_frames <= 7 * FRAMES_PER_TICK, "{delays:.2?}");
+}
+
+#[test]
 fn drawing_is_even_within_a_second_of_a_frozen_server_going_on() {
     for seconds in [1, 8] {
         let mut scene = Scene::new(false);
