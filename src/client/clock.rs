@@ -14,6 +14,8 @@ const LATEST_ARRIVALS: usize = 32;
 const STRIDE: usize = 16;
 /// A pair that is further than this from the median has a hitch in it.
 const PAIR_TOLERANCE: f64 = 0.15;
+/// Unless it is only by this many of the game's frames, to which arrivals are rounded.
+const FRAMES_OF_ROUNDING: f64 = 1.5;
 /// More ticks than this in one frame waited for the game, and say nothing of the link.
 const MAX_ARRIVALS_AT_ONCE: usize = 3;
 /// A shorter span of arrivals is mostly jitter.
@@ -133,7 +135,8 @@ impl Clock {
         };
         let tick_now = |arrival: f64| fit.anchor as f64 + (seconds(now) - arrival) / fit.tick_length;
         let target = tick_now(fit.late) - SAFETY_MARGIN;
-        let is_on_course = self.steered - target <= self.ticks_in(LONGEST_HITCH);
+        let is_on_course =
+            (-self.ticks_in(LONGEST_CATCH_UP)..=self.ticks_in(LONGEST_HITCH)).contains(&(self.steered - target));
         self.steered = last_frame.filter(|_| is_on_course).map_or(target, |last| {
             let elapsed = now.since(last).as_secs_f64();
             let step = elapsed / fit.tick_length;
@@ -166,7 +169,8 @@ impl Clock {
 
     /// The mean over the pairs that are near the median. The median alone would be rounded to the game's frames.
     fn tick_length(&self) -> Option<f64> {
-        if self.arrivals.back()?.1.since(self.arrivals.front()?.1) < WARM_UP {
+        let span = self.arrivals.back()?.1.since(self.arrivals.front()?.1);
+        if span < WARM_UP {
             return None;
         }
         let stride = STRIDE.min(self.arrivals.len().div_ceil(2));
@@ -177,7 +181,11 @@ impl Clock {
             *pair = (to.1.since(from.1).as_secs_f64() / ticks, ticks);
         }
         let median = pairs.select_nth_unstable_by(pairs.len() / 2, |a, b| a.0.total_cmp(&b.0)).1.0;
-        let near = pairs.iter().filter(|(length, _)| (length - median).abs() <= median * PAIR_TOLERANCE);
+        let frames = self.arrivals.iter().zip(self.arrivals.range(1..)).filter(|(from, to)| from.1 != to.1).count();
+        let rounding = FRAMES_OF_ROUNDING * span.as_secs_f64() / frames as f64;
+        let is_near =
+            |length: f64, ticks: f64| (length - median).abs() <= (median * PAIR_TOLERANCE).max(rounding / ticks);
+        let near = pairs.iter().filter(|&&(length, ticks)| is_near(length, ticks));
         let (time, ticks) = near.fold((0.0, 0.0), |sum, (length, ticks)| (sum.0 + length * ticks, sum.1 + ticks));
         (time > 0.0).then_some(time / ticks)
     }

@@ -28,6 +28,10 @@ pub struct Game {
     pub rig: Rig,
     pub frame_length: Duration,
     pub next_frame: Duration,
+    /// Whether the client also reads its socket between frames.
+    pub polls_early: bool,
+    /// Whether the server has something to say in every tick.
+    pub is_busy: bool,
     pub stick: fn(u64) -> Stick,
     pub sent: Vec<Input<Stick>>,
     pub taken: Vec<Input<Stick>>,
@@ -47,7 +51,17 @@ impl Game {
         rig.connect(client);
         let stick = |tick| Stick { walk: Vec2::from_angle((tick / 3) as f32), buttons: (tick / 7) as u8 };
         let next_frame = rig.now + TICK / SLICES * (seed % 8) as u32;
-        Self { rig, frame_length: TICK, next_frame, stick, sent: vec![], taken: vec![], leads: vec![] }
+        Self {
+            rig,
+            frame_length: TICK,
+            next_frame,
+            polls_early: true,
+            is_busy: false,
+            stick,
+            sent: vec![],
+            taken: vec![],
+            leads: vec![],
+        }
     }
 
     pub fn client(&mut self) -> &mut Client {
@@ -62,14 +76,23 @@ impl Game {
                 self.taken.push(input);
             }
             self.rig.now = start;
-            self.rig.tick();
+            self.tick_server();
+            self.rig.tick_clients();
         }
+    }
+
+    pub fn tick_server(&mut self) {
+        if self.is_busy && self.client().is_connected() {
+            self.rig.server.send(self.rig.connection(0), Stick::default()).unwrap();
+        }
+        self.rig.tick_server();
     }
 
     /// Lets time pass with no tick on the server.
     pub fn run_client(&mut self, ticks: u32) {
         for slice in 1..=SLICES * ticks {
             self.rig.now += TICK / SLICES;
+            self.rig.peers[0].is_stalled = !self.polls_early && self.rig.now < self.next_frame;
             self.rig.tick_clients();
             if self.rig.now >= self.next_frame {
                 self.next_frame += self.frame_length;

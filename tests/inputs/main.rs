@@ -34,12 +34,32 @@ fn on_a_poor_link_few_inputs_are_late_and_the_lead_is_short() {
 
 #[test]
 fn slow_frames_send_several_inputs_each() {
+    for (eighths, polls_early) in (9..=48).flat_map(|eighths| [(eighths, true), (eighths, false)]) {
+        let mut game = Game::new(link(60));
+        (game.frame_length, game.polls_early, game.is_busy) = (TICK * eighths / 8, polls_early, true);
+        game = game.warmed_up();
+        game.run(600);
+        game.assert_in_order();
+        assert_eq!(game.stand_ins(), 0, "frames of {eighths} eighths of a tick");
+        let now = game.rig.time();
+        let estimate = game.client().advance_clock(now).unwrap().tick_length.div_duration_f64(TICK);
+        assert!((estimate - 1.0).abs() < 0.02, "{estimate}, with frames of {eighths} eighths of a tick");
+    }
+}
+
+#[test]
+fn the_view_is_soon_up_to_date_after_a_server_makes_up_a_long_stall() {
     let mut game = Game::new(link(60));
-    game.frame_length = TICK * 7 / 2;
+    game.is_busy = true;
     game = game.warmed_up();
-    game.run(600);
-    game.assert_in_order();
-    assert_eq!(game.stand_ins(), 0);
+    game.run_client(500);
+    for _ in 0..500 {
+        game.rig.now -= TICK;
+        game.tick_server();
+    }
+    game.run(90);
+    let behind = game.rig.server.world().tick().0 as f64 - game.client().view_tick();
+    assert!(behind < 10.0, "{behind} ticks");
 }
 
 #[test]
