@@ -21,6 +21,17 @@ pub struct Input<I> {
 }
 
 impl<I> Input<I> {
+    /// An input that no client made, for a bot or a test of the step function. Its view is the tick before.
+    ///
+    /// ```
+    /// # use repgraph::{Input, Tick};
+    /// let input = Input::new("jump", Tick(7));
+    /// assert!(!input.is_stand_in() && input.view_tick == 6.0);
+    /// ```
+    pub fn new(value: I, tick: Tick) -> Self {
+        Self { value, tick, view_tick: tick.0.saturating_sub(1) as f64, age: 0, view_gap: None }
+    }
+
     /// Whether it repeats an earlier input, in place of one that is late or lost.
     pub fn is_stand_in(&self) -> bool {
         self.age > 0

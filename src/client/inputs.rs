@@ -45,8 +45,8 @@ impl Client {
 
     /// Sends the input for the [`next_input_tick`](Self::next_input_tick), and returns it as the server will get it.
     ///
-    /// Fails if none is due, or if the value is over 128 bytes in memory. A server that takes no inputs gets it as an
-    /// ordinary message.
+    /// Fails if none is due, if a number is out of its range or not finite, or if the value is over 32 words: a number
+    /// or a bool takes one, and a 64-bit number two. A server that takes no inputs gets it as an ordinary message.
     pub fn send_input<I: Call>(&mut self, value: I) -> Result<Input<I>> {
         let of = self.store.schema.input_type::<I>()?;
         let due = self.next_input_tick().ok_or_else(|| Error::invalid("no input is due: ask next_input_tick first"))?;
@@ -54,7 +54,7 @@ impl Client {
         if !of.allows(&words) {
             return Err(of.bad_value(ValueError::NotFinite));
         } else if words.len() > MAX_INPUT_WORDS {
-            return Err(Error::Limit { name: "the number of bytes in an input", limit: 4 * MAX_INPUT_WORDS });
+            return Err(Error::Limit { name: "the number of 32-bit words in an input", limit: MAX_INPUT_WORDS });
         }
         let raw = RawInput::new(due.0, self.view_tick(), self.view_states(), &words);
         let input = raw.typed(of, due.0);

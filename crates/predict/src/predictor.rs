@@ -75,7 +75,8 @@ impl<C: Predict> Default for Predictor<C> {
 
 impl<C: Predict> Predictor<C> {
     /// Takes up the actors that have become the client's, and drops those that no longer are. Each of the rest is
-    /// compared with the server's newest state, and replayed from there if it differs.
+    /// compared with the server's newest state, and replayed from there if it differs. All are dropped when the
+    /// connection ends, so the predictor can serve the next.
     ///
     /// `clock` is what [`Client::advance_clock`] has just returned. Fails if a step makes a value that the class
     /// cannot hold.
@@ -86,7 +87,11 @@ impl<C: Predict> Predictor<C> {
         mut step: impl FnMut(&mut C, &Input<C::Input>),
     ) -> Result<()> {
         let ticks_in = |time: Duration| time.as_secs_f64() / clock.tick_length.as_secs_f64();
-        let now = client.input_tick().unwrap_or(self.now);
+        // One connection's input tick never runs backwards.
+        if client.input_tick().is_none_or(|now| now < self.now) {
+            *self = Self { corrections: self.corrections, ..Self::default() };
+        }
+        let Some(now) = client.input_tick() else { return Ok(()) };
         let kept = 0.5_f64.powf((now - std::mem::replace(&mut self.now, now)).max(0.0) / ticks_in(C::HALF_LIFE));
         let overdue = client.server_tick().0.saturating_sub(ticks_in(C::SPAWN_PATIENCE) as u64);
         self.tracks.retain_mut(|track| {
@@ -103,10 +108,11 @@ impl<C: Predict> Predictor<C> {
             let known = self.tracks.iter().position(|track| track.id() == Some(id));
             let is_its_spawn = |track: &Track<C>| track.id().is_none() && state.replaces(track.state());
             let place = known.or_else(|| self.tracks.iter().position(is_its_spawn));
-            if place.is_some_and(|place| self.tracks[place].confirm(id, tick, &state)) {
+            let carrier = actor.parent().filter(|_| actor.is_attached());
+            if place.is_some_and(|place| self.tracks[place].confirm(id, carrier, tick, &state)) {
                 continue;
             }
-            let mut replayed = Track::of_actor(id, tick, state);
+            let mut replayed = Track::of_actor(id, carrier, tick, state);
             for input in self.inputs.iter().filter(|input| input.tick.0 > tick) {
                 replayed.step(client.schema(), input, &mut step)?;
             }

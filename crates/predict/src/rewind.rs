@@ -81,6 +81,10 @@ impl<P> Rewind<P> {
 
     /// Takes out what a tick has so far, and its longest step. A frame that has passed the limit lends its memory.
     fn reopen(&mut self, tick: u64) -> (Vec<Entry<P>>, f64) {
+        if self.frames.back().is_some_and(|newest| newest.tick() > tick) {
+            // They are another server's.
+            self.frames.clear();
+        }
         let mut entries = Vec::new();
         while self.frames.front().is_some_and(|oldest| oldest.tick() + self.limit.max(1) <= tick) {
             entries = self.frames.pop_front().map_or(entries, Frame::into_entries);

@@ -10,6 +10,8 @@ use crate::predictor::{HISTORY, Predict};
 pub(crate) struct Track<C> {
     id: Option<ActorId>,
     spawned: Option<u64>,
+    /// What its position is relative to.
+    carrier: Option<ActorId>,
     /// Its states before `state`, each with the tick after which it held.
     earlier: VecDeque<(u64, C)>,
     tick: u64,
@@ -19,12 +21,12 @@ pub(crate) struct Track<C> {
 }
 
 impl<C: Predict> Track<C> {
-    pub(crate) fn of_actor(id: ActorId, tick: u64, state: C) -> Self {
-        Self { id: Some(id), spawned: None, earlier: VecDeque::new(), tick, state, error: Vec3::ZERO }
+    pub(crate) fn of_actor(id: ActorId, carrier: Option<ActorId>, tick: u64, state: C) -> Self {
+        Self { id: Some(id), spawned: None, carrier, ..Self::of_spawn(tick, state) }
     }
 
     pub(crate) fn of_spawn(tick: u64, state: C) -> Self {
-        Self { id: None, spawned: Some(tick), earlier: VecDeque::new(), tick, state, error: Vec3::ZERO }
+        Self { id: None, spawned: Some(tick), carrier: None, earlier: VecDeque::new(), tick, state, error: Vec3::ZERO }
     }
 
     pub(crate) fn id(&self) -> Option<ActorId> {
@@ -60,14 +62,14 @@ impl<C: Predict> Track<C> {
     }
 
     /// Whether the server's state for a tick is the one that was predicted. If so, the ticks before it are done with.
-    pub(crate) fn confirm(&mut self, id: ActorId, tick: u64, state: &C) -> bool {
+    pub(crate) fn confirm(&mut self, id: ActorId, carrier: Option<ActorId>, tick: u64, state: &C) -> bool {
         let predicted = match self.earlier.iter().rfind(|(at, _)| *at <= tick) {
             _ if self.tick <= tick => Some(&self.state),
             found => found.map(|(_, state)| state),
         };
         let is_right = predicted == Some(state);
         if is_right {
-            (self.id, self.tick) = (Some(id), self.tick.max(tick));
+            (self.id, self.carrier, self.tick) = (Some(id), carrier, self.tick.max(tick));
             while self.earlier.get(1).is_some_and(|(at, _)| *at <= tick) {
                 self.earlier.pop_front();
             }
@@ -80,7 +82,8 @@ impl<C: Predict> Track<C> {
         // Of a clock that is past the latest input, both are drawn at their end, and will go on from there.
         let error = self.drawn(now) - replayed.drawn(now);
         let has_changed = self.state != replayed.state;
-        let error = if error.length() <= C::SNAP_DISTANCE { error } else { Vec3::ZERO };
+        let is_smoothed = error.length() <= C::SNAP_DISTANCE && self.carrier == replayed.carrier;
+        let error = if is_smoothed { error } else { Vec3::ZERO };
         *self = Self { spawned: self.spawned, error, ..replayed };
         has_changed
     }

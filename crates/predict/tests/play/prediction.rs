@@ -4,7 +4,7 @@ use std::time::Duration;
 use repgraph::{Actor, Vec2, Vec3};
 use repgraph_sim::LinkConfig;
 
-use crate::game::{Game, Pawn, Rocket, Stick, TICK, link};
+use crate::game::{Figures, Game, Pawn, Rocket, Stick, TICK, link};
 
 /// A pawn's longest step, with its rounding.
 const STRIDE: f32 = 0.11;
@@ -170,6 +170,37 @@ fn a_new_pawn_is_predicted_after_the_world_is_reset() {
     run(&mut game, 100);
     assert_agrees_at_rest(&mut game, pawn);
     assert_eq!(game.pawns.actors().count(), 1);
+}
+
+#[test]
+fn a_predictor_and_a_rewind_can_go_on_to_another_server() {
+    let (first, _) = with_pawn(link(100), 1);
+    let mut game = Game::new(link(100), 1);
+    (game.pawns, game.rockets, game.rewind) = (first.pawns, first.rockets, first.rewind);
+    let pawn = game.possess_new_pawn(Vec3::Z);
+    run(&mut game, 200);
+    game.figures = Figures::default();
+    assert_agrees_at_rest(&mut game, pawn);
+    assert_eq!((game.pawns.corrections(), game.figures.held_back), (0, 0));
+}
+
+#[test]
+fn nothing_is_predicted_once_the_connection_has_ended() {
+    let (mut game, _) = with_pawn(link(100), 1);
+    game.rig.peers[0].client.disconnect("");
+    run(&mut game, 2);
+    assert_eq!(game.pawns.actors().count(), 0);
+}
+
+#[test]
+fn a_pawn_that_boards_a_carrier_has_its_new_offset_at_once() {
+    let (mut game, pawn) = with_pawn(link(100), 1);
+    assert_agrees_at_rest(&mut game, pawn);
+    let (carrier, ashore) = (game.rig.server.spawn(Pawn::default()).unwrap(), drawn(&game, pawn).z);
+    game.tick(|server| server.attach(pawn, carrier).and(server.update(pawn, Pawn::POSITION, |at| at.z = 1.0)));
+    let mut heights: Vec<_> = (0..20).map(|_| (run(&mut game, 1), drawn(&game, pawn).z).1).collect();
+    heights.dedup();
+    assert_eq!(heights, [ashore, 1.0]);
 }
 
 fn fire_in_tick_400(tick: u64) -> Stick {
