@@ -61,7 +61,9 @@ impl InputClock {
 
     /// Inputs for ticks before this one are not worth making after a long frame.
     pub(super) fn oldest_useful_tick(&self) -> u64 {
-        (self.tick - self.ticks_in(LONGEST_HITCH).max(1.0)).ceil() as u64
+        let ticks = self.ticks_in(LONGEST_HITCH).clamp(1.0, MAX_TICKS_AHEAD as f64);
+        // In integers, since a float cannot count the largest ticks one by one.
+        (self.tick as u64).saturating_sub((ticks - self.tick.fract()) as u64)
     }
 
     fn ticks_in(&self, seconds: f64) -> f64 {
@@ -100,6 +102,21 @@ impl InputClock {
         let enough = *sorted.select_nth_unstable_by(outliers, |a, b| b.total_cmp(a)).1 + MARGIN;
         if enough > self.wanted_lead || enough < self.wanted_lead - SURPLUS && sorted.len() >= REPORTS_TO_SHORTEN {
             self.wanted_lead = enough.clamp(0.0, MAX_TICKS_AHEAD as f64);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_with_very_short_ticks_cannot_make_any_number_of_inputs_due() {
+        for tick in [1e6, 3e18] {
+            let server = ServerClock { tick, tick_length: Duration::from_micros(1), jitter: Duration::ZERO };
+            let mut clock = InputClock::new(server, Duration::ZERO, Time::ZERO);
+            clock.advance(server, tick as u64, Time::ZERO);
+            assert_eq!(clock.tick() as u64 - clock.oldest_useful_tick(), MAX_TICKS_AHEAD);
         }
     }
 }
