@@ -119,6 +119,13 @@ pub enum ValueError {
     /// A map has no element at a key.
     #[error("has no element with that key")]
     NoSuchKey,
+    /// A [`DynValue`](crate::DynValue) is not of the declared type.
+    #[error("is of the wrong type: it takes {expected}")]
+    #[non_exhaustive]
+    WrongType {
+        /// What would fit, in words.
+        expected: String,
+    },
 }
 
 /// Why a datagram was not used. The connection goes on unless it says otherwise, so a game may ignore these.

@@ -7,15 +7,26 @@ use crate::ids::Row;
 use crate::link::stream::{ReceiveStream, STREAM_WINDOW, SendStream};
 use crate::replication::channels::LANES;
 use crate::replication::scheduler::weights::{PriorityWeights, weigh};
+use crate::schema::mapping::Mapping;
 use crate::spatial::kernel::{Columns, Entry, Hits, Probe, cull};
 use crate::wire::bunch::{self, Kind, OFFSET_BITS};
 use crate::wire::handshake::{is_handshake, seal};
 use crate::wire::packet::{Ack, Direction, Header};
-use crate::{Client, DatagramError, Server, SimdLevel, Viewer};
+use crate::{Actor, Client, DatagramError, DynActor, Error, Map, Schema, Server, SimdLevel, Viewer, World};
 
 /// Panics unless every invariant of the server's parts holds. Call it right after a tick.
 pub fn validate(server: &Server) {
     server.validate();
+}
+
+/// A living actor's values as clients are sent them, without the writes that await a flush.
+pub fn replicated(world: &World, actor: Actor) -> DynActor {
+    DynActor::of(world.state(actor.row))
+}
+
+/// A map of the schema `from`, as a build with the schema `to` would have made it.
+pub fn convert_map(map: &Map, from: &Schema, to: &Schema) -> Result<Map, Error> {
+    map.convert(&Mapping::new(from, to))
 }
 
 /// Gives a datagram of this client's connection a right check again after it was tampered with, as a hostile peer

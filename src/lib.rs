@@ -59,6 +59,10 @@ mod wire;
 
 mod link;
 
+mod edition;
+
+mod entry;
+
 mod spatial;
 
 mod world;
@@ -90,6 +94,7 @@ pub use self::client::config::ClientConfig;
 pub use self::client::events::{ClientEvent, Notice, Remains};
 pub use self::client::view::{Replica, Role};
 pub use self::client::{Client, ClientState};
+pub use self::edition::EarlierBuild;
 pub use self::error::{DatagramError, DisconnectReason, Error, Result, ValueError};
 pub use self::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, SpaceId, Tick, Time};
 pub use self::input::Input;
@@ -98,12 +103,16 @@ pub use self::map::{Map, MapBuilder};
 pub use self::outbound::{Datagram, Drain};
 pub use self::replication::explain::{Explanation, Presence, Wait};
 pub use self::replication::scheduler::weights::PriorityWeights;
+pub use self::schema::Schema;
+pub use self::schema::builder::SchemaBuilder;
 pub use self::schema::call::{Call, Payload, StreamSettings};
 pub use self::schema::class::Class;
 pub use self::schema::descriptor::{ClassSettings, Dormancy, Property, Replicate, Routing};
+pub use self::schema::dyn_value::DynValue;
+pub use self::schema::dynamic::{DynActor, DynCall};
 pub use self::schema::elements::{ElementChange, Elements};
+pub use self::schema::mapping::SchemaChange;
 pub use self::schema::value::{ActorRef, CustomValue, Value};
-pub use self::schema::{Schema, SchemaBuilder};
 pub use self::server::Server;
 pub use self::server::config::ServerConfig;
 pub use self::server::events::ServerEvent;
@@ -118,15 +127,45 @@ pub use self::world::World;
 pub use self::world::links::Owner;
 pub use self::world::viewer::Viewer;
 
+/// A world as a stream of entries, and a server that follows one. `repgraph-journal` builds files on it.
+///
+/// ```
+/// use repgraph::journal::{Decoder, Encoder};
+/// use repgraph::{Replicate, Schema, Server, ServerConfig};
+///
+/// #[derive(Replicate)]
+/// struct Chest {
+///     coins: u32,
+/// }
+///
+/// let schema = Schema::builder().class::<Chest>().build()?;
+/// let mut server = Server::new(schema.clone(), ServerConfig::default())?;
+/// let chest = server.spawn(Chest { coins: 7 })?;
+/// let mut bytes = Vec::new();
+/// Encoder::default().encode(&server.snapshot(), &mut bytes);
+///
+/// let mut later = Server::new(schema.clone(), ServerConfig::default())?;
+/// later.restore(&Decoder::new(schema, 1 << 20).decode(&mut bytes.as_slice())?)?;
+/// let same = later.world().find(server.id(chest)?).expect("it keeps its id");
+/// assert_eq!(later.get(same, Chest::COINS)?, 7);
+/// # Ok::<(), repgraph::Error>(())
+/// ```
+pub mod journal {
+    pub use crate::entry::{Decoder, Encoder, Entry};
+    pub use crate::server::journal::Sink;
+    pub use crate::server::mirror::Mirror;
+}
+
 /// What the derives' code names. No promise covers it.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::schema::call::{CallDescriptor, CallKind, CallSettings};
-    pub use crate::schema::descriptor::{ClassDescriptor, Condition, PropertySettings};
+    pub use crate::schema::call::{CallDescriptor, CallKind};
+    pub use crate::schema::descriptor::{ClassDescriptor, Condition, PropertyDescriptor};
     pub use crate::schema::draft::StateWriter;
     pub use crate::schema::hints::Hints;
     pub use crate::schema::kind::Kind;
     pub use crate::schema::state::StateReader;
+    pub use crate::schema::types::{Member, Type, Variant};
 }
 
 /// Runs the code in the README and the manual as doctests.
@@ -150,6 +189,8 @@ mod manual {
     struct Properties;
     #[doc = include_str!("../docs/relevancy.md")]
     struct Relevancy;
+    #[doc = include_str!("../docs/schemas.md")]
+    struct Schemas;
     #[doc = include_str!("../docs/smoothing.md")]
     struct Smoothing;
     #[doc = include_str!("../docs/stability.md")]

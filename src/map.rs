@@ -10,7 +10,8 @@ use crate::error::{Error, Result};
 use crate::ids::{ActorId, ClassId, LevelId, SpaceId};
 use crate::schema::Schema;
 use crate::schema::descriptor::Replicate;
-use crate::schema::draft::Quantized;
+use crate::schema::draft::{Draft, Quantized};
+use crate::schema::mapping::Mapping;
 use crate::schema::state::{State, StateView, Stored};
 
 /// The actors that a level designer placed. Both sides build the same one, so no spawn is sent for them.
@@ -117,6 +118,22 @@ impl Map {
         }
     }
 
+    pub(crate) fn is_of(&self, schema: &Schema) -> bool {
+        self.0.schema.is(schema)
+    }
+
+    /// The same map in another schema, without the actors whose class that lacks.
+    pub(crate) fn convert(&self, mapping: &Mapping) -> Result<Self> {
+        let (mut builder, mut scratch) = (Self::builder(mapping.target()), Vec::new());
+        for entry in self.entries() {
+            let Some(class) = mapping.class(entry.class) else { continue };
+            let ((state, absent), setting) = (class.convert(&self.state(entry), &mut scratch), self.setting(entry));
+            let draft = Draft { state, absent, position: None };
+            builder.space(setting.space).level(setting.level).add_draft(entry.id, class.target().id(), draft)?;
+        }
+        builder.build()
+    }
+
     pub(crate) fn has_class(&self, class: ClassId) -> bool {
         self.0.classes[class.index()].len > 0
     }
@@ -186,14 +203,20 @@ impl MapBuilder {
 
     /// Adds an actor.
     pub fn add<C: Replicate>(&mut self, id: ActorId, actor: C) -> Result<&mut Self> {
+        let class = actor.class_in_schema(&self.data.schema)?;
+        let declared = &self.data.schema.class_table()[class.index()];
+        self.scratch.fill(declared, 0, &actor)?;
+        self.add_draft(id, class, self.scratch.to_draft(declared))
+    }
+
+    /// Its position is taken from its values, unless it has an exact one.
+    pub(crate) fn add_draft(&mut self, id: ActorId, class: ClassId, mut draft: Draft) -> Result<&mut Self> {
         if id.0 == 0 {
             return Err(Error::IdTaken(id));
         }
         let data = &mut self.data;
-        let class = data.schema.class_id::<C>()?;
         let declared = &data.schema.class_table()[class.index()];
-        self.scratch.fill(declared, 0, &actor)?;
-        let mut draft = self.scratch.to_draft(declared);
+        draft.position = draft.position.or_else(|| draft.state.view(declared, 0).point());
         check_size(&draft.state.view(declared, 0), None)?;
         let setting = Setting { absent: draft.absent, ..self.setting };
         if data.settings.last() != Some(&setting) {

@@ -5,4 +5,5 @@ pub mod inputs;
 pub mod inspect;
 pub mod script;
 pub mod session;
+pub mod stored;
 pub mod types;

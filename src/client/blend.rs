@@ -25,7 +25,7 @@ pub(super) fn blend<'a, T: Value>(kind: &Kind, mut from: &'a [u32], mut to: &'a 
             let other =
                 |place: usize| (parts[place + usize::from(place >= largest)] * parts[largest].signum()).to_bits();
             T::read_words(
-                &Kind(Shape::Rotation(Number::float(32))),
+                &Kind::new(Shape::Rotation(Number::float(32))),
                 &mut &[largest as u32, other(0), other(1), other(2)][..],
             )
         }
@@ -40,7 +40,10 @@ pub(super) fn unquantized<T: Value>(axes: impl Iterator<Item = f64>) -> T {
         pair.copy_from_slice(&[bits as u32, (bits >> 32) as u32]);
         count += 1;
     }
-    T::read_words(&Kind(if count == 1 { Shape::Number(exact) } else { Shape::Vector(exact, count) }), &mut &words[..])
+    T::read_words(
+        &Kind::new(if count == 1 { Shape::Number(exact) } else { Shape::Vector(exact, count) }),
+        &mut &words[..],
+    )
 }
 
 /// Takes one number from each state.

@@ -36,7 +36,7 @@ impl Client {
         kind: CallKind,
     ) -> Result<()> {
         let (schema, link) = (&self.store.schema, &mut self.link);
-        let of = schema.call_type::<C>()?;
+        let of = schema.type_of(call)?;
         of.expect(&[kind])?;
         let Some((_, terms)) = self.terms.filter(|_| self.state == ClientState::Connected) else {
             return Err(Error::invalid("the client is not connected"));

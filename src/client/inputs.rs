@@ -49,6 +49,9 @@ impl Client {
     /// or a bool takes one, and a 64-bit number two. A server that takes no inputs gets it as an ordinary message.
     pub fn send_input<I: Call>(&mut self, value: I) -> Result<Input<I>> {
         let of = self.store.schema.input_type::<I>()?;
+        if value.call_index_in_schema().is_some_and(|index| index != of.index) {
+            return Err(Error::Invalid(format!("the schema's input is {}, and this is another call", of.name)));
+        }
         let due = self.next_input_tick().ok_or_else(|| Error::invalid("no input is due: ask next_input_tick first"))?;
         let words = of.quantize(&value)?;
         if !of.allows(&words) {

@@ -5,6 +5,7 @@ mod blend;
 mod calls;
 pub(crate) mod change;
 pub(crate) mod clock;
+mod comparison;
 pub(crate) mod config;
 pub(crate) mod events;
 mod held;

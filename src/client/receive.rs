@@ -147,6 +147,8 @@ impl Client {
         let mut summary = header.complete.then(Summary::default);
         while let Some(bunch) = bunches.next()? {
             match bunch {
+                // One that was never polled has sent nothing. It reads what another client was sent, as a kill-cam does.
+                Bunch::Ack if self.started.is_none() => Ack::read(&mut bunches.input, 0).map(drop)?,
                 Bunch::Ack => {
                     self.link.apply_ack(&Ack::decode(&mut bunches.input, self.link.sent.next)?, now, |_, _, _, _| ())
                 }
@@ -224,7 +226,7 @@ impl Client {
         let (tick, message) = Message::decode(&self.store.schema, &mut input, &mut Vec::new())?;
         if tick > self.tick || !reliable && !matches!(message, Message::Call { .. }) {
             return Err(DatagramError::Malformed("a message is from the future, or must be reliable"));
-        } else if !matches!(message, Message::Reset { .. }) {
+        } else if !matches!(message, Message::Reset { .. } | Message::Manifest { .. }) {
             self.note_accepted();
         }
         match message {
@@ -256,7 +258,14 @@ impl Client {
             Message::Accept => {}
             Message::BeginPlay => self.begin_play(tick),
             Message::Reset { round, map } => self.reset(tick, round, map),
-            Message::Login(_) | Message::Ready { .. } | Message::Level { .. } => {
+            Message::Manifest { is_alike, json } if self.state == ClientState::Connecting => {
+                self.compare_with(&json, is_alike)
+            }
+            Message::Login(_)
+            | Message::Ready { .. }
+            | Message::Level { .. }
+            | Message::Manifest { .. }
+            | Message::Agreed => {
                 return Err(DatagramError::Malformed("a server may not send that message"));
             }
         }

@@ -10,7 +10,7 @@ use crate::link::packer::Packer;
 use crate::link::{CLOSE_PATIENCE, check_datagram_size};
 use crate::map::Map;
 use crate::wire::handshake::{Build, Handshake, Step};
-use crate::wire::{FEATURES, PROTOCOL_VERSION};
+use crate::wire::{FEATURES, NAMES, PROTOCOL_VERSION};
 
 const HANDSHAKE_INTERVAL: Duration = Duration::from_millis(100);
 /// [`CLOSE_PATIENCE`] of them.
@@ -78,7 +78,8 @@ impl Client {
 
     pub(super) fn build(&self) -> Build {
         let map = self.config.map.as_ref().map_or(0, Map::hash);
-        Build { version: PROTOCOL_VERSION, features: FEATURES, schema: self.store.schema.hash(), map }
+        let (schema, names) = (self.store.schema.hash(), Some(self.store.schema.names_hash()));
+        Build { version: PROTOCOL_VERSION, features: FEATURES | NAMES, schema, map, names }
     }
 
     /// Sets the most bytes in a datagram.

@@ -48,7 +48,16 @@ pub(crate) struct Bind {
 impl Bind {
     /// The client is known to have the fields of `known` as they were at `since`.
     pub(crate) fn encode(&self, state: &StateView, known: u64, since: Since, out: &mut BitWriter) {
-        let (class, header) = (state.class, &self.header);
+        self.encode_head(state.class, out);
+        for (index, field) in state.class.fields_in(self.fields) {
+            write_whole(state, field, (known >> index & 1 == 1).then_some(since), out);
+        }
+    }
+
+    /// All but the values.
+    #[inline]
+    pub(super) fn encode_head(&self, class: &Class, out: &mut BitWriter) {
+        let header = &self.header;
         out.write_sized(self.id.0);
         out.write_golomb(class.id().0.into(), 1);
         let plain =
@@ -65,9 +74,6 @@ impl Bind {
             [header.owner, header.parent].into_iter().for_each(|id| out.write_sized(id));
             write_mask(class.all & !header.audience.visible, class.fields.len(), out);
             write_mask(self.fields, class.fields.len(), out);
-        }
-        for (index, field) in class.fields_in(self.fields) {
-            write_whole(state, field, (known >> index & 1 == 1).then_some(since), out);
         }
     }
 

@@ -29,6 +29,11 @@ impl Key {
         Self(self.0 | 1 << 30)
     }
 
+    /// The same update, as the clients of an earlier schema get it. `None` if it has no room for that one's number.
+    pub(crate) fn for_edition(self, edition: usize) -> Option<Self> {
+        (self.0 as u32 >> 24 == 0 && edition < 64).then_some(Self(self.0 | 1 << 31 | (edition as u64) << 24))
+    }
+
     pub(crate) fn plain_spawn(row: Row) -> Self {
         Self(u64::from(row.get()) << 32 | u64::from(u32::MAX - 1))
     }

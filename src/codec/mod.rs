@@ -7,6 +7,7 @@ pub(crate) mod cache;
 pub(crate) mod code;
 pub(crate) mod collection;
 pub(crate) mod columns;
+pub(crate) mod converted;
 mod difference;
 pub(crate) mod encoder;
 pub(crate) mod layout;

@@ -24,7 +24,7 @@ pub(super) fn read(number: &Number, input: &mut BitReader) -> Decoded<u64> {
 
 #[inline]
 pub(super) fn checked(number: &Number, code: u64) -> Decoded<u64> {
-    if code > number.max_code() || number.coding() == Coding::Float && number.float_of(code).is_nan() {
+    if !number.is_valid(code) {
         return Err(DatagramError::Malformed("a number is outside its declared range"));
     }
     Ok(code)

@@ -95,6 +95,11 @@ impl Graph {
         self.nodes.get_mut(id)
     }
 
+    /// Whether it has only the nodes that it was made with.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.nodes.0.is_empty()
+    }
+
     pub(super) fn nodes_to_prepare(&mut self) -> impl Iterator<Item = &mut dyn AnyNode> {
         std::iter::once(&mut self.grid as &mut dyn AnyNode).chain(self.nodes.0.iter_mut().map(|node| &mut **node))
     }

@@ -2,8 +2,10 @@
 
 use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 use crate::codec::bind::ActorHeader;
+use crate::edition::Edition;
 use crate::ids::{Actor, ConnectionId, GroupId, LevelId, Row};
 use crate::schema::class::Standing;
 use crate::schema::descriptor::Dormancy;
@@ -14,7 +16,7 @@ use crate::world::viewer::Viewer;
 use crate::world::{Flags, World};
 
 /// Says whether a connection may see an actor.
-pub(crate) type Filter = Box<dyn Fn(&View<'_>, Actor) -> bool + Send + Sync>;
+pub(crate) type Filter = Arc<dyn Fn(&View<'_>, Actor) -> bool + Send + Sync>;
 
 /// Why an actor is, or is not, relevant. [`View::rule`] tries them in this order, down to `OtherSpace`, with
 /// `Concealed` before `Filtered` and `Possessed` after `Based`.
@@ -70,6 +72,8 @@ pub enum Rule {
     Concealed,
     /// Yes, for now: it was filtered or concealed less than its class's `grace` ago.
     Grace,
+    /// No: the client has an earlier schema, which lacks its class. This comes before every other rule.
+    UnknownClass,
 }
 
 impl Rule {
@@ -110,6 +114,7 @@ impl fmt::Display for Rule {
             Self::Possessed => "it is a pawn that the connection possesses, or a parent of one",
             Self::Concealed => "it is concealed from the connection",
             Self::Grace => "it is filtered or concealed, and its grace time has not run out",
+            Self::UnknownClass => "the client's schema lacks its class",
             Self::NotOffered => "no node offers it",
         })
     }
@@ -124,6 +129,8 @@ pub struct View<'a> {
     /// By class. Empty while there are none.
     filters: &'a [Option<Filter>],
     context: &'a (dyn Any + Sync),
+    /// Set if the client has an earlier schema.
+    pub(crate) edition: Option<&'a Edition>,
 }
 
 impl<'a> View<'a> {
@@ -134,7 +141,12 @@ impl<'a> View<'a> {
         filters: &'a [Option<Filter>],
         context: &'a (dyn Any + Sync),
     ) -> Self {
-        Self { world, observer: world.observers().at(connection.index()), connection, filters, context }
+        Self { world, observer: world.observers().at(connection.index()), connection, filters, context, edition: None }
+    }
+
+    #[inline]
+    pub(crate) fn with_edition(self, edition: Option<&'a Edition>) -> Self {
+        Self { edition, ..self }
     }
 
     /// The actors.
@@ -222,11 +234,34 @@ impl<'a> View<'a> {
         self.world.level_of(row).is_some_and(|level| !self.has_level(level))
     }
 
+    /// The rules that beat any offer, and that no grace time or possession softens.
+    #[inline]
+    pub(crate) fn shut_out(&self, row: Row) -> Option<Rule> {
+        if self.edition.is_some_and(|edition| edition.to_client().class(self.world.class_of(row).id()).is_none()) {
+            Some(Rule::UnknownClass)
+        } else if self.lacks_level(row) {
+            Some(Rule::LevelNotLoaded)
+        } else {
+            (self.observer.withholds_any() && self.was_unseen(row)).then_some(Rule::Filtered)
+        }
+    }
+
+    /// In a mirror, whether the player that this connection watches as was not sent the actor.
+    #[cold]
+    fn was_unseen(&self, row: Row) -> bool {
+        let is_seen = if self.world.is(row, Flags::GHOST) {
+            self.observer.has_seen_ghost(self.world.id_of(row))
+        } else {
+            self.observer.details().is_some_and(|details| details.listed.contains(self.world.handle(row)))
+        };
+        !is_seen && self.observer.withholds(self.world.class_of(row).id())
+    }
+
     /// The rules that beat any offer.
     #[inline]
     pub(crate) fn barred(&self, row: Row) -> Option<Rule> {
-        if self.lacks_level(row) {
-            return Some(Rule::LevelNotLoaded);
+        if let Some(rule) = self.shut_out(row) {
+            return Some(rule);
         } else if self.observer.concealed().is_some_and(|concealed| concealed.contains(&self.world.handle(row))) {
             return (!self.is_pawn_or_parent(row)).then_some(Rule::Concealed);
         }
@@ -322,6 +357,15 @@ impl<'a> View<'a> {
     /// What the connection may be told of an actor.
     #[inline]
     pub(crate) fn header(&self, row: Row) -> ActorHeader {
+        let mut header = self.full_header(row);
+        if let Some(class) = self.edition.and_then(|edition| edition.to_client().class(self.world.class_of(row).id())) {
+            header.audience.live &= class.known();
+        }
+        header
+    }
+
+    #[inline]
+    fn full_header(&self, row: Row) -> ActorHeader {
         let (world, class) = (self.world, self.world.class_of(row));
         if world.is_plain(row) {
             return ActorHeader::plain(class);

@@ -8,8 +8,10 @@ use crate::codec::age::Age;
 use crate::codec::bind::{ActorHeader, Bind};
 use crate::codec::code::Code;
 use crate::codec::collection::Since;
+use crate::codec::converted;
 use crate::codec::encoder::{Encoder, Key};
 use crate::codec::update::write_update;
+use crate::edition::Edition;
 use crate::ids::{ChannelIndex, Row};
 use crate::wire::bunch::Close;
 use crate::wire::{LONG_EDITS, OLD_BASELINES};
@@ -26,7 +28,9 @@ pub(super) fn update_of(
     let channel = channels.get(index);
     let (world, row, baseline, age) = (frame.world, channel.row(), channel.baseline(), channel.age(frame.tick));
     let since = Since { tick: baseline, long_edits: scope.has_feature(LONG_EDITS) };
-    if age == Age::WHOLE
+    if let Some(edition) = frame.view.edition {
+        return converted_update(world, edition, row, channels.live_fields(world, scope, index), (since, age), encoder);
+    } else if age == Age::WHOLE
         && let Some(base) = channels.old_baseline(index).filter(|_| scope.has_feature(OLD_BASELINES))
     {
         let ((state, layout), live) = (world.values(row), channels.live_fields(world, scope, index));
@@ -50,6 +54,31 @@ pub(super) fn update_of(
     (code, age)
 }
 
+/// The update for a client with an earlier schema. Those of one schema share it as others do.
+#[inline(never)]
+fn converted_update(
+    world: &World,
+    edition: &Edition,
+    row: Row,
+    live: u64,
+    (since, age): (Since, Age),
+    encoder: &mut Encoder,
+) -> (Code, Age) {
+    let (state, fields) = (world.state(row), world.changed_since(row, since.tick) & live);
+    let mapping = edition.to_client().class(state.class.id()).expect("an actor of an unknown class has no channel");
+    let age = if converted::has_history(mapping, &state, fields) { age } else { Age::WHOLE };
+    let write = |out: &mut Staged| {
+        let base = (age != Age::WHOLE).then(|| world.words_at(row, since.tick));
+        converted::write_update((mapping, &state), (fields, live), since, base, out.flush());
+    };
+    let key = Key::update(row, world.tick().0 - since.tick, age, since.long_edits);
+    let key = key.filter(|_| live == world.public_fields(row) & mapping.known());
+    match key.and_then(|key| key.for_edition(edition.id().index())) {
+        Some(key) => (encoder.shared(key, write), age),
+        None => (encoder.unshared(write), age),
+    }
+}
+
 /// The update that a stranger gets, when the cache lacks it.
 #[inline(always)]
 fn public_update(world: &World, row: Row, since: Since, age: Age, encoder: &mut Encoder) -> Code {
@@ -67,9 +96,9 @@ fn write_changes(world: &World, row: Row, live: u64, since: Since, age: Age, out
 }
 
 /// The body of a channel's bind.
-pub(super) fn bind_of(world: &World, scope: &Scope, channel: Channel<&Block>, encoder: &mut Encoder) -> Code {
-    let write = |out: &mut Staged| write_bind(world, scope, channel, out.flush());
-    if channel.client_may_lack_actor() && scope.shown(channel.row()).header.is_none() {
+pub(super) fn bind_of(frame: &Frame, scope: &Scope, channel: Channel<&Block>, encoder: &mut Encoder) -> Code {
+    let write = |out: &mut Staged| write_bind(frame, scope, channel, out.flush());
+    if channel.client_may_lack_actor() && scope.shown(channel.row()).header.is_none() && frame.view.edition.is_none() {
         encoder.shared(Key::plain_spawn(channel.row()), write)
     } else {
         encoder.unshared(write)
@@ -77,8 +106,8 @@ pub(super) fn bind_of(world: &World, scope: &Scope, channel: Channel<&Block>, en
 }
 
 /// Writes a channel's present state as a bind, whatever its phase.
-pub(super) fn write_bind(world: &World, scope: &Scope, channel: Channel<&Block>, out: &mut BitWriter) {
-    let (row, baseline) = (channel.row(), channel.baseline());
+pub(super) fn write_bind(frame: &Frame, scope: &Scope, channel: Channel<&Block>, out: &mut BitWriter) {
+    let (world, row, baseline) = (frame.world, channel.row(), channel.baseline());
     let (state, shown) = (world.state(row), scope.shown(row));
     let header = shown.header.unwrap_or_else(|| ActorHeader::plain(state.class));
     let (doubtful, changed, incarnation) = if channel.client_may_lack_actor() {
@@ -88,7 +117,11 @@ pub(super) fn write_bind(world: &World, scope: &Scope, channel: Channel<&Block>,
     };
     let fields = header.audience.visible & doubtful | header.audience.live & changed;
     let since = Since { tick: baseline, long_edits: scope.has_feature(LONG_EDITS) };
-    Bind { id: world.id_of(row), incarnation, header, fields }.encode(&state, !doubtful, since, out);
+    let bind = Bind { id: world.id_of(row), incarnation, header, fields };
+    match frame.view.edition.and_then(|edition| edition.to_client().class(state.class.id())) {
+        Some(mapping) => converted::write_bind(&bind, mapping, &state, out),
+        None => bind.encode(&state, !doubtful, since, out),
+    }
 }
 
 pub(super) fn close_of(world: &World, channels: &Channels, index: ChannelIndex) -> Close {

@@ -115,7 +115,7 @@ impl Replication {
             };
         }
         match own_rule {
-            Rule::LevelNotLoaded | Rule::Concealed | Rule::Filtered | Rule::OwnerOnly => own_rule,
+            Rule::UnknownClass | Rule::LevelNotLoaded | Rule::Concealed | Rule::Filtered | Rule::OwnerOnly => own_rule,
             _ if parent.is_some_and(|parent| is_excluded(&self.scope, view, parent)) => Rule::ParentExcluded,
             _ if own_rule.offers() => Rule::NotOffered,
             _ => own_rule,
@@ -166,6 +166,11 @@ impl Replication {
     /// The actors that are offered or held, in no order.
     pub(crate) fn rows(&self) -> impl ExactSizeIterator<Item = Row> {
         self.scope.rows()
+    }
+
+    /// Those of them that are relevant.
+    pub(crate) fn relevant_rows(&self) -> impl Iterator<Item = Row> {
+        self.scope.rows().filter(|&row| self.scope.slot(row).is_wanted())
     }
 
     pub(crate) fn row_of(&self, channel: ChannelIndex) -> Row {

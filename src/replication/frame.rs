@@ -6,9 +6,11 @@ use super::Turns;
 use super::ordering::mailbox::Multicasts;
 use super::scheduler::weights::PriorityWeights;
 use crate::codec::cache::UpdateCache;
+use crate::edition::Edition;
 use crate::graph::View;
 use crate::graph::node::AnyDriver;
 use crate::ids::Time;
+use crate::schema::Schema;
 use crate::world::World;
 
 /// The server's settings that serving a connection reads.
@@ -26,6 +28,8 @@ pub(crate) struct Limits {
     pub(crate) weights: PriorityWeights,
     /// This tick's shares of `max_range_changes`, if that is set.
     pub(crate) turns: Option<Turns>,
+    /// Whether the journal must hear of each actor that becomes relevant, or stops being so.
+    pub(crate) records_sight: bool,
 }
 
 pub(crate) struct Frame<'a> {
@@ -40,4 +44,12 @@ pub(crate) struct Frame<'a> {
     pub(crate) tick_length: Duration,
     /// The client has not yet answered a reset, so it gets no state.
     pub(crate) paused: bool,
+}
+
+impl<'a> Frame<'a> {
+    /// The one that the client has.
+    #[inline]
+    pub(crate) fn schema(&self) -> &'a Schema {
+        self.view.edition.map_or(self.world.schema(), Edition::schema)
+    }
 }

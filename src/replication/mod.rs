@@ -30,7 +30,7 @@ use self::pins::Pins;
 use self::scheduler::{Costing, PickScratch, Quotes, Room, Scheduler};
 pub(crate) use self::scope::backlog::Turns;
 use self::scope::backlog::{Backlog, BacklogScratch};
-use self::scope::{Scope, ScopeChanges};
+use self::scope::{Scope, ScopeChanges, Verdict};
 use crate::bits::{BitWriter, ones};
 use crate::codec::encoder::Encoder;
 use crate::error::Result;
@@ -56,6 +56,8 @@ pub(crate) struct Scratch {
     backlog: BacklogScratch,
     /// How many of the worker's connections were left with a backlog.
     pub(crate) backlogs: usize,
+    /// For the journal: a connection's index, an actor, and whether that is now relevant.
+    pub(crate) sight: Vec<(u32, Row, bool)>,
     changes: ScopeChanges,
     /// The actors that stopped being relevant in this tick, and that the client may still hold.
     left: Vec<Row>,
@@ -126,13 +128,16 @@ impl Replication {
 
     /// Brings the channels up to date with who came and went, and with what changed.
     #[inline]
-    pub(crate) fn reconcile(&mut self, frame: &Frame, Scratch { offers, changes, left, .. }: &mut Scratch) {
+    pub(crate) fn reconcile(&mut self, frame: &Frame, Scratch { offers, changes, left, sight, .. }: &mut Scratch) {
         if !offers.entered.is_empty() || !offers.left.is_empty() {
             self.channels.prefetch_first_masks();
         }
         self.scope.update(frame, offers, frame.limits.max_channels.saturating_sub(self.channels.len()), changes);
         left.clear();
         if !changes.verdicts.is_empty() {
+            if frame.limits.records_sight {
+                self.note_sight(frame, &changes.verdicts, sight);
+            }
             self.lifecycle(frame).apply(&changes.verdicts, left);
         }
         self.channels.mark_public_changes(frame, &self.scope);
@@ -198,7 +203,7 @@ impl Replication {
                 self.top_up(frame, packer, scratch, share);
             }
         }
-        share.spend(packer, frame.world.schema(), self.scheduler.is_saturated());
+        share.spend(packer, frame.schema(), self.scheduler.is_saturated());
         let summary = self.sum_up(frame);
         // On a link that loses datagrams, the client takes silence for a loss, and would draw a stopped actor moving on.
         let is_awaited = std::mem::replace(&mut self.was_sending, due > 0) || summary.lag > 0;
@@ -245,6 +250,16 @@ impl Replication {
     #[inline]
     fn ordering<'a>(&'a mut self, frame: &'a Frame, link: &'a mut Link, message: &'a mut BitWriter) -> Ordering<'a> {
         Ordering::new(frame, (&mut self.scope, &mut self.channels, &mut self.pins), link, message)
+    }
+
+    #[cold]
+    fn note_sight(&self, frame: &Frame, verdicts: &[(Row, Verdict)], sight: &mut Vec<(u32, Row, bool)>) {
+        for &(row, verdict) in verdicts {
+            let is_relevant = matches!(verdict, Verdict::Came | Verdict::Stayed);
+            if is_relevant != self.scope.slot(row).is_wanted() {
+                sight.push((frame.view.connection().index, row, is_relevant));
+            }
+        }
     }
 
     /// Marks the channels that may go in this tick, and returns how many they are.

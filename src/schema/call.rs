@@ -4,12 +4,16 @@ use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::descriptor::check_positive;
+use super::dynamic::DynCall;
 use super::hints::Hints;
 use super::kind::Kind;
+use super::names::{Label, keep};
 use super::number::Meaning;
+use super::types::{Type, is_default, owned};
 use super::value::Value;
 use crate::error::{Error, Result, ValueError};
 
@@ -22,10 +26,20 @@ use crate::error::{Error, Result, ValueError};
 pub trait Call: Value + 'static {
     #[doc(hidden)]
     fn describe_call() -> Result<CallDescriptor>;
+    /// Only a [`DynCall`] says for itself which call it is.
+    #[doc(hidden)]
+    fn call_index_in_schema(&self) -> Option<usize> {
+        None
+    }
+    #[doc(hidden)]
+    fn with_call_index(self, _: usize) -> Self {
+        self
+    }
 }
 
 /// Who sends a call, and where it runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum CallKind {
     /// From the owning client to the server.
     Server,
@@ -38,37 +52,56 @@ pub enum CallKind {
     Message,
 }
 
-/// What a call's `#[net(..)]` says.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each is the attribute of the same name")]
-pub struct CallSettings {
-    pub kind: CallKind,
-    pub unreliable: bool,
-    pub after_state: bool,
-    pub allow_infinite: bool,
-    pub stream: Option<&'static str>,
+/// What the engine reads of a call's attributes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CallSettings {
+    pub(crate) kind: CallKind,
+    pub(crate) unreliable: bool,
+    pub(crate) after_state: bool,
 }
 
-/// A call, as the derive describes it.
-#[derive(Debug)]
+/// A call, as the derive or a manifest describes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(missing_docs, reason = "each is the attribute of the same name")]
 pub struct CallDescriptor {
-    pub(crate) name: &'static str,
-    pub(crate) type_id: TypeId,
-    pub(crate) settings: CallSettings,
-    payload: Kind,
+    pub(super) name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) was: Vec<String>,
+    #[serde(skip)]
+    pub(super) type_id: Option<TypeId>,
+    pub kind: CallKind,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unreliable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after_state: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_infinite: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stream: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) input: bool,
+    #[serde(rename = "type")]
+    pub(super) payload: Type,
 }
 
 impl CallDescriptor {
-    /// Describes `C`.
-    pub fn new<C: Value + 'static>(name: &'static str, settings: CallSettings) -> Result<Self> {
-        let payload = C::wire_kind(&Hints::default()).map_err(Error::Invalid)?;
-        Ok(Self { name, type_id: TypeId::of::<C>(), settings, payload })
+    /// Describes `C` as a reliable message. `was` holds its earlier names.
+    pub fn new<C: Value + 'static>(name: &str, was: &[&str]) -> Result<Self> {
+        let (payload, type_id) = (C::wire_type(&Hints::default()).map_err(Error::Invalid)?, Some(TypeId::of::<C>()));
+        let (kind, unreliable, after_state, allow_infinite, stream, input) = Default::default();
+        let (name, was) = (name.into(), owned(was));
+        Ok(Self { name, was, type_id, kind, unreliable, after_state, allow_infinite, stream, input, payload })
+    }
+
+    pub(super) fn label(&self) -> Label<'_> {
+        Label { name: &self.name, was: &self.was }
     }
 }
 
 /// The tuning of a stream that messages name.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct StreamSettings {
     /// The most bytes that may wait for an ack, on each connection. By default, the config's `max_reliable_queue`.
@@ -105,7 +138,7 @@ impl StreamSettings {
 pub(crate) struct CallType {
     pub(crate) index: usize,
     pub(crate) name: &'static str,
-    type_id: TypeId,
+    type_id: Option<TypeId>,
     pub(crate) settings: CallSettings,
     pub(crate) stream: usize,
     pub(crate) payload: Kind,
@@ -115,15 +148,18 @@ pub(crate) struct CallType {
 }
 
 impl CallType {
-    pub(crate) fn new(index: usize, stream: usize, descriptor: CallDescriptor) -> Result<Self> {
-        let CallDescriptor { name, type_id, settings, payload } = descriptor;
-        if settings.stream.is_some() && (settings.kind != CallKind::Message || settings.unreliable) {
+    pub(crate) fn new(index: usize, stream: usize, descriptor: &CallDescriptor) -> Result<Self> {
+        let CallDescriptor { type_id, kind, unreliable, after_state, allow_infinite, .. } = *descriptor;
+        let (name, settings) = (keep(&descriptor.name)?, CallSettings { kind, unreliable, after_state });
+        let payload =
+            Kind::declare(&descriptor.payload).map_err(|problem| Error::Invalid(format!("{name}: {problem}")))?;
+        if descriptor.stream.is_some() && (settings.kind != CallKind::Message || settings.unreliable) {
             return Err(Error::invalid(format!("{name}: only a reliable message can name a stream")));
         }
         if settings.after_state && !matches!(settings.kind, CallKind::Client | CallKind::Multicast) {
             return Err(Error::invalid(format!("{name}: only a client call or a multicast can be after_state")));
         }
-        let refuses_infinity = !settings.allow_infinite && payload.holds(Meaning::Float);
+        let refuses_infinity = !allow_infinite && payload.holds(Meaning::Float);
         Ok(Self {
             index,
             name,
@@ -137,7 +173,13 @@ impl CallType {
     }
 
     pub(crate) fn is<C: Call>(&self) -> bool {
-        self.type_id == TypeId::of::<C>()
+        self.type_id == Some(TypeId::of::<C>()) || TypeId::of::<C>() == TypeId::of::<DynCall>()
+    }
+
+    /// `C` [is](Self::is) this type.
+    #[inline]
+    pub(crate) fn read<C: Call>(&self, mut words: &[u32]) -> C {
+        C::read_words(&self.payload, &mut words).with_call_index(self.index)
     }
 
     /// Whether a client may make the call with this value. One infinity in a game's state soon makes a NaN.
@@ -194,14 +236,18 @@ impl Payload {
         self.call.allows(&self.words)
     }
 
+    pub(crate) fn words(&self) -> &[u32] {
+        &self.words
+    }
+
     /// A payload can be many times its size on the wire.
     pub(crate) fn heap_bytes(&self) -> usize {
         if self.words.spilled() { self.words.capacity() * 4 } else { 0 }
     }
 
-    /// Its value, if it is a `C`.
+    /// Its value, if it is a `C`. Any call is a [`DynCall`].
     pub fn get<C: Call>(&self) -> Option<C> {
-        self.is::<C>().then(|| C::read_words(&self.call.payload, &mut self.words.as_slice()))
+        self.is::<C>().then(|| self.call.read(&self.words))
     }
 
     /// Whether it is a `C`.

@@ -6,12 +6,19 @@ use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use super::Schema;
 use super::draft::StateWriter;
 use super::hints::Hints;
 use super::kind::Kind;
+use super::manifest::{distance, seconds};
+use super::names::Label;
 use super::state::StateReader;
+use super::types::{Type, is_default, owned};
 use super::value::Value;
 use crate::error::{Error, Result};
+use crate::ids::ClassId;
 
 /// A struct that is a class of actors, or a component of one. [Derive it](macro@crate::Replicate): its methods are
 /// hidden, and change.
@@ -27,19 +34,29 @@ pub trait Replicate: Sized + 'static {
     fn write_fields(&self, out: &mut StateWriter<'_>) -> Result<()>;
     #[doc(hidden)]
     fn read_fields(input: &mut StateReader<'_>) -> Self;
+    #[doc(hidden)]
+    fn class_in_schema(&self, schema: &Schema) -> Result<ClassId> {
+        schema.class_id::<Self>()
+    }
 }
 
 /// Names the property of type `T` in the class or component `C`. The derive makes one for each field, such as
-/// `Soldier::HEALTH`.
+/// `Soldier::HEALTH`, and [`Class::property`](crate::Class::property) finds one by name.
 pub struct Property<C, T> {
     pub(crate) index: u8,
+    /// For one that was found at run time, the key of its class.
+    pub(super) class: u64,
     types: PhantomData<fn() -> (C, T)>,
 }
 
 impl<C, T> Property<C, T> {
     #[doc(hidden)]
     pub const fn at(index: u8) -> Self {
-        Self { index, types: PhantomData }
+        Self::of_class(0, index)
+    }
+
+    pub(super) const fn of_class(class: u64, index: u8) -> Self {
+        Self { index, class, types: PhantomData }
     }
 }
 
@@ -53,7 +70,7 @@ impl<C, T> Copy for Property<C, T> {}
 
 impl<C, T> PartialEq for Property<C, T> {
     fn eq(&self, other: &Self) -> bool {
-        self.index == other.index
+        (self.class, self.index) == (other.class, other.index)
     }
 }
 
@@ -72,7 +89,8 @@ impl<C, T> fmt::Debug for Property<C, T> {
 }
 
 /// Which connections see a property.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Condition {
     /// All of them.
@@ -98,7 +116,8 @@ pub enum Condition {
 }
 
 /// How the default graph files a class's actors. Any choice is correct; the right one is faster.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Routing {
     /// As static while it sleeps, and as moving while it is awake.
@@ -111,7 +130,8 @@ pub enum Routing {
 }
 
 /// Whether an actor sleeps. One that sleeps costs no bytes and no channel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Dormancy {
     /// The actor cannot sleep, and asking it to is an error.
@@ -128,39 +148,55 @@ pub enum Dormancy {
 }
 
 /// A class's tuning. None of it is in the schema's hash.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ClassSettings {
     /// The actor is relevant to a viewer up to this far away. 150 by default.
+    #[serde(with = "distance")]
     pub cull_distance: f32,
     /// Its share of a tight budget. 1 by default.
     pub priority: f32,
     /// The most updates a second. Every tick by default.
+    #[serde(skip_serializing_if = "is_default")]
     pub frequency: Option<f32>,
     /// How the grid files it.
     pub routing: Routing,
     /// The mode that a spawned actor starts in.
     pub dormancy: Dormancy,
     /// How long it stays after it goes out of range. 0.25 s by default, and `Duration::MAX` is for ever.
+    #[serde(with = "seconds")]
     pub linger: Duration,
     /// How long it stays, with updates, after a filter refuses it or it is concealed. None by default.
+    #[serde(with = "seconds")]
     pub grace: Duration,
     /// How long a dormant actor keeps its channel after a flush. 1 s by default.
+    #[serde(with = "seconds")]
     pub hold: Duration,
     /// The actor is relevant to everyone, at any distance.
+    #[serde(skip_serializing_if = "is_default")]
     pub always_relevant: bool,
     /// The actor is relevant only to the connection that owns it.
+    #[serde(skip_serializing_if = "is_default")]
     pub owner_only: bool,
     /// The actor is relevant wherever its owner is.
+    #[serde(skip_serializing_if = "is_default")]
     pub use_owner_relevancy: bool,
     /// Owning it does not make it relevant, so that a player's walls do not follow them.
+    #[serde(skip_serializing_if = "is_default")]
     pub ignore_ownership: bool,
     /// Writes to it while it is dormant wait for [`Server::flush`](crate::Server::flush).
+    #[serde(skip_serializing_if = "is_default")]
     pub manual_flush: bool,
     /// A client keeps it while it is dormant and out of range.
+    #[serde(skip_serializing_if = "is_default")]
     pub keep: bool,
     /// Its last state is delivered with its destroy.
+    #[serde(skip_serializing_if = "is_default")]
     pub final_state: bool,
+    /// Its actors are left out of saves.
+    #[serde(skip_serializing_if = "is_default")]
+    pub transient: bool,
 }
 
 impl Default for ClassSettings {
@@ -181,6 +217,7 @@ impl Default for ClassSettings {
             manual_flush: false,
             keep: false,
             final_state: false,
+            transient: false,
         }
     }
 }
@@ -217,56 +254,91 @@ impl ClassSettings {
     }
 }
 
-/// What a field's `#[net(..)]` says besides its encoding.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
+/// A property, as the derive or a manifest describes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[allow(missing_docs, reason = "each is the attribute of the same name")]
-pub struct PropertySettings {
+pub struct PropertyDescriptor {
+    pub(super) name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) was: Vec<String>,
+    #[serde(rename = "type")]
+    of: Type,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub condition: Condition,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub position: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub notify_always: bool,
 }
 
-/// A class or a component, as the derive describes it.
-#[derive(Debug)]
+impl PropertyDescriptor {
+    pub(super) fn label(&self) -> Label<'_> {
+        Label { name: &self.name, was: &self.was }
+    }
+
+    pub(super) fn kind(&self) -> Result<Kind, String> {
+        let kind = Kind::declare(&self.of)?;
+        let is_point = matches!(&self.of, Type::Array { of, len: 2 | 3 } if of.is_float());
+        if self.position && !(is_point && kind.inline_words().is_some()) {
+            return Err("a position is two or three floats, such as a Vec3 (a DVec3 needs a precision)".into());
+        }
+        Ok(kind)
+    }
+}
+
+/// A class or a component, as the derive or a manifest describes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ClassDescriptor {
-    pub(crate) name: &'static str,
-    pub(crate) type_id: TypeId,
+    pub(super) name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) was: Vec<String>,
+    #[serde(skip)]
+    pub(super) type_id: Option<TypeId>,
+    /// For a component.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) optional: bool,
     /// Ignored when it is a component.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub settings: ClassSettings,
-    pub(crate) properties: Vec<(&'static str, Kind, PropertySettings)>,
-    /// With whether each is optional.
-    pub(crate) components: Vec<(ClassDescriptor, bool)>,
+    #[serde(default)]
+    pub(super) properties: Vec<PropertyDescriptor>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) components: Vec<ClassDescriptor>,
 }
 
 impl ClassDescriptor {
-    /// A class with default settings and no properties.
-    pub fn new<C: 'static>(name: &'static str) -> Self {
-        let settings = ClassSettings::default();
-        Self { name, type_id: TypeId::of::<C>(), settings, properties: Vec::new(), components: Vec::new() }
+    /// A class with default settings and no properties. `was` holds its earlier names.
+    pub fn new<C: 'static>(name: &str, was: &[&str]) -> Self {
+        let (optional, settings, properties, components) = Default::default();
+        let type_id = Some(TypeId::of::<C>());
+        Self { name: name.into(), was: owned(was), type_id, optional, settings, properties, components }
     }
 
-    /// Adds a property.
-    pub fn property<T: Value>(&mut self, name: &'static str, hints: &Hints, settings: PropertySettings) -> Result<()> {
-        let wrong = |problem: String| Error::Invalid(format!("{}.{name}: {problem}", self.name));
-        let kind = T::wire_kind(hints).map_err(wrong)?;
-        if settings.position {
-            let mut zero = Vec::new();
-            kind.push_default(&mut zero);
-            if T::read_words(&kind, &mut zero.as_slice()).as_actor_position().is_none() || kind.inline_words().is_none()
-            {
-                return Err(wrong(
-                    "a position is two or three floats, such as a Vec3 (a DVec3 needs a precision)".into(),
-                ));
-            }
-        }
-        self.properties.push((name, kind, settings));
-        Ok(())
+    /// Adds a property, and lends it for its settings.
+    pub fn property<T: Value>(&mut self, name: &str, was: &[&str], hints: &Hints) -> Result<&mut PropertyDescriptor> {
+        let of = T::wire_type(hints).map_err(|problem| Error::Invalid(format!("{}.{name}: {problem}", self.name)))?;
+        let (index, (condition, position, notify_always)) = (self.properties.len(), Default::default());
+        let property =
+            PropertyDescriptor { name: name.into(), was: owned(was), of, condition, position, notify_always };
+        self.properties.push(property);
+        Ok(&mut self.properties[index])
     }
 
     /// Adds a component.
     pub fn component<C: Replicate>(&mut self, optional: bool) -> Result<()> {
-        self.components.push((C::describe_class()?, optional));
+        self.components.push(Self { optional, settings: ClassSettings::default(), ..C::describe_class()? });
         Ok(())
+    }
+
+    pub(super) fn label(&self) -> Label<'_> {
+        Label { name: &self.name, was: &self.was }
+    }
+
+    /// Those of its properties, and of its components'.
+    pub(super) fn types(&self) -> Vec<&Type> {
+        let own = self.properties.iter().map(|property| &property.of);
+        own.chain(self.components.iter().flat_map(Self::types)).collect()
     }
 }

@@ -2,7 +2,8 @@
 
 use super::class::Class;
 use super::descriptor::Replicate;
-use super::state::State;
+use super::dynamic::DynActor;
+use super::state::{State, StateView};
 use super::value::Value;
 use crate::bits::low_bits;
 use crate::error::{Result, ValueError};
@@ -110,6 +111,20 @@ impl StateWriter<'_> {
             values.position = Some(position);
         }
         values.end_field();
+        Ok(())
+    }
+
+    /// Takes every field at once. `position` is the unquantized one, if that is known.
+    pub(super) fn whole_actor(&mut self, state: StateView, position: Option<[f32; 3]>) -> Result<()> {
+        if state.class.key != self.class.key {
+            return Err(self.class.lacks::<DynActor>());
+        }
+        for field in 0..self.class.fields.len() {
+            self.values.words.extend_from_slice(&state.words_of(field));
+            self.values.end_field();
+        }
+        self.values.absent = state.absent;
+        self.values.position = position.or_else(|| state.point());
         Ok(())
     }
 

@@ -1,11 +1,16 @@
 //! The run-time description of a value.
 
+use std::sync::Arc;
+
+use glam::DVec3;
+
 use super::number::{Meaning, Number};
+use super::types::Type;
 use crate::ids::ActorId;
 
-/// How a [`Value`](crate::Value) is quantized and encoded.
+/// How a [`Value`](crate::Value) is quantized and encoded. That of a whole property or call keeps its type.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Kind(pub(crate) Shape);
+pub struct Kind(pub(crate) Shape, pub(super) Option<Arc<Type>>);
 
 /// Each variant says how it lies in words.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +33,7 @@ pub(crate) enum Shape {
     Map { key: Box<Kind>, value: Box<Kind>, max_len: usize },
 }
 
-static NOTHING: Kind = Kind(Shape::Struct(Vec::new()));
+static NOTHING: Kind = Kind::nothing();
 
 pub(crate) fn take_word(words: &mut &[u32]) -> u32 {
     let word = words[0];
@@ -51,17 +56,29 @@ pub(crate) fn take_bytes(words: &mut &[u32]) -> Vec<u8> {
 }
 
 impl Kind {
-    /// A struct or tuple with these fields.
-    pub fn structure(fields: Vec<Kind>) -> Self {
-        Self(Shape::Struct(fields))
+    #[inline]
+    pub(crate) const fn new(shape: Shape) -> Self {
+        Self(shape, None)
     }
 
-    /// An enum whose variants hold these structs.
-    pub fn enumeration(variants: Vec<Kind>) -> Self {
-        if variants.iter().all(|variant| *variant == NOTHING) {
-            return Self(Shape::Number(Number::ranged(0, variants.len().max(1) as i64 - 1)));
-        }
-        Self(Shape::Enum(variants))
+    pub(super) const fn nothing() -> Self {
+        Self::new(Shape::Struct(Vec::new()))
+    }
+
+    /// The kind of a whole property or call.
+    pub(super) fn declare(of: &Type) -> Result<Self, String> {
+        Ok(Self(of.kind()?.0, Some(Arc::new(of.clone()))))
+    }
+
+    /// The type of a whole property or call. A component's marker holds nothing.
+    pub(super) fn declared(&self) -> &Type {
+        static EMPTY: Type = Type::Struct { name: String::new(), fields: Vec::new() };
+        self.1.as_deref().unwrap_or(&EMPTY)
+    }
+
+    /// The kind of a list's elements.
+    pub(super) fn element(&self) -> &Kind {
+        if let Shape::List { element, .. } = &self.0 { element } else { &NOTHING }
     }
 
     /// A struct's field, or an enum's variant.
@@ -94,6 +111,59 @@ impl Kind {
     /// Whether it takes no bits at all.
     pub(crate) fn is_empty(&self) -> bool {
         matches!(&self.0, Shape::Struct(fields) if fields.iter().all(Kind::is_empty))
+    }
+
+    pub(crate) fn is_collection(&self) -> bool {
+        matches!(self.0, Shape::List { .. } | Shape::Map { .. })
+    }
+
+    /// The value of a position.
+    pub(crate) fn position_of(&self, mut words: &[u32]) -> DVec3 {
+        let (number, axes) = (self.number(), words.len());
+        DVec3::from_array(std::array::from_fn(
+            |axis| if axis < axes { number.float_of(number.take(&mut words)) } else { 0.0 },
+        ))
+    }
+
+    /// The same, as relevancy takes it. An infinity from a file becomes the largest number.
+    pub(crate) fn point_of(&self, words: &[u32]) -> [f32; 3] {
+        self.position_of(words).to_array().map(|axis| (axis as f32).clamp(f32::MIN, f32::MAX))
+    }
+
+    /// Steps over one value of words that are not trusted. `None` if no write could have made them.
+    pub(crate) fn skip_if_valid(&self, words: &mut &[u32]) -> Option<()> {
+        let numbers = |number: &Number, count: usize, words: &mut &[u32]| {
+            let mut codes = words.split_off(..count * number.words())?.chunks(number.words());
+            codes.all(|code| number.is_valid(number.load(code))).then_some(())
+        };
+        let at_most =
+            |most: usize, words: &mut &[u32]| Some(*words.split_off_first()? as usize).filter(|&it| it <= most);
+        match &self.0 {
+            Shape::Number(number) => numbers(number, 1, words),
+            Shape::Vector(number, axes) => numbers(number, *axes, words),
+            Shape::Rotation(number) => at_most(3, words).and_then(|_| numbers(number, 3, words)),
+            &Shape::Bytes { max_len, text } => {
+                let len = at_most(max_len, words)?;
+                let bytes: Vec<u8> =
+                    words.split_off(..len.div_ceil(4))?.iter().flat_map(|it| it.to_le_bytes()).collect();
+                let is_padded = bytes[len..].iter().all(|&byte| byte == 0);
+                (is_padded && (!text || str::from_utf8(&bytes[..len]).is_ok())).then_some(())
+            }
+            Shape::Struct(fields) => fields.iter().try_for_each(|field| field.skip_if_valid(words)),
+            Shape::Enum(variants) => variants[at_most(variants.len() - 1, words)?].skip_if_valid(words),
+            Shape::List { element, max_len } => {
+                (0..at_most(*max_len, words)?).try_for_each(|_| element.skip_if_valid(words))
+            }
+            Shape::Map { key, value, max_len } => {
+                let mut last_key: &[u32] = &[];
+                (0..at_most(*max_len, words)?).try_for_each(|_| {
+                    let start = *words;
+                    key.skip_if_valid(words)?;
+                    let this_key = &start[..start.len() - words.len()];
+                    (std::mem::replace(&mut last_key, this_key) < this_key).then(|| value.skip_if_valid(words))?
+                })
+            }
+        }
     }
 
     pub(crate) fn holds_references(&self) -> bool {

@@ -4,19 +4,26 @@
 //! words by their run-time [`Kind`], and never sees a Rust type.
 
 pub(crate) mod alignment;
+pub(crate) mod builder;
 pub(crate) mod call;
 pub(crate) mod class;
 pub(crate) mod collection;
 pub(crate) mod descriptor;
 pub(crate) mod draft;
+pub(crate) mod dyn_value;
+pub(crate) mod dynamic;
 pub(crate) mod elements;
 pub(crate) mod hints;
 pub(crate) mod kind;
+pub(crate) mod manifest;
+pub(crate) mod mapping;
+mod names;
 pub(crate) mod number;
 pub(crate) mod packed;
 pub(crate) mod removals;
 pub(crate) mod state;
 pub(crate) mod tree;
+pub(crate) mod types;
 pub(crate) mod value;
 mod value_containers;
 mod value_math;
@@ -27,10 +34,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use self::call::{Call, CallDescriptor, CallKind, CallType, StreamSettings};
+use self::builder::SchemaBuilder;
+use self::call::{Call, CallType, StreamSettings};
 use self::class::Class;
-use self::descriptor::{ClassDescriptor, ClassSettings, Replicate};
+use self::descriptor::Replicate;
 use self::draft::Quantized;
+use self::manifest::Manifest;
+use self::mapping::{Mapping, SchemaChange};
 use crate::error::{Error, Result};
 use crate::ids::ClassId;
 
@@ -53,7 +63,8 @@ pub(crate) const BULK_STREAM: usize = 1;
 
 /// All the classes and calls of a game. It is cheap to clone.
 ///
-/// Server and client must add the same types in the same order. They compare [`hash`](Self::hash) when they connect.
+/// Server and client must add the same types in the same order, unless the server has the client's among its
+/// [`earlier`](crate::ServerConfig::earlier) ones.
 ///
 /// ```
 /// use repgraph::{Call, Replicate, Schema, StreamSettings};
@@ -86,12 +97,40 @@ struct Tables {
     /// Which of the calls is the input. It is not in the hash, so a peer may know it as a plain message.
     input: Option<usize>,
     hash: u64,
+    /// Of the version, and of every name in its place.
+    names_hash: u64,
+    manifest: Manifest,
+}
+
+fn hash_numbers(numbers: &[u64]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&numbers.iter().flat_map(|number| number.to_le_bytes()).collect::<Vec<_>>())
 }
 
 impl Schema {
     /// Starts an empty schema.
     pub fn builder() -> SchemaBuilder {
         SchemaBuilder::default()
+    }
+
+    /// A schema with no Rust types behind it, from the JSON that [`manifest`](Self::manifest) writes.
+    pub fn from_manifest(json: &str) -> Result<Self> {
+        Self::builder().manifest(json).build()
+    }
+
+    /// Every class and call as JSON, with its names, types and tuning. Keep that of each release.
+    pub fn manifest(&self) -> String {
+        self.0.manifest.to_json()
+    }
+
+    /// What [`SchemaBuilder::version`] set, or nothing.
+    pub fn version(&self) -> &str {
+        &self.0.manifest.version
+    }
+
+    /// What differs from an earlier schema, tuning apart. Unless a change [is breaking](SchemaChange::is_breaking), a
+    /// server with this schema can serve that one's clients, and open its saves.
+    pub fn changes_since(&self, earlier: &Self) -> Vec<SchemaChange> {
+        Mapping::new(earlier, self).into_changes()
     }
 
     /// A hash of everything that shapes the encoding, and of nothing else: not names, not tuning, not the platform.
@@ -102,6 +141,18 @@ impl Schema {
     /// The id of a class.
     pub fn class_id<C: Replicate>(&self) -> Result<ClassId> {
         self.0.class_of.get(&TypeId::of::<C>()).copied().ok_or(Error::NotInSchema(type_name::<C>()))
+    }
+
+    /// The class of this name.
+    pub fn class(&self, name: &str) -> Result<&Class> {
+        let found = self.classes().find(|class| class.name() == name);
+        found.ok_or_else(|| Error::Invalid(format!("the schema has no class \"{name}\"")))
+    }
+
+    /// The place of the call, message or input of this name, for a [`DynCall`](crate::DynCall).
+    pub fn call_index(&self, name: &str) -> Result<usize> {
+        let found = self.0.calls.iter().position(|call| call.name == name);
+        found.ok_or_else(|| Error::Invalid(format!("the schema has no call \"{name}\"")))
     }
 
     /// Every class, in the order added.
@@ -122,6 +173,30 @@ impl Schema {
         Ok(&self.0.calls[*index])
     }
 
+    /// The type of a call that is to be made.
+    pub(crate) fn type_of<C: Call>(&self, call: &C) -> Result<&Arc<CallType>> {
+        let Some(index) = call.call_index_in_schema() else { return self.call_type::<C>() };
+        self.0.calls.get(index).ok_or_else(|| Error::Invalid(format!("the schema has no call {index}")))
+    }
+
+    pub(crate) fn names_hash(&self) -> u64 {
+        self.0.names_hash
+    }
+
+    /// Whether the two differ at most in tuning.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        (self.hash(), self.names_hash()) == (other.hash(), other.names_hash())
+    }
+
+    /// Whether one is a clone of the other.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn compact_manifest(&self) -> String {
+        self.0.manifest.to_compact_json()
+    }
+
     pub(crate) fn input(&self) -> Option<&CallType> {
         Some(&self.0.calls[self.0.input?])
     }
@@ -135,7 +210,7 @@ impl Schema {
     ///
     /// A client that predicts does this after each step, and so stays exactly with the server.
     pub fn quantize<C: Replicate>(&self, actor: &C) -> Result<C> {
-        let (class, mut values) = (&self.0.classes[usize::from(self.class_id::<C>()?.0)], Quantized::default());
+        let (class, mut values) = (&self.0.classes[actor.class_in_schema(self)?.index()], Quantized::default());
         values.fill(class, 0, actor)?;
         let draft = values.to_draft(class);
         draft.state.view(class, draft.absent).read().ok_or_else(|| class.lacks::<C>())
@@ -150,117 +225,5 @@ impl Schema {
 impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Schema({} classes, {} calls, hash {:016x})", self.0.classes.len(), self.0.calls.len(), self.hash())
-    }
-}
-
-/// Collects the classes and calls of a [`Schema`].
-#[derive(Debug, Default)]
-#[must_use]
-pub struct SchemaBuilder {
-    classes: Vec<Result<ClassDescriptor>>,
-    calls: Vec<Result<CallDescriptor>>,
-    inputs: Vec<usize>,
-    streams: Vec<(&'static str, StreamSettings)>,
-}
-
-impl SchemaBuilder {
-    /// Adds a class.
-    pub fn class<C: Replicate>(self) -> Self {
-        self.class_with::<C>(|_| ())
-    }
-
-    /// Adds a class, with changes to the settings that its attributes give.
-    pub fn class_with<C: Replicate>(mut self, tune: impl FnOnce(&mut ClassSettings)) -> Self {
-        self.classes.push(C::describe_class().map(|mut class| {
-            tune(&mut class.settings);
-            class
-        }));
-        self
-    }
-
-    /// Adds a call or a message.
-    pub fn call<C: Call>(mut self) -> Self {
-        self.calls.push(C::describe_call());
-        self
-    }
-
-    /// Adds a message, as [`call`](Self::call) does, and makes it the players' [`Input`](crate::Input). It must be
-    /// `#[net(message, unreliable)]`, and a schema has at most one.
-    pub fn input<I: Call>(mut self) -> Self {
-        self.inputs.push(self.calls.len());
-        self.call::<I>()
-    }
-
-    /// Tunes a stream that messages name. A stream that is not tuned has the default settings.
-    pub fn stream(mut self, name: &'static str, settings: StreamSettings) -> Self {
-        self.streams.push((name, settings));
-        self
-    }
-
-    /// Checks everything that was added. The error names the first class, property or call that is wrong.
-    pub fn build(self) -> Result<Schema> {
-        if self.classes.len().max(self.calls.len()) > MAX_TYPES {
-            return Err(Error::Limit { name: "the number of classes, and of calls,", limit: MAX_TYPES });
-        }
-        let mut tables = Tables {
-            classes: Vec::new(),
-            calls: Vec::new(),
-            streams: vec![("", StreamSettings::default()); 2],
-            class_of: FxHashMap::default(),
-            call_of: FxHashMap::default(),
-            input: self.inputs.first().copied(),
-            hash: 0,
-        };
-        for (index, descriptor) in self.classes.into_iter().enumerate() {
-            let (descriptor, id) = (descriptor?, ClassId(index as u16));
-            if tables.class_of.insert(descriptor.type_id, id).is_some() {
-                return Err(Error::invalid(format!("{} was added to the schema twice", descriptor.name)));
-            }
-            tables.classes.push(Arc::new(Class::new(id, descriptor)?));
-        }
-        for (index, descriptor) in self.calls.into_iter().enumerate() {
-            let descriptor = descriptor?;
-            if tables.call_of.insert(descriptor.type_id, index).is_some() {
-                return Err(Error::invalid(format!("{} was added to the schema twice", descriptor.name)));
-            }
-            let stream = descriptor.settings.stream.map_or(Ok(CALL_STREAM), |name| tables.open_stream(name))?;
-            tables.calls.push(Arc::new(CallType::new(index, stream, descriptor)?));
-        }
-        for (earlier, &index) in self.inputs.iter().enumerate() {
-            let CallType { name, settings, .. } = &*tables.calls[index];
-            if earlier > 0 {
-                return Err(Error::invalid(format!("{name} is a second input: make one type of the two")));
-            } else if settings.kind != CallKind::Message || !settings.unreliable {
-                return Err(Error::invalid(format!("{name} is an input, so it needs #[net(message, unreliable)]")));
-            }
-        }
-        for (name, settings) in self.streams {
-            settings.check(name)?;
-            let named = tables.streams[2..].iter_mut().find(|(known, _)| *known == name);
-            named.ok_or_else(|| Error::invalid(format!("no message names the stream \"{name}\"")))?.1 = settings;
-        }
-        tables.hash = tables.compute_hash();
-        Ok(Schema(Arc::new(tables)))
-    }
-}
-
-impl Tables {
-    fn open_stream(&mut self, name: &'static str) -> Result<usize> {
-        if let Some(index) = self.streams[2..].iter().position(|(known, _)| *known == name) {
-            return Ok(index + 2);
-        }
-        if self.streams.len() == MAX_NAMED_STREAMS + 2 {
-            return Err(Error::Limit { name: "the number of named streams", limit: MAX_NAMED_STREAMS });
-        }
-        self.streams.push((name, StreamSettings::default()));
-        Ok(self.streams.len() - 1)
-    }
-
-    fn compute_hash(&self) -> u64 {
-        let mut numbers = vec![self.classes.len() as u64, self.calls.len() as u64];
-        self.classes.iter().for_each(|class| class.fingerprint(&mut numbers));
-        self.calls.iter().for_each(|call| call.fingerprint(&mut numbers));
-        let bytes: Vec<u8> = numbers.into_iter().flat_map(u64::to_le_bytes).collect();
-        xxhash_rust::xxh3::xxh3_64(&bytes)
     }
 }

@@ -136,6 +136,11 @@ impl Number {
         code
     }
 
+    #[inline]
+    pub(crate) fn is_valid(&self, code: u64) -> bool {
+        code <= self.max_code && !(self.coding == Coding::Float && self.float_of(code).is_nan())
+    }
+
     /// The code of zero, or of the nearest value to it.
     pub(crate) fn zero(&self) -> u64 {
         match self.meaning {
@@ -154,6 +159,37 @@ impl Number {
         }
         let code = u64::try_from(value - i128::from(offset)).ok().filter(|&code| code <= self.max_code);
         code.ok_or(ValueError::OutOfRange { value: value as f64, min, max })
+    }
+
+    /// The least and the most that an integer can be.
+    pub(crate) fn integer_bounds(&self) -> (i128, i128) {
+        match self.coding {
+            Coding::Signed => (-1 << (self.bits - 1), (1 << (self.bits - 1)) - 1),
+            _ => (self.whole_of(0), self.whole_of(self.max_code)),
+        }
+    }
+
+    /// An integer's value.
+    pub(crate) fn whole_of(&self, code: u64) -> i128 {
+        if self.coding == Coding::Unsigned { code.into() } else { self.integer_of(code).into() }
+    }
+
+    /// The code that is nearest to another number's.
+    pub(crate) fn nearest_to(&self, from: &Self, code: u64) -> u64 {
+        let whole = matches!(from.meaning, Meaning::Integer { .. }).then(|| from.whole_of(code));
+        let value = whole.map_or_else(|| from.float_of(code), |whole| whole as f64);
+        let nearest = match self.meaning {
+            Meaning::Integer { .. } => {
+                let (min, max) = self.integer_bounds();
+                self.code_of_integer(whole.unwrap_or(value.round() as i128).clamp(min, max))
+            }
+            Meaning::Fixed { min, max, .. } => self.code_of_float(value.clamp(min, max)),
+            Meaning::Float if self.bits == 32 && value.is_finite() => {
+                self.code_of_float(value.clamp(f32::MIN.into(), f32::MAX.into()))
+            }
+            _ => self.code_of_float(value),
+        };
+        nearest.unwrap_or(self.zero())
     }
 
     /// The value's low 64 bits, in two's complement.

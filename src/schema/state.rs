@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::class::{Class, Storage};
 use super::collection::Collection;
 use super::descriptor::{Property, Replicate};
-use super::kind::{Kind, Shape};
+use super::kind::Kind;
 use super::packed::shared_bytes;
 use super::value::Value;
 
@@ -22,7 +22,7 @@ pub(crate) enum Stored {
 
 impl Stored {
     pub(crate) fn new(kind: &Kind, words: &[u32]) -> Self {
-        if !matches!(kind.0, Shape::List { .. } | Shape::Map { .. }) {
+        if !kind.is_collection() {
             return Self::Whole(words.into());
         }
         let mut collection = Collection::default();
@@ -34,6 +34,16 @@ impl Stored {
         match self {
             Self::Whole(words) => Cow::Borrowed(words),
             Self::Collection(collection) => Cow::Owned(collection.flatten(kind)),
+        }
+    }
+
+    /// A copy to keep. A long list leaves its log of removals behind, which the next edit would otherwise copy.
+    #[inline]
+    pub(crate) fn snapshot(&self) -> Self {
+        const LONG_WORDS: usize = 1024;
+        match self {
+            Self::Collection(list) if list.word_count() > LONG_WORDS => Self::Collection(Arc::new(list.to_draft())),
+            _ => self.clone(),
         }
     }
 
@@ -175,13 +185,13 @@ impl<'a> StateView<'a> {
 
     /// The value of the property that is its position.
     pub(crate) fn position(&self) -> Option<DVec3> {
-        let field = &self.class.fields[self.class.position.filter(|&field| self.absent >> field & 1 == 0)?];
-        let (Storage::Inline(range), Shape::Vector(number, axes)) = (&field.storage, &field.kind.0) else {
-            return None;
-        };
-        let mut words = &self.words[range.clone()];
-        let axis = |axis| if axis < *axes { number.float_of(number.take(&mut words)) } else { 0.0 };
-        Some(DVec3::from_array(std::array::from_fn(axis)))
+        let field = self.class.position.filter(|&field| self.absent >> field & 1 == 0)?;
+        Some(self.class.fields[field].kind.position_of(&self.words_of(field)))
+    }
+
+    /// The same, as relevancy takes it.
+    pub(crate) fn point(&self) -> Option<[f32; 3]> {
+        self.class.position.map(|field| self.class.fields[field].kind.point_of(&self.words_of(field)))
     }
 
     pub(crate) fn has<C: Replicate>(&self) -> bool {
@@ -206,6 +216,10 @@ pub struct StateReader<'a> {
 }
 
 impl StateReader<'_> {
+    pub(super) fn whole_actor(&self) -> StateView<'_> {
+        self.state
+    }
+
     /// Gives the next property.
     pub fn property<T: Value>(&mut self) -> T {
         self.next += 1;

@@ -2,7 +2,7 @@
 
 use super::hints::Hints;
 use super::kind::{Kind, Shape, push_bytes, take_bytes};
-use super::number::Number;
+use super::types::Type;
 use crate::error::ValueError;
 use crate::ids::{ActorId, GroupId, LevelId, SpaceId, Tick};
 
@@ -21,11 +21,17 @@ const DEFAULT_STRING_LEN: usize = 4096;
 pub trait Value: Sized {
     // Importing the derive imports this trait too, so a plain name such as `write` would shadow `io::Write` on a `Vec`.
     #[doc(hidden)]
-    fn wire_kind(hints: &Hints) -> Result<Kind, String>;
+    fn wire_type(hints: &Hints) -> Result<Type, String>;
     #[doc(hidden)]
     fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError>;
     #[doc(hidden)]
     fn read_words(kind: &Kind, words: &mut &[u32]) -> Self;
+
+    /// Whether it can read and write a property that was declared with this type.
+    #[doc(hidden)]
+    fn fits_wire_type(declared: &Type) -> bool {
+        Self::wire_type(&Hints::default()).is_ok_and(|own| own.has_form_of(declared))
+    }
 
     /// The unquantized position, for the types that can be one.
     #[doc(hidden)]
@@ -76,8 +82,8 @@ pub trait CustomValue {
 
 #[diagnostic::do_not_recommend]
 impl<T: CustomValue> Value for T {
-    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
-        T::Wire::wire_kind(hints)
+    fn wire_type(hints: &Hints) -> Result<Type, String> {
+        T::Wire::wire_type(hints)
     }
 
     #[inline(always)]
@@ -111,8 +117,8 @@ macro_rules! integer_value {
     (@each $extra:tt $($integer:ty),*) => { $(integer_value!(@one $extra $integer);)* };
     (@one [$($extra:item)*] $integer:ty) => {
         impl Value for $integer {
-            fn wire_kind(hints: &Hints) -> Result<Kind, String> {
-                Ok(Kind(Shape::Number(hints.integer(Self::MIN.into(), Self::MAX.into(), Self::BITS)?)))
+            fn wire_type(hints: &Hints) -> Result<Type, String> {
+                hints.integer(Self::BITS, Self::MIN != 0)
             }
 
             #[inline]
@@ -144,9 +150,9 @@ integer_value! { u8;
 }
 
 impl Value for bool {
-    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
+    fn wire_type(hints: &Hints) -> Result<Type, String> {
         hints.allow_only(&[], "a bool")?;
-        Ok(Kind(Shape::Number(Number::ranged(0, 1))))
+        Ok(Type::Bool)
     }
 
     fn write_words(&self, _: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
@@ -160,9 +166,9 @@ impl Value for bool {
 }
 
 impl Value for String {
-    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
+    fn wire_type(hints: &Hints) -> Result<Type, String> {
         hints.allow_only(&["max_len"], "a string")?;
-        Ok(Kind(Shape::Bytes { max_len: hints.max_len_or(DEFAULT_STRING_LEN)?, text: true }))
+        Type::String { max_len: hints.max_len.unwrap_or(DEFAULT_STRING_LEN) }.checked()
     }
 
     fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
@@ -204,9 +210,9 @@ impl From<Option<ActorId>> for ActorRef {
 }
 
 impl Value for ActorRef {
-    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
+    fn wire_type(hints: &Hints) -> Result<Type, String> {
         hints.allow_only(&[], "a reference")?;
-        Ok(Kind(Shape::Number(Number::reference())))
+        Ok(Type::Reference)
     }
 
     fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {

@@ -7,14 +7,15 @@ use super::MAX_BUNCH_BYTES;
 use super::elements::Elements;
 use super::hints::Hints;
 use super::kind::{Kind, Shape, take_bytes, take_word};
+use super::types::{Member, Type};
 use super::value::{Value, check_len, write_bytes};
 use crate::error::ValueError;
 
 const DEFAULT_LIST_LEN: usize = 65_535;
 
 impl<T: Value> Value for Option<T> {
-    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
-        Ok(Kind(Shape::Enum(vec![Kind::structure(Vec::new()), T::wire_kind(&hints.for_element()?)?])))
+    fn wire_type(hints: &Hints) -> Result<Type, String> {
+        Ok(Type::Option(T::wire_type(&hints.for_element()?)?.into()))
     }
 
     fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
@@ -27,15 +28,9 @@ impl<T: Value> Value for Option<T> {
     }
 }
 
-/// Two to four one-word numbers are a vector, whose axes share the width of their differences.
 impl<T: Value, const N: usize> Value for [T; N] {
-    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
-        Ok(match T::wire_kind(&hints.for_element()?)? {
-            Kind(Shape::Number(number)) if (2..=4).contains(&N) && number.words() == 1 => {
-                Kind(Shape::Vector(number, N))
-            }
-            element => Kind::structure(vec![element; N]),
-        })
+    fn wire_type(hints: &Hints) -> Result<Type, String> {
+        Ok(Type::Array { of: T::wire_type(&hints.for_element()?)?.into(), len: N })
     }
 
     #[inline(always)]
@@ -63,15 +58,16 @@ impl<T: Value, const N: usize> Value for [T; N] {
 
 /// A number finds its own description in a vector's.
 #[inline(always)]
-fn array_element(kind: &Kind, index: usize) -> &Kind {
+pub(super) fn array_element(kind: &Kind, index: usize) -> &Kind {
     if matches!(kind.0, Shape::Vector(..)) { kind } else { kind.part(index) }
 }
 
 macro_rules! tuple_value {
     ($(($($field:ident $index:tt),*))*) => {$(
         impl<$($field: Value),*> Value for ($($field,)*) {
-            fn wire_kind(hints: &Hints) -> Result<Kind, String> {
-                Ok(Kind::structure(vec![$($field::wire_kind(&hints.for_field()?)?),*]))
+            fn wire_type(hints: &Hints) -> Result<Type, String> {
+                let fields = vec![$(Member::new(stringify!($index), &[], $field::wire_type(&hints.for_field()?)?)),*];
+                Ok(Type::Struct { name: String::new(), fields })
             }
 
             fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
@@ -89,24 +85,19 @@ macro_rules! tuple_value {
 tuple_value!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
 
 /// `max_len` is the container's own. The other hints are for what it holds.
-fn element_kind<T: Value>(hints: &Hints) -> Result<Box<Kind>, String> {
+fn element_type<T: Value>(hints: &Hints) -> Result<Box<Type>, String> {
     let mut hints = hints.for_element()?;
     hints.max_len = None;
-    T::wire_kind(&hints).map(Box::new)
-}
-
-fn not_empty(kind: Box<Kind>) -> Result<Box<Kind>, String> {
-    if kind.is_empty() { Err("a list's elements and a map's keys must hold something".into()) } else { Ok(kind) }
+    T::wire_type(&hints).map(Box::new)
 }
 
 impl<T: Value> Value for Vec<T> {
-    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
+    fn wire_type(hints: &Hints) -> Result<Type, String> {
         if T::slice_as_bytes(&[]).is_some() {
             hints.allow_only(&["max_len"], "a byte string")?;
-            return Ok(Kind(Shape::Bytes { max_len: hints.max_len_or(MAX_BUNCH_BYTES)?, text: false }));
+            return Type::Bytes { max_len: hints.max_len.unwrap_or(MAX_BUNCH_BYTES) }.checked();
         }
-        let element = not_empty(element_kind::<T>(hints)?)?;
-        Ok(Kind(Shape::List { element, max_len: hints.max_len_or(DEFAULT_LIST_LEN)? }))
+        Type::List { of: element_type::<T>(hints)?, max_len: hints.max_len.unwrap_or(DEFAULT_LIST_LEN) }.checked()
     }
 
     fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
@@ -126,12 +117,7 @@ impl<T: Value> Value for Vec<T> {
     }
 }
 
-fn map_kind<K: Value, V: Value>(hints: &Hints) -> Result<Kind, String> {
-    let key = not_empty(element_kind::<K>(&hints.bare())?)?;
-    Ok(Kind(Shape::Map { key, value: element_kind::<V>(hints)?, max_len: hints.max_len_or(DEFAULT_LIST_LEN)? }))
-}
-
-fn map_parts(kind: &Kind) -> (&Kind, &Kind, usize) {
+pub(super) fn map_parts(kind: &Kind) -> (&Kind, &Kind, usize) {
     match &kind.0 {
         Shape::Map { key, value, max_len } => (key, value, *max_len),
         _ => unreachable!("a map made a kind that is not a map"),
@@ -139,9 +125,13 @@ fn map_parts(kind: &Kind) -> (&Kind, &Kind, usize) {
 }
 
 /// Sorted by the keys' words, so that the bytes do not depend on a hasher.
-fn write_map<'a, K: Value + 'a, V: Value + 'a>(
+pub(super) fn write_entries<'a, K: 'a, V: 'a>(
     entries: impl ExactSizeIterator<Item = (&'a K, &'a V)>,
     kind: &Kind,
+    (write_key, write_value): (
+        impl Fn(&K, &Kind, &mut Vec<u32>) -> Result<(), ValueError>,
+        impl Fn(&V, &Kind, &mut Vec<u32>) -> Result<(), ValueError>,
+    ),
     out: &mut Vec<u32>,
 ) -> Result<(), ValueError> {
     let (key_kind, value_kind, max_len) = map_parts(kind);
@@ -153,9 +143,9 @@ fn write_map<'a, K: Value + 'a, V: Value + 'a>(
     out.resize(unsorted, 0);
     for (span, (key, value)) in (spans..unsorted).step_by(3).zip(entries) {
         out[span] = (out.len() - unsorted) as u32;
-        key.write_words(key_kind, out)?;
+        write_key(key, key_kind, out)?;
         out[span + 1] = (out.len() - unsorted) as u32;
-        value.write_words(value_kind, out)?;
+        write_value(value, value_kind, out)?;
         out[span + 2] = (out.len() - unsorted) as u32;
     }
     let (order, words) = out[spans..].split_at_mut(3 * count);
@@ -181,12 +171,13 @@ fn read_map<K: Value, V: Value, M: FromIterator<(K, V)>>(kind: &Kind, words: &mu
 macro_rules! map_value {
     ($([$($generics:tt)*] $map:ty;)*) => {$(
         impl<$($generics)*> Value for $map {
-            fn wire_kind(hints: &Hints) -> Result<Kind, String> {
-                map_kind::<K, V>(hints)
+            fn wire_type(hints: &Hints) -> Result<Type, String> {
+                let (key, value) = (element_type::<K>(&hints.bare())?, element_type::<V>(hints)?);
+                Type::Map { key, value, max_len: hints.max_len.unwrap_or(DEFAULT_LIST_LEN) }.checked()
             }
 
             fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {
-                write_map(self.iter(), kind, out)
+                write_entries(self.iter(), kind, (K::write_words, V::write_words), out)
             }
 
             fn read_words(kind: &Kind, words: &mut &[u32]) -> Self {

@@ -5,8 +5,8 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use glam::{DVec2, DVec3, IVec2, IVec3, Quat, UVec2, UVec3, Vec2, Vec3, Vec3A, Vec4};
 
 use super::hints::Hints;
-use super::kind::{Kind, Shape, take_word};
-use super::number::Number;
+use super::kind::{Kind, take_word};
+use super::types::Type;
 use super::value::{CustomValue, Value};
 use crate::error::ValueError;
 
@@ -16,8 +16,8 @@ const DEFAULT_ROTATION_BITS: u32 = 12;
 macro_rules! float_value {
     ($($float:ty),*) => {$(
         impl Value for $float {
-            fn wire_kind(hints: &Hints) -> Result<Kind, String> {
-                Ok(Kind(Shape::Number(hints.float(size_of::<Self>() as u32 * 8)?)))
+            fn wire_type(hints: &Hints) -> Result<Type, String> {
+                hints.float(size_of::<Self>() as u32 * 8)
             }
 
             #[inline(always)]
@@ -65,11 +65,9 @@ vector_value!(IVec2: [i32; 2], IVec3: [i32; 3], UVec2: [u32; 2], UVec3: [u32; 3]
 
 /// The "smallest three": the largest component follows from the others, which are then within ±1/√2.
 impl Value for Quat {
-    fn wire_kind(hints: &Hints) -> Result<Kind, String> {
+    fn wire_type(hints: &Hints) -> Result<Type, String> {
         hints.allow_only(&["bits"], "a rotation")?;
-        let steps = (1_u32 << (hints.bits_in(4..=24, DEFAULT_ROTATION_BITS)? - 1)) - 1;
-        let range = Some((-FRAC_1_SQRT_2, FRAC_1_SQRT_2));
-        Ok(Kind(Shape::Rotation(Number::fixed(FRAC_1_SQRT_2 / f64::from(steps), range))))
+        Type::Rotation { bits: hints.bits.unwrap_or(DEFAULT_ROTATION_BITS) }.checked()
     }
 
     fn write_words(&self, kind: &Kind, out: &mut Vec<u32>) -> Result<(), ValueError> {

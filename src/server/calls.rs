@@ -1,8 +1,9 @@
 //! The server's API for calls and messages.
 
 use super::Server;
+use crate::entry::Reach;
 use crate::error::{DisconnectReason, Error, Result, ValueError};
-use crate::ids::{Actor, ActorId, ConnectionId, SpaceId};
+use crate::ids::{Actor, ActorId, ConnectionId, Row, SpaceId};
 use crate::link::send_buffer::Framed;
 use crate::replication::ordering::mailbox::QueuedCall;
 use crate::schema::CALL_STREAM;
@@ -19,34 +20,40 @@ impl Server {
     /// A client call fails if no client owns the actor, or that client's queue is full. It is dropped if the actor is
     /// not relevant to its owner. A multicast that finds a queue full ends that connection, and reaches the others.
     pub fn call<C: Call>(&mut self, actor: Actor, call: C) -> Result<()> {
-        let (row, of) = (self.world.living_row(actor)?, self.world.schema().call_type::<C>()?.clone());
+        let (row, of) = (self.world.living_row(actor)?, self.world.schema().type_of(&call)?.clone());
         of.expect(&[CallKind::Client, CallKind::Multicast])?;
-        let id = self.world.id_of(row);
-        let queued = QueuedCall {
-            row: Some(row),
-            settled: !self.world.changes().marked(Mark::Reconfigured).contains(row),
-            ..self.queued(&of, Some(id), &call)?
-        };
-        if queued.is_multicast {
-            self.multicasts.push(queued);
+        let (id, words) = (self.world.id_of(row), of.quantize(&call)?);
+        if of.settings.kind == CallKind::Multicast {
+            self.multicast(row, &of, &words)?;
         } else {
+            let queued = self.queued_on(row, &of, &words)?;
             self.post(self.world.owning_connection(actor).ok_or(Error::NotOwned(id))?, queued)?;
         }
         self.world.edit(actor).map(|actor| actor.flush_for(Mark::Called))
     }
 
+    /// The actor may have died in this tick.
+    pub(super) fn multicast(&mut self, row: Row, of: &CallType, words: &[u32]) -> Result<()> {
+        of.expect(&[CallKind::Multicast])?;
+        let queued = self.queued_on(row, of, words)?;
+        self.multicasts.push(queued);
+        self.world.note_called(row);
+        Ok(())
+    }
+
     /// Sends a message to a client that was accepted. Fails if its stream's queue is full.
     pub fn send<C: Call>(&mut self, connection: ConnectionId, message: C) -> Result<()> {
-        let of = self.world.schema().call_type::<C>()?.clone();
+        let of = self.world.schema().type_of(&message)?.clone();
         of.expect(&[CallKind::Message])?;
-        let queued = self.queued(&of, None, &message)?;
+        let queued = self.queued(&of, None, &of.quantize(&message)?)?;
         self.post(connection, queued)
     }
 
     /// Sends a message to every client that was accepted. As with a multicast, a full queue ends that connection, and
     /// the message reaches the others.
     pub fn broadcast<C: Call>(&mut self, message: C) -> Result<()> {
-        self.send_to_each(self.connections().collect(), &message)
+        let of = self.world.schema().type_of(&message)?.clone();
+        self.send_to_each(Reach::Everyone, &of, &of.quantize(&message)?)
     }
 
     /// As [`broadcast`](Self::broadcast), to the clients with a viewer within `radius` of a place: a gunshot, say. It
@@ -60,7 +67,15 @@ impl Server {
         radius: f32,
         message: C,
     ) -> Result<()> {
-        let position = position.into();
+        let of = self.world.schema().type_of(&message)?.clone();
+        self.send_to_each(
+            Reach::Near { space: space.0, position: position.into(), radius },
+            &of,
+            &of.quantize(&message)?,
+        )
+    }
+
+    fn hearers_near(&self, space: SpaceId, position: [f32; 3], radius: f32) -> Result<Vec<ConnectionId>> {
         if !position.iter().all(|axis| axis.is_finite()) {
             return Err(Error::Value { place: "the position of the broadcast".into(), problem: ValueError::NotFinite });
         } else if radius < 0.0 || radius.is_nan() {
@@ -70,13 +85,17 @@ impl Server {
         let hearers = self.world.connections_viewing_from(is_near);
         let is_accepted =
             |&connection: &ConnectionId| self.connections.open(connection).is_ok_and(|it| it.phase() == Phase::Joined);
-        self.send_to_each(hearers.filter(is_accepted).collect(), &message)
+        Ok(hearers.filter(is_accepted).collect())
     }
 
-    fn send_to_each<C: Call>(&mut self, connections: Vec<ConnectionId>, message: &C) -> Result<()> {
-        let of = self.world.schema().call_type::<C>()?.clone();
+    pub(super) fn send_to_each(&mut self, reach: Reach, of: &CallType, words: &[u32]) -> Result<()> {
         of.expect(&[CallKind::Message])?;
-        let queued = self.queued(&of, None, message)?;
+        let connections = match reach {
+            Reach::Near { space, position, radius } => self.hearers_near(SpaceId(space), position, radius)?,
+            _ => self.connections().collect(),
+        };
+        let queued = self.queued(of, None, words)?;
+        self.tap.iter_mut().for_each(|tap| tap.note_broadcast(&queued, reach));
         for connection in connections {
             if let Err(full) = self.post(connection, queued.clone()) {
                 self.end_and_tell(connection, DisconnectReason::Limit(full.to_string()))?;
@@ -87,16 +106,22 @@ impl Server {
 
     /// The bytes that a client has not yet acked in the stream that `C` travels in.
     pub fn backlog<C: Call>(&self, connection: ConnectionId) -> Result<usize> {
-        let (stream, peer) = (self.world.schema().call_type::<C>()?.stream, self.connections.open(connection)?);
-        Ok(peer.link().outgoing.backlog(stream) + peer.mailbox().reliable_bytes(stream))
+        let (of, peer) = (self.world.schema().call_type::<C>()?, self.connections.open(connection)?);
+        let stream = self.editions.get(peer.edition()).map_or(Some(of.stream), |it| it.to_client().stream_of(of));
+        Ok(stream.map_or(0, |stream| peer.link().outgoing.backlog(stream) + peer.mailbox().reliable_bytes(stream)))
     }
 
-    fn queued(&mut self, of: &CallType, id: Option<ActorId>, call: &impl Call) -> Result<QueuedCall> {
-        let (words, mut named) = (of.quantize(call)?, Vec::new());
-        let message = Framed::new(&encode_call(of, id, 0, self.world.tick().0, &words)?);
+    fn queued_on(&mut self, row: Row, of: &CallType, words: &[u32]) -> Result<QueuedCall> {
+        let settled = !self.world.changes().marked(Mark::Reconfigured).contains(row);
+        Ok(QueuedCall { row: Some(row), settled, ..self.queued(of, Some(self.world.id_of(row)), words)? })
+    }
+
+    fn queued(&mut self, of: &CallType, id: Option<ActorId>, words: &[u32]) -> Result<QueuedCall> {
+        let mut named = Vec::new();
+        let message = Framed::new(&encode_call(of, id, 0, self.world.tick().0, words)?);
         // Only the calls' own stream can carry a spawn ahead of a call.
         if of.names_actors && of.stream == CALL_STREAM {
-            of.payload.walk(&mut words.as_slice(), &mut |id| named.extend(self.world.find(id).map(|actor| actor.row)));
+            of.payload.walk(&mut &*words, &mut |id| named.extend(self.world.find(id).map(|actor| actor.row)));
         }
         Ok(QueuedCall {
             stream: of.stream,
@@ -123,7 +148,11 @@ impl Server {
     }
 
     fn post(&mut self, connection: ConnectionId, call: QueuedCall) -> Result<()> {
-        self.connections.open_mut(connection)?.post(call, self.world.schema(), &self.limits)
+        let session = self.connections.open_mut(connection)?;
+        match self.editions.get(session.edition()).map(|edition| (call.translate(edition), edition.schema())) {
+            Some((translated, schema)) => translated.map_or(Ok(()), |call| session.post(call, schema, &self.limits)),
+            None => session.post(call, self.world.schema(), &self.limits),
+        }
     }
 
     /// The engine's own messages are few and small, so no limit refuses them.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::edition::EarlierBuild;
 use crate::error::{Error, Result};
 use crate::ids::{ActorId, Tick};
 use crate::link::budget::check_rate;
@@ -39,6 +40,8 @@ pub struct ServerConfig {
     pub timeout: Duration,
     /// The actors that clients load themselves.
     pub map: Option<Map>,
+    /// The earlier builds of the game whose clients are served too, up to 63. None by default.
+    pub earlier: Vec<EarlierBuild>,
     /// Which axis points up. Z by default.
     pub up_axis: UpAxis,
     /// How a tight budget is shared.
@@ -96,6 +99,7 @@ impl Default for ServerConfig {
             keep_alive: Duration::from_millis(500),
             timeout: Duration::from_secs(10),
             map: None,
+            earlier: Vec::new(),
             up_axis: UpAxis::default(),
             weights: PriorityWeights::default(),
             thread_pool: None,
@@ -156,6 +160,7 @@ impl ServerConfig {
             login_timeout: self.login_timeout,
             weights: self.weights,
             turns: self.max_range_changes.map(|cap| Turns::new(cap, 0)),
+            records_sight: false,
         })
     }
 }

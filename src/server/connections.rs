@@ -47,6 +47,9 @@ impl Server {
 
     /// Lets in a client that asked to log in. Replication starts with the next tick.
     pub fn accept(&mut self, connection: ConnectionId) -> Result<()> {
+        if self.comparisons.contains_key(&connection) {
+            return Err(Error::invalid(format!("connection {connection} is not waiting to be accepted")));
+        }
         self.connections.open_mut(connection)?.accept(&self.multicasts)?;
         self.pending_logins -= 1;
         self.post_control(connection, &Message::Accept);
@@ -91,6 +94,7 @@ impl Server {
         let awaits_acks = ending.link().outgoing_active;
         self.connections.inbound_mut(connection).close();
         self.inputs.close(connection);
+        self.comparisons.remove(&connection);
         if !awaits_acks && let Ok(inbox) = self.connections.inbox(connection) {
             inbox.stop();
         }
@@ -151,8 +155,10 @@ impl Server {
     /// match is not started. A client that has another map gets no actors until it has loaded this one.
     pub fn reset_world(&mut self, map: Option<Map>) -> Result<()> {
         self.world.check_map(map.as_ref())?;
-        self.reset_connections(map.as_ref().map_or(0, Map::hash));
+        self.editions.set_map(map.as_ref());
+        self.reset_connections();
         self.multicasts.clear();
+        self.tap.iter_mut().for_each(|tap| tap.restart());
         self.world.reset(map.clone());
         self.config.map = map;
         self.is_playing = false;

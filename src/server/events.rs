@@ -3,6 +3,7 @@
 use super::Server;
 use crate::error::DisconnectReason;
 use crate::ids::{Actor, ConnectionId, LevelId, Tick};
+use crate::schema::Schema;
 use crate::schema::call::Payload;
 
 /// Something that happened on a connection. One connection's events come in order.
@@ -33,6 +34,9 @@ pub enum ServerEvent {
         connection: ConnectionId,
         /// Its [`ClientConfig::login`](crate::ClientConfig::login), which may be any bytes.
         payload: Vec<u8>,
+        /// The schema that it has: the server's, or an [`earlier`](crate::ServerConfig::earlier) one, which its
+        /// [`version`](Schema::version) tells.
+        schema: Schema,
     },
     /// A client called on an actor that it owns.
     #[non_exhaustive]

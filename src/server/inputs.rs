@@ -22,9 +22,15 @@ impl Server {
     }
 
     pub(super) fn read_inputs(&mut self, connection: ConnectionId, tick: u64, bits: &mut BitReader) -> Decoded<()> {
-        let of = self.world.schema().input().ok_or(DatagramError::Malformed("the schema has no input"))?;
+        let edition = self.connections.inbound(connection).edition();
+        let of = self.editions.schema(edition).input().ok_or(DatagramError::Malformed("the schema has no input"))?;
         let (queue, coming) = (self.inputs.open(connection), self.world.tick().0);
-        inputs::decode(of, tick, bits, &mut self.call_words, |input| queue.insert(input, coming))?;
+        inputs::decode(of, tick, bits, &mut self.call_words, |input| match self.editions.get(edition) {
+            Some(edition) => {
+                input.convert(of, edition.to_server()).iter().for_each(|input| queue.insert(input, coming))
+            }
+            None => queue.insert(input, coming),
+        })?;
         if let Some(report) = queue.take_report()
             && let Some(session) = self.connections.get_mut(connection)
         {

@@ -1,6 +1,7 @@
 //! The server's API, and the tick.
 
 mod actors;
+mod admission;
 mod calls;
 pub(crate) mod config;
 mod connections;
@@ -9,6 +10,8 @@ mod elements;
 pub(crate) mod events;
 mod inputs;
 pub(crate) mod inspect;
+pub(crate) mod journal;
+pub(crate) mod mirror;
 pub(crate) mod monitor;
 mod ownership;
 mod pacing;
@@ -21,17 +24,22 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
+
+use self::admission::Comparison;
 use self::config::ServerConfig;
 use self::events::ServerEvent;
+use self::journal::Tap;
 use self::monitor::Monitor;
 use self::roster::Roster;
 use self::tick::Worker;
 use crate::codec::cache::UpdateCache;
+use crate::edition::Editions;
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::graph::node::AnyDriver;
 use crate::graph::view::Filter;
-use crate::ids::Time;
+use crate::ids::{ConnectionId, Time};
 use crate::outbound::{Datagram, Drain, Outbound};
 use crate::replication::Limits;
 use crate::replication::ordering::mailbox::Multicasts;
@@ -90,6 +98,8 @@ pub struct Server {
     world: World,
     config: ServerConfig,
     limits: Limits,
+    editions: Editions,
+    comparisons: FxHashMap<ConnectionId, Comparison>,
     driver: Box<dyn AnyDriver>,
     filters: Vec<Option<Filter>>,
     connections: Roster,
@@ -115,6 +125,7 @@ pub struct Server {
     /// Still set after a tick that panicked.
     in_tick: bool,
     monitor: Monitor,
+    tap: Option<Box<Tap>>,
 }
 
 impl Server {
@@ -132,9 +143,13 @@ impl Server {
         );
         world.check_map(config.map.as_ref())?;
         world.reset(config.map.clone());
+        let mut editions = Editions::new(&schema, &config.earlier)?;
+        editions.set_map(config.map.as_ref());
         Ok(Self {
             world,
             limits,
+            editions,
+            comparisons: FxHashMap::default(),
             driver: Box::new(Graph::new(&schema)),
             filters: Vec::new(),
             connections: Roster::default(),
@@ -154,6 +169,7 @@ impl Server {
             tick_length: Duration::ZERO,
             in_tick: false,
             monitor: Monitor::default(),
+            tap: None,
             config,
         })
     }

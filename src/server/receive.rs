@@ -6,14 +6,12 @@ use crate::bits::BitReader;
 use crate::error::{DatagramError, DisconnectReason, Error, Result};
 use crate::ids::{Actor, ActorId, ConnectionId, LevelId, Tick, Time};
 use crate::link::stream::{STREAM_WINDOW, TooLong};
-use crate::map::Map;
-use crate::schema::call::CallKind;
+use crate::schema::call::{CallKind, Payload};
 use crate::schema::{BULK_STREAM, BUNCH_SLACK, CALL_STREAM};
 use crate::session::{News, Phase, Session};
 use crate::wire::bunch::{Bunch, BunchReader};
-use crate::wire::handshake::{Build, Handshake, Step, is_handshake};
+use crate::wire::handshake::{Handshake, Step, is_handshake};
 use crate::wire::message::{CALL_FRAME_BYTES, Message};
-use crate::wire::{FEATURES, PROTOCOL_VERSION};
 
 /// Until it is accepted, a client gets this much room beyond its login payload, for its level reports.
 const LOGIN_WINDOW: u64 = 64 << 10;
@@ -25,6 +23,7 @@ enum Fault {
     /// The datagram passed its check, so the client meant it.
     Protocol(DatagramError),
     Limit(&'static str, usize),
+    Mismatch(String),
 }
 
 impl From<DatagramError> for Fault {
@@ -70,6 +69,7 @@ impl Server {
             Ok(()) => return self.connections.inbox(connection).map(|inbox| inbox.accept(&header, now)),
             Err(Fault::Unused(error)) => return Err(error.into()),
             Err(Fault::Protocol(error)) => (DisconnectReason::Protocol(error.to_string()), error.into()),
+            Err(Fault::Mismatch(text)) => (DisconnectReason::Mismatch(text.clone()), Error::Invalid(text)),
             Err(Fault::Limit(name, limit)) => {
                 (DisconnectReason::Limit(Error::Limit { name, limit }.to_string()), Error::Limit { name, limit })
             }
@@ -91,11 +91,7 @@ impl Server {
         match peer.shake_hands(handshake, &self.limits)? {
             Some(News::Joined { key, client }) => {
                 self.connections.inbox(connection)?.start(key, now);
-                let (schema, map) = (self.world.schema().hash(), self.world.map().map_or(0, Map::hash));
-                let build = Build { version: PROTOCOL_VERSION, features: FEATURES, schema, map };
-                if let Some(mismatch) = build.mismatch(&client) {
-                    self.end_and_tell(connection, DisconnectReason::Mismatch(mismatch))?;
-                }
+                self.admit(connection, &client)?;
             }
             Some(News::Closed(_)) if peer.phase() == Phase::Closing => {
                 peer.close(Some(Step::Closed), self.now);
@@ -176,7 +172,8 @@ impl Server {
         now: Time,
     ) -> Result<(), Fault> {
         let joined = self.phase_of(connection).0 == Phase::Joined;
-        if stream == BULK_STREAM || stream >= self.world.schema().streams().len() || !joined && stream != CALL_STREAM {
+        let streams = self.editions.schema(self.connections.inbound(connection).edition()).streams().len();
+        if stream == BULK_STREAM || stream >= streams || !joined && stream != CALL_STREAM {
             return Err(forbidden("a client may not use that stream"));
         }
         let (name, limit, with_frame, window) = if joined {
@@ -206,7 +203,9 @@ impl Server {
         now: Time,
     ) -> Result<(), Fault> {
         let (rate, max_login) = (self.config.max_calls_per_second, self.config.max_login_bytes);
-        let (tick, message) = Message::decode(self.world.schema(), &mut BitReader::new(bytes), &mut self.call_words)?;
+        let edition = self.connections.inbound(connection).edition();
+        let (tick, message) =
+            Message::decode(self.editions.schema(edition), &mut BitReader::new(bytes), &mut self.call_words)?;
         let ((phase, is_paused), is_control) = (self.phase_of(connection), stream == Some(CALL_STREAM));
         // A join reports every loaded level at once. The set of them has a limit, and so has the queue of events.
         let is_free = matches!(message, Message::Login(_) | Message::Level { loaded: true, .. });
@@ -219,7 +218,11 @@ impl Server {
                     return Err(Fault::Limit("max_login_bytes", max_login));
                 }
                 self.peer(connection).begin_login();
-                Some(ServerEvent::Login { connection, payload })
+                Some(ServerEvent::Login { connection, payload, schema: self.editions.schema(edition).clone() })
+            }
+            Message::Agreed if is_control => {
+                self.note_agreement(connection).map_err(Fault::Mismatch)?;
+                None
             }
             Message::Level { level, loaded } if is_control => self.note_level(connection, level, loaded)?,
             Message::Ready { round } if is_control => {
@@ -238,14 +241,18 @@ impl Server {
                 let inbound = self.connections.inbound_mut(connection);
                 inbound.count_received();
                 let is_of_this_world = !is_paused && (stream.is_some() || inbound.is_after_reset(seen.0));
-                let is_allowed = payload.is_allowed_from_client();
-                match actor.map(|id| self.owned_actor(connection, id, incarnation, tick)) {
-                    None if is_allowed => Some(ServerEvent::Message { connection, tick: seen, payload }),
-                    Some(Some(actor)) if is_of_this_world && is_allowed => {
+                let payload = match self.editions.get(edition) {
+                    Some(edition) => edition.understand(&payload),
+                    None => Some(payload),
+                };
+                let actor = actor.map(|id| self.owned_actor(connection, id, incarnation, tick));
+                match (actor, payload.filter(Payload::is_allowed_from_client)) {
+                    (None, Some(payload)) => Some(ServerEvent::Message { connection, tick: seen, payload }),
+                    (Some(Some(actor)), Some(payload)) if is_of_this_world => {
                         Some(ServerEvent::Call { connection, actor, user_data: 0, tick: seen, payload })
                     }
                     // A call that crossed a destroy, a change of owner or a reset is counted, with no penalty. So is
-                    // one with an infinity, which a released client may send.
+                    // one with an infinity, which a released client may send, and an earlier schema's that is gone.
                     _ => {
                         self.connections.inbound_mut(connection).count_dropped();
                         None
@@ -256,7 +263,7 @@ impl Server {
         };
         if let Some(event) = event {
             self.connections.inbound_mut(connection).note_queued(event.weight());
-            self.events.push_back(event);
+            self.announce(event);
         }
         Ok(())
     }

@@ -1,9 +1,13 @@
 //! The server's API for who sees what.
 
+use std::sync::Arc;
+
 use super::Server;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::View;
+use crate::graph::view::Filter;
 use crate::ids::{Actor, ConnectionId, GroupId, LevelId, SpaceId};
+use crate::schema::class::Class;
 use crate::schema::descriptor::{Replicate, check_cull_distance, check_positive};
 use crate::world::Flags;
 use crate::world::links::Relation;
@@ -167,15 +171,12 @@ impl Server {
     /// war, say. It is asked on every tick, from many threads, about each actor that a connection is offered.
     ///
     /// It replaces every filter that the class had. To keep them, use [`add_filter`](Self::add_filter).
+    /// [`DynActor`](crate::DynActor) stands for every class that was declared at run time.
     pub fn set_filter<C: Replicate>(
         &mut self,
         allows: impl Fn(&View<'_>, Actor) -> bool + Send + Sync + 'static,
     ) -> Result<()> {
-        let class = self.world.schema().class_id::<C>()?;
-        self.filters.resize_with(self.world.schema().classes().len(), || None);
-        self.filters[class.index()] = Some(Box::new(allows));
-        self.world.observers_mut().rescan_all();
-        Ok(())
+        self.put_filter::<C>(Arc::new(allows), |_, new| new)
     }
 
     /// As [`set_filter`](Self::set_filter), but an actor must pass the class's earlier filters too. They are asked in
@@ -184,10 +185,21 @@ impl Server {
         &mut self,
         allows: impl Fn(&View<'_>, Actor) -> bool + Send + Sync + 'static,
     ) -> Result<()> {
-        let class = self.world.schema().class_id::<C>()?;
-        match self.filters.get_mut(class.index()).and_then(Option::take) {
-            Some(earlier) => self.set_filter::<C>(move |view, actor| earlier(view, actor) && allows(view, actor)),
-            None => self.set_filter::<C>(allows),
+        self.put_filter::<C>(Arc::new(allows), |earlier, new| {
+            Arc::new(move |view, actor| earlier(view, actor) && new(view, actor))
+        })
+    }
+
+    fn put_filter<C: Replicate>(&mut self, new: Filter, join: impl Fn(Filter, Filter) -> Filter) -> Result<()> {
+        let schema = self.world.schema();
+        if !schema.classes().any(Class::is::<C>) {
+            return Err(Error::NotInSchema(std::any::type_name::<C>()));
         }
+        self.filters.resize_with(schema.classes().len(), || None);
+        for (filter, _) in self.filters.iter_mut().zip(schema.classes()).filter(|(_, class)| class.is::<C>()) {
+            *filter = Some(filter.take().map_or(new.clone(), |earlier| join(earlier, new.clone())));
+        }
+        self.world.observers_mut().rescan_all();
+        Ok(())
     }
 }

@@ -10,11 +10,12 @@ use super::Server;
 use super::monitor::Stage;
 use super::monitor::probe::Probe;
 use crate::codec::cache::{Demand, UpdateCache};
+use crate::edition::Editions;
 use crate::error::DisconnectReason;
 use crate::graph::View;
 use crate::graph::node::AnyDriver;
 use crate::graph::view::Filter;
-use crate::ids::{ConnectionId, Time};
+use crate::ids::{ConnectionId, Row, Time};
 use crate::outbound::{Outbound, Outbox};
 use crate::prefetch::{Upcoming, prefetch};
 use crate::replication::encode_ahead::{AheadScratch, fill_share};
@@ -48,6 +49,7 @@ pub(super) struct Shared<'a> {
     pub(super) filters: &'a [Option<Filter>],
     pub(super) multicasts: &'a Multicasts,
     pub(super) cache: &'a UpdateCache,
+    pub(super) editions: &'a Editions,
     pub(super) limits: &'a Limits,
     pub(super) context: &'a (dyn Any + Sync),
     pub(super) now: Time,
@@ -63,6 +65,7 @@ macro_rules! shared {
             filters: &$server.filters,
             multicasts: &$server.multicasts,
             cache: &$server.cache,
+            editions: &$server.editions,
             limits: &$server.limits,
             context: $context,
             now: $now,
@@ -75,8 +78,11 @@ pub(super) use shared;
 impl<'a> Shared<'a> {
     #[inline]
     pub(super) fn frame_for(&self, session: &Session) -> Frame<'a> {
-        let Self { world, driver, filters, multicasts, cache, limits, context, now, tick_length } = *self;
-        let (view, paused) = (View::new(world, session.id(), filters, context), session.is_paused());
+        let Self { world, driver, filters, multicasts, cache, editions, limits, context, now, tick_length } = *self;
+        let edition = editions.get(session.edition());
+        let cache = if edition.is_some() { editions.empty_cache() } else { cache };
+        let (view, paused) =
+            (View::new(world, session.id(), filters, context).with_edition(edition), session.is_paused());
         Frame { world, view, driver, multicasts, cache, limits, tick: world.tick().0, now, tick_length, paused }
     }
 }
@@ -124,6 +130,9 @@ impl Server {
         });
         self.world.commit(|event, actor, world| self.driver.tell(event, actor, world));
         self.multicasts.index();
+        if self.tap.is_some() {
+            self.begin_entry();
+        }
         let arena = unlocked(&mut self.arena);
         arena.reset();
         self.connections.keep_sorted(&self.world, arena);
@@ -197,6 +206,9 @@ impl Server {
             backlogs += std::mem::take(&mut worker.workspace.scratch.backlogs);
         }
         self.limits.turns = self.config.max_range_changes.map(|cap| Turns::new(cap, backlogs));
+        if self.tap.is_some() {
+            self.finish_entry();
+        }
         self.world.advance();
         self.multicasts.end_tick();
         outcomes.sort_unstable_by_key(|(connection, _)| *connection);
@@ -208,13 +220,14 @@ impl Server {
         }
     }
 
-    pub(super) fn reset_connections(&mut self, map: u64) {
+    pub(super) fn reset_connections(&mut self) {
         self.multicasts.index();
         let (shared, mut overflowed) = (shared!(self, &(), self.now), Vec::new());
         let under_way = self.connections.iter().filter(|session| session.is_under_way());
         for connection in under_way.map(Session::id).collect::<Vec<_>>() {
             if let Some((session, inbound)) = self.connections.with_inbound(connection)
-                && let Err(full) = session.reset(&shared.frame_for(session), inbound, map)
+                && let Err(full) =
+                    session.reset(&shared.frame_for(session), inbound, self.editions.map_hash(session.edition()))
             {
                 overflowed.push((connection, DisconnectReason::Limit(full.to_string())));
             }
@@ -235,6 +248,10 @@ fn is_stale_backlog(session: &Session, undrained: usize) -> bool {
 }
 
 impl Worker {
+    pub(super) fn sight_changes(&mut self) -> &mut Vec<(u32, Row, bool)> {
+        &mut self.workspace.scratch.sight
+    }
+
     fn serve(
         &mut self,
         shared: &Shared,

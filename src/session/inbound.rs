@@ -1,5 +1,6 @@
 //! What a connection keeps to bound what its client sends.
 
+use crate::edition::EditionId;
 use crate::ids::{Actor, ActorId, Time};
 use crate::link::stream::{Incoming, ReceiveStream};
 
@@ -10,6 +11,7 @@ const BURST_SECONDS: f64 = 4.0;
 pub(crate) struct Inbound {
     /// Known to be joined, and to have answered every reset.
     is_playing: bool,
+    edition: EditionId,
     /// A client mostly calls on its pawn, so this saves finding it by its id.
     last_called: Option<(ActorId, Actor)>,
     streams: Incoming,
@@ -32,6 +34,7 @@ impl Inbound {
         let streams = Incoming::new(first);
         Self {
             is_playing: false,
+            edition: EditionId::default(),
             last_called: None,
             streams,
             queued_bytes: 0,
@@ -57,6 +60,15 @@ impl Inbound {
     #[inline]
     pub(crate) fn is_playing(&self) -> bool {
         self.is_playing
+    }
+
+    #[inline]
+    pub(crate) fn edition(&self) -> EditionId {
+        self.edition
+    }
+
+    pub(super) fn set_edition(&mut self, edition: EditionId) {
+        self.edition = edition;
     }
 
     pub(crate) fn note_playing(&mut self) {

@@ -12,6 +12,7 @@ pub(crate) use self::handshake::{News, Phase};
 use self::inbound::Inbound;
 use self::send_rate::SendRate;
 use crate::bits::BitWriter;
+use crate::edition::EditionId;
 use crate::error::{DatagramError, DisconnectReason, Error, Result};
 use crate::ids::{ConnectionId, Row, Time};
 use crate::link::Link;
@@ -53,6 +54,7 @@ pub(crate) struct Session {
     phase: Phase,
     /// The client has not yet answered a reset.
     paused: bool,
+    edition: EditionId,
     shard: u16,
     /// How many datagrams were put in the outbound queue. Wraps.
     emitted: u32,
@@ -129,7 +131,7 @@ impl Session {
         let summary = if gets_state {
             self.replication.send(frame, &mut packer, scratch)
         } else {
-            packer.pack_outgoing(frame.world.schema(), usize::MAX);
+            packer.pack_outgoing(frame.schema(), usize::MAX);
             Summary { lag: UNKNOWN_LAG, spawns_waiting: true }
         };
         upcoming.fetch_share();
@@ -158,7 +160,7 @@ impl Session {
             return false;
         }
         let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
-        packer.pack_outgoing(frame.world.schema(), usize::MAX);
+        packer.pack_outgoing(frame.schema(), usize::MAX);
         packer.finish(frame.limits.keep_alive, Some(Summary { lag: UNKNOWN_LAG, spawns_waiting: true }));
         inbox.note_unsent(self.link.sent.next);
         true
@@ -206,6 +208,7 @@ impl Session {
             id,
             phase: Phase::Greeting,
             paused: false,
+            edition: EditionId::default(),
             shard,
             emitted: 0,
             input_report: None,
@@ -225,6 +228,11 @@ impl Session {
             self.replication.set_features(client.features & FEATURES);
         }
         Ok(news)
+    }
+
+    pub(crate) fn set_edition(&mut self, inbound: &mut Inbound, edition: EditionId) {
+        self.edition = edition;
+        inbound.set_edition(edition);
     }
 
     pub(crate) fn begin_login(&mut self) {
@@ -333,6 +341,11 @@ impl Session {
     #[inline]
     pub(crate) fn phase(&self) -> Phase {
         self.phase
+    }
+
+    #[inline]
+    pub(crate) fn edition(&self) -> EditionId {
+        self.edition
     }
 
     #[inline]

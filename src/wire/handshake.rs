@@ -3,11 +3,12 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::NAMES;
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded};
 use crate::error::{DatagramError, DisconnectReason};
 
 /// With the rest of a close, it fits the smallest datagram.
-const MAX_REASON_BYTES: usize = 220;
+pub(crate) const MAX_REASON_BYTES: usize = 220;
 
 /// What the client was built with.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,6 +18,8 @@ pub(crate) struct Build {
     pub(crate) schema: u64,
     /// Zero for no map.
     pub(crate) map: u64,
+    /// With the feature of names.
+    pub(crate) names: Option<u64>,
 }
 
 /// What the server offers.
@@ -62,14 +65,15 @@ impl Build {
         if self.version != client.version {
             Some(format!("protocol version mismatch: the server has {}, the client {}", self.version, client.version))
         } else if self.schema != client.schema {
-            let (server, client) = (self.schema, client.schema);
-            Some(format!(
-                "class hash mismatch: the server has {server:016x}, the client {client:016x} (their classes or calls differ)"
-            ))
+            Some(class_mismatch(self.schema, client.schema) + " (their classes or calls differ)")
         } else {
             (self.map != client.map).then(|| map_mismatch(self.map, client.map))
         }
     }
+}
+
+pub(crate) fn class_mismatch(server: u64, client: u64) -> String {
+    format!("class hash mismatch: the server has {server:016x}, the client {client:016x}")
 }
 
 pub(crate) fn map_mismatch(server: u64, client: u64) -> String {
@@ -91,7 +95,8 @@ impl Handshake {
         match &self.step {
             Step::Hello(build) | Step::Join(build) => {
                 out.write(build.version.into(), 16);
-                [build.features, build.schema, build.map].into_iter().for_each(|word| out.write_wide(word, 64));
+                let words = [build.features, build.schema, build.map].into_iter().chain(build.names);
+                words.for_each(|word| out.write_wide(word, 64));
             }
             Step::Challenge(terms) => {
                 [terms.tick, terms.features].into_iter().for_each(|word| out.write_wide(word, 64));
@@ -119,7 +124,8 @@ impl Handshake {
             0 | 2 => {
                 let version = input.read(16)? as u16;
                 let (features, schema, map) = (input.read_wide(64)?, input.read_wide(64)?, input.read_wide(64)?);
-                let build = Build { version, features, schema, map };
+                let names = input.read_wide(64).ok().filter(|_| features & NAMES != 0);
+                let build = Build { version, features, schema, map, names };
                 if kind == 0 { Step::Hello(build) } else { Step::Join(build) }
             }
             1 => {

@@ -8,9 +8,9 @@ use crate::codec::value;
 use crate::error::DatagramError;
 use crate::ids::Tick;
 use crate::input::{Input, ViewGap};
-use crate::schema::call::CallType;
+use crate::schema::call::{Call, CallType};
 use crate::schema::kind::{Kind, Shape};
-use crate::schema::value::Value;
+use crate::schema::mapping::Mapping;
 
 pub(crate) const MAX_INPUTS_IN_BUNCH: usize = 32;
 /// One input then fits in the smallest datagram.
@@ -40,10 +40,17 @@ impl RawInput {
         Self { tick, lag, view_gap, words: words.into() }
     }
 
+    /// The same input in another schema, unless it names a variant that the other lacks.
+    pub(crate) fn convert(&self, of: &CallType, mapping: &Mapping) -> Option<Self> {
+        let mut words = Vec::new();
+        let is_allowed = mapping.call(of, &self.words, &mut words)?.allows(&words);
+        is_allowed.then(|| Self { words: words.into(), ..*self })
+    }
+
     /// As the input for `tick`, which is its own or a later one.
-    pub(crate) fn typed<I: Value>(&self, of: &CallType, tick: u64) -> Input<I> {
+    pub(crate) fn typed<I: Call>(&self, of: &CallType, tick: u64) -> Input<I> {
         Input {
-            value: I::read_words(&of.payload, &mut self.words.as_slice()),
+            value: of.read(&self.words),
             tick: Tick(tick),
             view_tick: view_tick_of(tick, self.lag),
             age: tick - self.tick,

@@ -46,11 +46,29 @@ pub(crate) enum Message {
         actor: ActorId,
         incarnation: u64,
     },
+    /// The server's schema as JSON, for a client whose own is not the very same.
+    Manifest {
+        /// Whether the server found the class hashes equal.
+        is_alike: bool,
+        json: Vec<u8>,
+    },
+    /// The client finds no difference from that but in names.
+    Agreed,
 }
 
 fn begin(kind: u64, tick: u64, out: &mut BitWriter) {
     out.write_golomb(kind, 0);
     out.write_sized(tick);
+}
+
+fn write_bytes(bytes: &[u8], out: &mut BitWriter) {
+    out.write_golomb(bytes.len() as u64, 5);
+    out.write_bytes(bytes);
+}
+
+fn read_bytes(input: &mut BitReader) -> Decoded<Vec<u8>> {
+    let len = input.read_at_most(5, input.remaining() / 8, "a length runs past the end")?;
+    Ok(input.read_bytes(len)?.into_vec())
 }
 
 /// A call, checked and ready to send. Only a client's carries the incarnation: the server's are in order with its spawns.
@@ -95,10 +113,15 @@ impl Message {
             }
             Self::Login(payload) => {
                 begin(3, tick, out);
-                out.write_golomb(payload.len() as u64, 5);
-                out.write_bytes(payload);
+                write_bytes(payload, out);
+            }
+            Self::Manifest { is_alike, json } => {
+                begin(10, tick, out);
+                out.write_bool(*is_alike);
+                write_bytes(json, out);
             }
             Self::Accept => begin(4, tick, out),
+            Self::Agreed => begin(11, tick, out),
             Self::BeginPlay => begin(5, tick, out),
             Self::Reset { round, map } => {
                 begin(6, tick, out);
@@ -143,16 +166,15 @@ impl Message {
             }
             1 => Self::Bind { channel: read_channel(input)? },
             2 => Self::Close(Close::decode(input)?),
-            3 => {
-                let len = input.read_at_most(5, input.remaining() / 8, "a length runs past the end")?;
-                Self::Login(input.read_bytes(len)?.into_vec())
-            }
+            3 => Self::Login(read_bytes(input)?),
             4 => Self::Accept,
             5 => Self::BeginPlay,
             6 => Self::Reset { round: input.read_sized()?, map: input.read_wide(64)? },
             7 => Self::Ready { round: input.read_sized()? },
             8 => Self::Level { loaded: input.read_bool()?, level: LevelId(input.read(32)? as u32) },
             9 => Self::TornOff { actor: ActorId(input.read_sized()?), incarnation: input.read_sized()? },
+            10 => Self::Manifest { is_alike: input.read_bool()?, json: read_bytes(input)? },
+            11 => Self::Agreed,
             _ => return Err(DatagramError::Malformed("unknown kind of message")),
         };
         Ok((tick, message))

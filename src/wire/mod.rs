@@ -22,6 +22,9 @@ pub(crate) const EXTENSIONS: u64 = 1 << 2;
 /// The feature of inputs. A server offers it if its schema has one, and a client takes it up by sending some.
 pub(crate) const INPUTS: u64 = 1 << 3;
 
+/// The feature of a join that carries a hash of the schema's names. Only a client sets it.
+pub(crate) const NAMES: u64 = 1 << 4;
+
 /// The optional features that this build always offers.
 pub(crate) const FEATURES: u64 = LONG_EDITS | OLD_BASELINES | EXTENSIONS;
 

@@ -50,13 +50,15 @@ pub(crate) enum Mark {
     Forced,
     /// The game made a call on the actor.
     Called,
+    /// A setting changed that only the journal need hear of.
+    Tuned,
 }
 
 #[derive(Default)]
 pub(crate) struct ChangeSet {
     spawned: Vec<Row>,
     /// By [`Mark`].
-    marked: [RowSet; 5],
+    marked: [RowSet; 6],
     carriers_moved: bool,
     relinked: RowSet,
     public: PublicChanges,
@@ -118,6 +120,10 @@ impl ChangeSet {
     #[inline]
     pub(crate) fn has_dead(&self) -> bool {
         !self.dead.is_empty()
+    }
+
+    pub(super) fn dying(&self) -> &[Row] {
+        &self.dying
     }
 
     pub(super) fn spawned(&self) -> &[Row] {
@@ -200,7 +206,7 @@ impl ChangeSet {
         locations: &Locations,
         tick: u64,
     ) {
-        let [written, _, reconfigured, forced, _] = &self.marked;
+        let [written, _, reconfigured, forced, ..] = &self.marked;
         for &row in reconfigured.rows.iter().chain(&forced.rows).chain(&self.dying) {
             self.to_review.insert(row);
         }

@@ -5,9 +5,10 @@ use super::map_actors::MapActors;
 use super::{ActorMut, Flags, Mark, World};
 use crate::codec::size::check_size;
 use crate::error::{Error, Result};
-use crate::ids::{Actor, ActorId, ConnectionId, Row};
+use crate::ids::{Actor, ActorId, ClassId, ConnectionId, Row};
 use crate::map::Map;
 use crate::schema::descriptor::{Dormancy, Replicate};
+use crate::schema::draft::Draft;
 use crate::schema::state::StateView;
 
 /// What the driver is told of an actor.
@@ -20,7 +21,14 @@ pub(crate) enum DriverEvent {
 
 impl World {
     pub(crate) fn spawn<C: Replicate>(&mut self, id: Option<ActorId>, value: &C) -> Result<Actor> {
-        let class = self.tables.class(self.schema.class_id::<C>()?).clone();
+        let class = self.tables.class(value.class_in_schema(&self.schema)?);
+        self.quantized.fill(class, 0, value)?;
+        self.spawn_draft(id, class.id(), self.quantized.to_draft(class))
+    }
+
+    #[inline]
+    pub(super) fn spawn_draft(&mut self, id: Option<ActorId>, class: ClassId, draft: Draft) -> Result<Actor> {
+        let class = self.tables.class(class).clone();
         self.check_room(self.len() + 1)?;
         let is_free =
             |&id: &ActorId| id.0 != 0 && self.find(id).is_none() && self.map().is_none_or(|map| map.find(id).is_none());
@@ -29,8 +37,6 @@ impl World {
             Some(id) => id,
             None => self.registry.automatic_ids().find(is_free).unwrap_or(ActorId(0)),
         };
-        self.quantized.fill(&class, 0, value)?;
-        let draft = self.quantized.to_draft(&class);
         check_size(&draft.state.view(&class, 0), None)?;
         let position = draft.position.unwrap_or([f32::NAN; 3]);
         let row = self.add_row(id, draft.state.view(&class, draft.absent), position, Flags::ALIVE);

@@ -4,6 +4,7 @@
 //! A change that spans several parts goes through [`ActorMut`] if it is to one actor, or else `lifecycle`.
 
 mod batch;
+mod capture;
 mod changes;
 mod edit;
 mod history;
@@ -18,12 +19,14 @@ mod public_changes;
 mod read;
 mod record;
 mod registry;
+mod stand_ins;
 mod tables;
 pub(crate) mod viewer;
 
 use smallvec::SmallVec;
 
 use self::batch::Batch;
+pub(crate) use self::capture::Purpose;
 pub(crate) use self::changes::{ChangeSet, Mark, RowSet};
 use self::edit::ActorMut;
 pub(crate) use self::lifecycle::DriverEvent;

@@ -1,5 +1,7 @@
 //! What each connection looks from, subscribes to and owns.
 
+use std::sync::Arc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
@@ -8,7 +10,7 @@ use super::list::ActorList;
 use super::registry::Registry;
 use super::viewer::Viewer;
 use crate::error::{Error, Result};
-use crate::ids::{Actor, ConnectionId, GroupId, LevelId, SpaceId};
+use crate::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, SpaceId};
 use crate::prefetch::prefetch;
 
 /// The most viewers of one connection.
@@ -45,6 +47,9 @@ pub(crate) struct Details {
     owned_apart: FxHashSet<Actor>,
     pub(crate) asleep: FxHashSet<Actor>,
     pub(crate) concealed: FxHashSet<Actor>,
+    /// In a mirror, by class: those whose actors are seen only while they are listed, and those ghosts that are seen.
+    withheld: Option<Arc<[bool]>>,
+    seen_ghosts: FxHashSet<ActorId>,
     pub(crate) scales: FxHashMap<Actor, f32>,
     reviews: Vec<Actor>,
     /// How many preferences there may be before those for dead actors are swept out.
@@ -195,6 +200,36 @@ impl Observer {
         changed
     }
 
+    pub(crate) fn set_levels(&mut self, levels: FxHashSet<LevelId>) {
+        if self.details().map_or(!levels.is_empty(), |details| details.levels != levels) {
+            self.details.get_or_insert_default().levels = levels;
+            self.rescan = true;
+        }
+    }
+
+    pub(super) fn withhold(&mut self, classes: Option<Arc<[bool]>>) {
+        self.details.get_or_insert_default().withheld = classes;
+        self.rescan = true;
+    }
+
+    #[inline]
+    pub(crate) fn withholds_any(&self) -> bool {
+        self.details().is_some_and(|details| details.withheld.is_some())
+    }
+
+    pub(crate) fn withholds(&self, class: ClassId) -> bool {
+        self.details().and_then(|details| details.withheld.as_ref()).is_some_and(|withheld| withheld[class.index()])
+    }
+
+    pub(crate) fn has_seen_ghost(&self, id: ActorId) -> bool {
+        self.details().is_some_and(|details| details.seen_ghosts.contains(&id))
+    }
+
+    pub(super) fn set_ghost_seen(&mut self, id: ActorId, is_seen: bool) {
+        let ghosts = &mut self.details.get_or_insert_default().seen_ghosts;
+        self.rescan |= if is_seen { ghosts.insert(id) } else { ghosts.remove(&id) };
+    }
+
     pub(super) fn set_owned(&mut self, actor: Actor, owned: bool, ignores_ownership: bool) {
         let details = self.details.get_or_insert_default();
         match (ignores_ownership, owned) {
@@ -250,6 +285,16 @@ impl Observers {
     pub(crate) fn get_mut(&mut self, connection: ConnectionId) -> Result<&mut Observer> {
         self.get(connection)?;
         Ok(&mut self.0[connection.index()])
+    }
+
+    /// The open ones, in the order of their indices.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (ConnectionId, &Observer)> {
+        self.0.iter().filter_map(|observer| Some((observer.connection?, observer)))
+    }
+
+    /// At least as many as are open.
+    pub(super) fn capacity(&self) -> usize {
+        self.0.len()
     }
 
     pub(crate) fn open(&mut self, connection: ConnectionId) {

@@ -2,7 +2,7 @@
 
 use crate::ids::GroupId;
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(crate) struct PropertyGroups {
     /// For each field that has no group of its own.
     common: Option<GroupId>,
@@ -16,6 +16,10 @@ impl PropertyGroups {
 
     pub(super) fn own(&self, field: usize) -> Option<GroupId> {
         self.own.iter().find(|own| own.0 == field).map(|own| own.1)
+    }
+
+    pub(super) fn all_own(&self) -> impl Iterator<Item = (usize, GroupId)> {
+        self.own.iter().copied()
     }
 
     /// Returns whether that was a change.

@@ -180,6 +180,14 @@ impl Registry {
         (self.next_id..).map(ActorId)
     }
 
+    pub(super) fn next_id(&self) -> u64 {
+        self.next_id
+    }
+
+    pub(super) fn skip_ids_below(&mut self, id: u64) {
+        self.next_id = self.next_id.max(id);
+    }
+
     pub(super) fn count_past(&mut self, id: ActorId) {
         if id.0 == self.next_id || id.0 < MAX_COUNTED_ID {
             self.next_id = self.next_id.max(id.0 + 1);

@@ -159,6 +159,11 @@ impl Tables {
         unreachable!("only a list or a map has elements")
     }
 
+    /// Of all the actors' values that lie inline.
+    pub(super) fn word_count(&self) -> usize {
+        self.tables.iter().map(|table| table.words.len()).sum()
+    }
+
     pub(super) fn begin_frame(&mut self, tick: u64) {
         self.tables.iter_mut().for_each(|table| table.history.begin_frame(tick));
     }

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 
 use proc_macro2::{Ident, TokenStream};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
-use syn::{Attribute, Error, Expr, Meta, Result, Token};
+use syn::{Attribute, Error, Expr, ExprLit, Lit, Meta, Result, Token};
 
 use crate::tokens::bare;
 
@@ -38,6 +38,7 @@ const CLASS_KEYS: &[Key] = &[
     ("manual_flush", Form::Flag),
     ("keep", Form::Flag),
     ("final_state", Form::Flag),
+    ("transient", Form::Flag),
 ];
 
 const CONDITIONS: &[&str] = &[
@@ -80,8 +81,11 @@ const CALL_KEYS: &[Key] = &[
     ("stream", Form::Expression("\"chat\"")),
 ];
 
+const NAME_KEYS: &[Key] = &[("was", Form::Expression("\"old_name\""))];
+
 /// Where each group of keys belongs.
-const HOMES: [(&[Key], &str); 4] = [
+const HOMES: [(&[Key], &str); 5] = [
+    (NAME_KEYS, "on a class, a component, a call, a field or a variant, since a value type's own name is not compared"),
     (CLASS_KEYS, "above a struct that derives Replicate"),
     (PROPERTY_KEYS, "on a field of a struct that derives Replicate"),
     (ENCODING_KEYS, "on a field"),
@@ -102,11 +106,12 @@ pub(crate) enum Place {
 impl Place {
     fn keys(self) -> impl Iterator<Item = Key> {
         let groups: &[&[Key]] = match self {
-            Self::Class => &[CLASS_KEYS],
-            Self::ClassField => &[PROPERTY_KEYS, ENCODING_KEYS],
-            Self::ValueField => &[ENCODING_KEYS],
-            Self::Call => &[CALL_KEYS],
-            Self::Value | Self::Variant => &[],
+            Self::Class => &[CLASS_KEYS, NAME_KEYS],
+            Self::ClassField => &[PROPERTY_KEYS, ENCODING_KEYS, NAME_KEYS],
+            Self::ValueField => &[ENCODING_KEYS, NAME_KEYS],
+            Self::Call => &[CALL_KEYS, NAME_KEYS],
+            Self::Variant => &[NAME_KEYS],
+            Self::Value => &[],
         };
         groups.iter().copied().flatten().copied()
     }
@@ -118,7 +123,7 @@ impl Place {
             Self::ValueField => "a field of a value or a call",
             Self::Call => "a call",
             Self::Value => return "a value takes keys only on its fields".into(),
-            Self::Variant => return "a variant takes keys only on its fields".into(),
+            Self::Variant => return "but for `was`, a variant takes keys only on its fields".into(),
         };
         format!("{what} takes {}", list(self.keys().map(|(name, _)| name)))
     }
@@ -249,6 +254,19 @@ impl Attributes {
 
     pub(crate) fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
+    }
+
+    /// What `was` says, as a slice of names.
+    pub(crate) fn former_names(&self) -> Result<TokenStream> {
+        let names = match self.get("was").and_then(Entry::expression) {
+            Some(Expr::Array(names)) => names.elems.iter().collect(),
+            only => Vec::from_iter(only),
+        };
+        let is_text = |name: &Expr| matches!(name, Expr::Lit(ExprLit { lit: Lit::Str(_), .. }));
+        match names.iter().find(|name| !is_text(name)) {
+            Some(wrong) => Err(Error::new_spanned(wrong, "write `was = \"old\"`, or `was = [\"old\", \"older\"]`")),
+            None => Ok(quote!(&[#(#names),*])),
+        }
     }
 
     /// The one of `names` that is given. Two are an error.

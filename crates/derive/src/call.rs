@@ -34,20 +34,20 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         generics.make_where_clause().predicates.push(parse_quote!(#parameter: 'static));
     }
     let (parameters, arguments, bounds) = generics.split_for_impl();
-    let (settings, kind) = (local("settings"), variant(kind.name));
+    let (settings, kind, was) = (local("settings"), variant(kind.name), attributes.former_names()?);
     Ok(quote! {
         #value
 
         #[automatically_derived]
         impl #parameters ::repgraph::Call for #ident #arguments #bounds {
             fn describe_call() -> ::core::result::Result<::repgraph::__private::CallDescriptor, ::repgraph::Error> {
-                let mut #settings = <::repgraph::__private::CallSettings as ::core::default::Default>::default();
+                let mut #settings = ::repgraph::__private::CallDescriptor::new::<Self>(#name, #was)?;
                 #settings.kind = ::repgraph::__private::CallKind::#kind;
                 #settings.unreliable = #unreliable;
                 #settings.after_state = #after_state;
                 #settings.allow_infinite = #allow_infinite;
                 #settings.stream = #stream;
-                ::repgraph::__private::CallDescriptor::new::<Self>(#name, #settings)
+                ::core::result::Result::Ok(#settings)
             }
         }
     })
@@ -60,7 +60,7 @@ fn stream(attributes: &Attributes, reliable_message: bool) -> Result<TokenStream
     }
     match entry.expression() {
         Some(Expr::Lit(ExprLit { lit: Lit::Str(name), .. })) if !name.value().is_empty() => {
-            Ok(quote!(::core::option::Option::Some(#name)))
+            Ok(quote!(::core::option::Option::Some(::core::convert::From::from(#name))))
         }
         other => Err(Error::new_spanned(other, "a stream needs a name in quotes, such as `stream = \"chat\"`")),
     }

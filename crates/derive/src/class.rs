@@ -2,20 +2,19 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
-use syn::{Attribute, Error, Expr, Result};
+use syn::{Error, Expr, Result};
 
-use crate::attributes::{Argument, Attributes, Entry, Place};
+use crate::attributes::{Argument, Attributes, Entry};
 use crate::tokens::{bare, check_literal, float, local, variant};
 
 /// Statements that tune `descriptor`, which describes the class of that name.
-pub(crate) fn assignments(descriptor: &Ident, class: &str, attributes: &[Attribute]) -> Result<TokenStream> {
-    let attributes = Attributes::parse(attributes, Place::Class)?;
+pub(crate) fn assignments(descriptor: &Ident, class: &str, attributes: &Attributes) -> Result<TokenStream> {
     attributes.one_of(&["always_relevant", "owner_only"])?;
     let assign = |entry: &Entry| {
         let (setting, value) = (entry.setting(), value(class, entry)?);
         Ok(quote!(#descriptor.settings.#setting = #value;))
     };
-    attributes.iter().map(assign).collect()
+    attributes.iter().filter(|entry| entry.name != "was").map(assign).collect()
 }
 
 fn value(class: &str, entry: &Entry) -> Result<TokenStream> {

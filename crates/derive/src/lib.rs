@@ -64,6 +64,8 @@ use syn::DeriveInput;
 /// | `manual_flush` | Writes to it while it is dormant wait for a flush | off |
 /// | `keep` | A client keeps it while it is dormant and out of range | off |
 /// | `final_state` | Its last state is delivered with its destroy | off |
+/// | `transient` | Its actors are left out of saves | off |
+/// | `was = "Old"`, or a list | Its earlier names, for old clients and saves. A field, a variant and a call take it too | |
 ///
 /// # On a field
 ///

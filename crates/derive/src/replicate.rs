@@ -36,7 +36,8 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let (ident, name) = (&input.ident, input.ident.unraw().to_string());
     let [descriptor, out, reader] = ["class", "out", "input"].map(local);
     let fields = fields(input)?;
-    let settings = class::assignments(&descriptor, &name, &input.attrs)?;
+    let attributes = Attributes::parse(&input.attrs, Place::Class)?;
+    let (settings, was) = (class::assignments(&descriptor, &name, &attributes)?, attributes.former_names()?);
     let mut members = Members::default();
     for (field, ident) in fields.iter().filter_map(|field| Some((field, field.ident.as_ref()?))) {
         members.add(field, ident)?;
@@ -55,7 +56,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         #[automatically_derived]
         impl ::repgraph::Replicate for #ident {
             fn describe_class() -> ::core::result::Result<::repgraph::__private::ClassDescriptor, ::repgraph::Error> {
-                let mut #descriptor = ::repgraph::__private::ClassDescriptor::new::<Self>(#name);
+                let mut #descriptor = ::repgraph::__private::ClassDescriptor::new::<Self>(#name, #was);
                 #settings
                 #(#describe)*
                 ::core::result::Result::Ok(#descriptor)
@@ -181,7 +182,7 @@ impl<'a> Members<'a> {
 fn property(ident: &Ident, ty: &Type, attributes: &Attributes) -> Result<Code> {
     let [descriptor, out, reader, hints, settings] = ["class", "out", "input", "hints", "settings"].map(local);
     let (name, encoding) = (ident.unraw().to_string(), encoding::assignments(&hints, attributes, ty)?);
-    let assignments = attributes.iter().filter(|entry| !entry.is_encoding()).map(|entry| {
+    let assignments = attributes.iter().filter(|entry| !entry.is_encoding() && entry.name != "was").map(|entry| {
         let setting = entry.setting();
         if let Argument::Choice(word) = &entry.argument {
             let condition = variant(&word.to_string());
@@ -190,13 +191,13 @@ fn property(ident: &Ident, ty: &Type, attributes: &Attributes) -> Result<Code> {
             quote!(#settings.#setting = true;)
         }
     });
+    let was = attributes.former_names()?;
     Ok(Code {
         describe: quote!({
             let mut #hints = <::repgraph::__private::Hints as ::core::default::Default>::default();
-            let mut #settings = <::repgraph::__private::PropertySettings as ::core::default::Default>::default();
             #encoding
+            let #settings = #descriptor.property::<#ty>(#name, #was, &#hints)?;
             #(#assignments)*
-            #descriptor.property::<#ty>(#name, &#hints, #settings)?;
         }),
         write: quote!(#out.property::<#ty>(&self.#ident)?;),
         read: quote!(#ident: #reader.property::<#ty>()),

@@ -45,7 +45,7 @@ fn expanded(expand: Expand, source: &str) -> String {
 fn an_unknown_key_lists_the_valid_ones() {
     class_refuses("«cull» = 3", "unknown key `cull`; a class takes `cull_distance`, `priority`,");
     call_refuses("«sever»", "a call takes `server`, `client`,");
-    every_derive_refuses("#[net(«step» = 1)] a: f32", "`precision`, `range`, `angle`, `bits` or `max_len`");
+    every_derive_refuses("#[net(«step» = 1)] a: f32", "`precision`, `range`, `angle`, `bits`, `max_len` or `was`");
     class_refuses("«3»", "expected a key; a class takes");
     refuses(replicate::expand, "«#[net]» struct A;", "write `#[net(..)]`");
 }
@@ -124,7 +124,7 @@ fn types_that_cannot_travel_are_told_what_can() {
 #[test]
 fn a_type_of_the_users_own_is_left_to_the_library() {
     let code = expanded(value::expand, "struct A(Handle<usize>, #[net(precision = 1)] mine::String);");
-    assert!(code.contains("<Handle<usize>as::repgraph::Value>::wire_kind"));
+    assert!(code.contains("<Handle<usize>as::repgraph::Value>::wire_type"));
 }
 
 #[test]

@@ -28,7 +28,14 @@ pub(crate) fn implement(input: &DeriveInput) -> Result<TokenStream> {
     let generics = bounded_generics(input)?;
     let (parameters, arguments, bounds) = generics.split_for_impl();
     let Code { kind: describe, write, read } = match &input.data {
-        Data::Struct(data) => structure(&name, &quote!(Self), &data.fields, None)?,
+        Data::Struct(data) => {
+            let code = structure(&name, &quote!(Self), &data.fields, None)?;
+            let fields = &code.kind;
+            Code {
+                kind: quote!(::repgraph::__private::Type::Struct { name: ::core::convert::From::from(#name), fields: #fields }),
+                ..code
+            }
+        }
         Data::Enum(data) if !data.variants.is_empty() => enumeration(&name, data)?,
         Data::Enum(_) => {
             return Err(Error::new(ident.span(), "an enum with no variants has no value to send: add one"));
@@ -39,9 +46,9 @@ pub(crate) fn implement(input: &DeriveInput) -> Result<TokenStream> {
     Ok(quote! {
         #[automatically_derived]
         impl #parameters ::repgraph::Value for #ident #arguments #bounds {
-            fn wire_kind(
+            fn wire_type(
                 #outer: &::repgraph::__private::Hints,
-            ) -> ::core::result::Result<::repgraph::__private::Kind, ::std::string::String> {
+            ) -> ::core::result::Result<::repgraph::__private::Type, ::std::string::String> {
                 // Even a type with no fields must refuse keys that were put on it.
                 #outer.for_field()?;
                 ::core::result::Result::Ok(#describe)
@@ -83,17 +90,23 @@ fn structure(name: &str, path: &TokenStream, fields: &Fields, position: Option<&
     let (mut kinds, mut bindings, mut writes, mut reads) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (index, (field, member)) in fields.iter().zip(fields.members()).enumerate() {
         let (ty, binding) = (&field.ty, local(&format!("field_{index}")));
-        let encoding = encoding::assignments(&hints, &Attributes::parse(&field.attrs, Place::ValueField)?, ty)?;
-        let message = match &member {
-            Member::Named(ident) => format!("{name}.{}: {{}}", ident.unraw()),
-            Member::Unnamed(_) => format!("{name}.{index}: {{}}"),
+        let attributes = Attributes::parse(&field.attrs, Place::ValueField)?;
+        let (encoding, was) = (encoding::assignments(&hints, &attributes, ty)?, attributes.former_names()?);
+        let own_name = match &member {
+            Member::Named(ident) => ident.unraw().to_string(),
+            Member::Unnamed(_) => index.to_string(),
         };
+        let message = format!("{name}.{own_name}: {{}}");
         // Each use names the type, so that the compiler points there when it is not a `Value`.
         let value = quote!(<#ty as ::repgraph::Value>);
         kinds.push(quote!({
             let mut #hints = #outer.for_field()?;
             #encoding
-            #value::wire_kind(&#hints).map_err(|#problem| ::std::format!(#message, #problem))?
+            ::repgraph::__private::Member::new(
+                #own_name,
+                #was,
+                #value::wire_type(&#hints).map_err(|#problem| ::std::format!(#message, #problem))?,
+            )
         }));
         bindings.push(quote!(#member: #binding));
         writes.push(quote!(#value::write_words(#binding, #own_kind.part(#index), #out)?;));
@@ -101,7 +114,7 @@ fn structure(name: &str, path: &TokenStream, fields: &Fields, position: Option<&
     }
     let tag = position.map(|position| quote!(#out.push(#position);));
     Ok(Code {
-        kind: quote!(::repgraph::__private::Kind::structure(::std::vec![#(#kinds),*])),
+        kind: quote!(::std::vec![#(#kinds),*]),
         write: quote!(#path { #(#bindings),* } => { #tag #(#writes)* }),
         read: quote!(#path { #(#reads),* }),
     })
@@ -110,14 +123,15 @@ fn structure(name: &str, path: &TokenStream, fields: &Fields, position: Option<&
 fn enumeration(name: &str, data: &DataEnum) -> Result<Code> {
     let (mut kinds, mut write, mut reads) = (Vec::new(), TokenStream::new(), Vec::new());
     for (index, variant) in data.variants.iter().enumerate() {
-        Attributes::parse(&variant.attrs, Place::Variant)?;
+        let was = Attributes::parse(&variant.attrs, Place::Variant)?.former_names()?;
         let (ident, position) = (&variant.ident, Literal::usize_unsuffixed(index));
-        let name = format!("{name}::{}", ident.unraw());
+        let own_name = ident.unraw().to_string();
+        let name = format!("{name}::{own_name}");
         let Code { kind, write: arm, read } =
             structure(&name, &quote!(Self::#ident), &variant.fields, Some(&position))?;
         // The decoder has refused every other number, so the last variant takes the rest and nothing can panic.
         let pattern = if index + 1 == data.variants.len() { quote!(_) } else { quote!(#position) };
-        kinds.push(kind);
+        kinds.push(quote!(::repgraph::__private::Variant::new(#own_name, #was, #kind)));
         write.extend(arm);
         reads.push(quote!(#pattern => #read));
     }
@@ -127,5 +141,9 @@ fn enumeration(name: &str, data: &DataEnum) -> Result<Code> {
         *#words = &#words[1..];
         match #tag { #(#reads,)* }
     };
-    Ok(Code { kind: quote!(::repgraph::__private::Kind::enumeration(::std::vec![#(#kinds),*])), write, read })
+    let kind = quote!(::repgraph::__private::Type::Enum {
+        name: ::core::convert::From::from(#name),
+        variants: ::std::vec![#(#kinds),*],
+    });
+    Ok(Code { kind, write, read })
 }

@@ -48,11 +48,27 @@ impl Ordering<'_> {
                     && !self.prerequisites().may_be_mistaken(row)
             };
             if stays || leaves && reaches_leaver() {
-                self.queue_call(call, (row, is_live), (stays, leaving))?;
+                match self.frame.view.edition.filter(|_| call.is_multicast) {
+                    Some(edition) => {
+                        self.queue_translated(call.translate(edition), (row, is_live), (stays, leaving))?
+                    }
+                    None => self.queue_call(call, (row, is_live), (stays, leaving))?,
+                }
             }
         }
         mailbox.clear();
         Ok(())
+    }
+
+    /// Any other call was translated when it was posted.
+    #[inline(never)]
+    fn queue_translated(
+        &mut self,
+        multicast: Option<QueuedCall>,
+        on: (Row, bool),
+        fate: (bool, Leaving),
+    ) -> Result<()> {
+        multicast.map_or(Ok(()), |call| self.queue_call(&call, on, fate))
     }
 
     #[inline(always)]
@@ -82,7 +98,7 @@ impl Ordering<'_> {
 
     #[inline(always)]
     fn check_room(&self, stream: usize, call: &QueuedCall) -> Result<()> {
-        let (schema, limit) = (self.frame.world.schema(), self.frame.limits.max_reliable_queue);
+        let (schema, limit) = (self.frame.schema(), self.frame.limits.max_reliable_queue);
         self.link.outgoing.check_room(schema, stream, call.message.body().len(), limit)
     }
 

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::edition::Edition;
 use crate::error::Result;
 use crate::ids::Row;
 use crate::link::send_buffer::Framed;
 use crate::replication::channels::Channels;
 use crate::replication::scope::Scope;
+use crate::schema::CALL_STREAM;
 use crate::world::RowSet;
 
 /// A call or message that was made since the last tick.
@@ -24,6 +26,14 @@ pub(crate) struct QueuedCall {
     pub(crate) after_state: bool,
     /// Nothing had yet changed in this tick about who may see its actor.
     pub(crate) settled: bool,
+}
+
+impl QueuedCall {
+    /// The call for a client with an earlier schema, unless that cannot know of it.
+    pub(crate) fn translate(&self, edition: &Edition) -> Option<Self> {
+        let (message, stream) = edition.translate(&self.message)?;
+        Some(Self { message, stream, named: self.named.clone().filter(|_| stream == CALL_STREAM), ..*self })
+    }
 }
 
 /// The multicasts of a tick, and the counter that orders all calls.
@@ -56,6 +66,10 @@ impl Multicasts {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.calls.is_empty()
+    }
+
+    pub(crate) fn calls(&self) -> &[QueuedCall] {
+        &self.calls
     }
 
     /// Readies them to be found by row, and the reliable ones to be shared in runs.

@@ -189,7 +189,7 @@ impl<'a> Ordering<'a> {
         let world = self.frame.world;
         self.message.clear();
         Message::Bind { channel: index }.encode(self.frame.tick, self.message);
-        write_bind(world, self.scope, self.channels.get(index), self.message);
+        write_bind(self.frame, self.scope, self.channels.get(index), self.message);
         let freezes = stream != CALL_STREAM || self.message.len() > self.link.bunch_room();
         // Behind a long queue it would wait for all of that, whatever its priority. So it also goes the usual way.
         let is_held_up = !freezes && self.link.outgoing.backlog(stream) > self.link.datagram_size;

@@ -131,7 +131,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
         let (world, scope) = (self.frame.world, self.scope);
         let prerequisites = Prerequisites::new(world, scope, self.channels, self.pins);
         let mut family = prerequisites.unsure_ancestors(channel);
-        let size = |index| frame_bits(index) + bind_of(world, scope, self.channels.get(index), self.encoder).len();
+        let size = |index| frame_bits(index) + bind_of(self.frame, scope, self.channels.get(index), self.encoder).len();
         let sizes: SmallVec<[usize; 4]> = family.iter().copied().chain([channel]).map(size).collect();
         let total: usize = sizes.iter().sum();
         if total + MAX_FRAME_BITS > self.packer.link.bunch_room() || prerequisites.is_any_held_back(&family) {
@@ -152,7 +152,7 @@ impl<'a, 'p> StatePacker<'a, 'p> {
         self.leftovers.parents.retain(|parent| parent.0 == sequence);
         family.push(channel);
         for &index in &family[already_here..] {
-            let code = bind_of(world, scope, self.channels.get(index), self.encoder);
+            let code = bind_of(self.frame, scope, self.channels.get(index), self.encoder);
             bunch::write_kind(Kind::Bind, self.packer.out);
             bunch::write_channel(index, self.packer.out);
             self.encoder.put(self.frame.cache, code, self.packer.out);

@@ -152,7 +152,7 @@ impl<'a> Costing<'a> {
         if prerequisites.is_any_held_back(&parents) {
             return 0;
         }
-        let bits = |index| frame_bits(index) + bind_of(world, scope, channels.get(index), self.encoder).len();
+        let bits = |index| frame_bits(index) + bind_of(self.frame, scope, channels.get(index), self.encoder).len();
         parents.into_iter().chain([index]).map(bits).sum()
     }
 }

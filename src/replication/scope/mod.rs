@@ -257,7 +257,7 @@ impl Scope {
     #[inline]
     fn is_barred(&self, view: &View, row: Row) -> bool {
         if self.may_be_in_grace(view.world(), row) {
-            view.lacks_level(row) || self.grace_of(row) == Some(Grace::Over)
+            view.shut_out(row).is_some() || self.grace_of(row) == Some(Grace::Over)
         } else {
             view.barred(row).is_some()
         }

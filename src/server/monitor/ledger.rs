@@ -32,6 +32,8 @@ enum Item {
     /// The frames of pieces, and the engine's own messages.
     Streams,
     Resends,
+    /// All that goes to the clients of earlier schemas, whose classes and calls have other places.
+    Earlier,
 }
 
 /// How far each of a connection's streams has been sent once, and how far it has been filled.
@@ -81,6 +83,10 @@ impl Ledger {
         reading.spend(Item::Resends, reading.piece_bytes.saturating_sub(first_sends) * 8);
     }
 
+    pub(super) fn record_earlier(&mut self, bytes: usize, weight: u64) {
+        *self.bits.entry(Item::Earlier).or_default() += bytes as u64 * 8 * weight;
+    }
+
     pub(super) fn add(&mut self, other: &Self) {
         other.bits.iter().for_each(|(&item, bits)| *self.bits.entry(item).or_default() += bits);
     }
@@ -104,7 +110,15 @@ impl Ledger {
             leaf("streams", Item::Streams),
             leaf("resends", Item::Resends),
         ];
-        sum("sent", [sum("classes", classes), sum("calls", calls), sum("overhead", overhead)])
+        sum(
+            "sent",
+            [
+                sum("classes", classes),
+                sum("calls", calls),
+                sum("overhead", overhead),
+                leaf("earlier schemas", Item::Earlier),
+            ],
+        )
     }
 }
 

@@ -58,7 +58,7 @@ impl Probe {
         emit: &mut dyn FnMut(&[u8]),
     ) -> Option<Outcome> {
         let world = frame.world;
-        let before = StreamMarks::of(connection, world.schema());
+        let before = StreamMarks::of(connection, frame.schema());
         self.bytes.clear();
         self.ends.clear();
         if let Some(timer) = &mut self.timer {
@@ -78,7 +78,10 @@ impl Probe {
             timer.leave();
         }
         let datagrams = self.ends.iter().scan(0, |start, &end| Some(&self.bytes[std::mem::replace(start, end)..end]));
-        self.ledger.record(connection, world, &before, datagrams, self.sample.period.into());
+        match frame.view.edition {
+            Some(_) => self.ledger.record_earlier(self.bytes.len(), self.sample.period.into()),
+            None => self.ledger.record(connection, world, &before, datagrams, self.sample.period.into()),
+        }
         outcome
     }
 }

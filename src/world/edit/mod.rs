@@ -1,6 +1,7 @@
 //! Changes to one actor that span the world's parts: here its settings and its end, and beside it its links and values.
 
 mod elements;
+mod follow;
 mod links;
 mod values;
 
@@ -129,6 +130,7 @@ impl<'a> ActorMut<'a> {
 
     pub(crate) fn set_priority(self, priority: f32) {
         self.world.locations.poses_mut()[self.row.index()].priority = priority;
+        self.world.changes.mark(self.row, Mark::Tuned);
     }
 
     pub(crate) fn set_frequency(mut self, frequency: Option<f32>) {
@@ -151,6 +153,7 @@ impl<'a> ActorMut<'a> {
 
     pub(crate) fn set_user_data(self, data: u64) {
         self.world.registry.set_user_data(self.row, data);
+        self.world.changes.mark(self.row, Mark::Tuned);
     }
 
     pub(crate) fn set_dormancy(mut self, mode: Dormancy) -> Result<()> {

@@ -34,7 +34,7 @@ impl ActorMut<'_> {
     }
 
     #[inline(always)]
-    fn store(&mut self, field: usize, words: &[u32], point: Option<[f32; 3]>) {
+    pub(super) fn store(&mut self, field: usize, words: &[u32], point: Option<[f32; 3]>) {
         if self.world.tables.store(&mut self.world.registry, self.row, field, words, self.world.tick) {
             self.note_written();
             if point.is_some() && self.is(Flags::ON_MAP) {
@@ -135,7 +135,7 @@ impl ActorMut<'_> {
         self.set_absent(draft.absent);
     }
 
-    fn set_absent(&mut self, absent: u64) {
+    pub(super) fn set_absent(&mut self, absent: u64) {
         if self.world.class_of(self.row).withholdable != 0 && self.extra().overrides.absent != absent {
             self.overrides_mut().absent = absent;
             self.mark_header_changed();

@@ -47,6 +47,8 @@ pub(super) struct Plan {
     pub is_threaded: bool,
     /// Whether the players send an input for each tick. Half of the threaded seeds do.
     pub has_inputs: bool,
+    /// Whether its journal is followed, and if so whether that records all sight. One seed in twenty-five is.
+    pub journal: Option<bool>,
 }
 
 impl Plan {
@@ -65,6 +67,7 @@ impl Plan {
             fogged_class: one_in(rng, 4).then(|| rng.usize(..KINDS.len())),
             is_threaded: seed % 100 >= 90,
             has_inputs: matches!(seed % 100, 20..45 | 95..),
+            journal: (seed % 25 == 17).then_some(seed % 100 < 60),
         }
     }
 

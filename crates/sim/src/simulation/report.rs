@@ -53,6 +53,9 @@ paths! {
     Refused: "logins refused",
     TimedOut: "timeouts",
     StrayDatagram: "datagrams refused as another connection's",
+    Mirrored: "ticks after which a mirror and a restored save equalled their source",
+    Watched: "ticks in which a watcher was served just what its player was",
+    EarlierExact: "actors found exact on a client of an earlier schema",
     TickWrapped: "runs whose tick passed a multiple of 65,536",
 }
 

@@ -11,6 +11,7 @@ use super::calls::Fire;
 use super::checker::{Checker, SeatCheck, ask_the_oracle};
 use super::game::{self, Action, Game};
 use super::inputs::Inputs;
+use super::journal::Follower;
 use super::model::Tag;
 use super::network::Network;
 use super::plan::{Plan, one_in, pick};
@@ -35,6 +36,7 @@ pub(super) struct Run {
     players: Players,
     checker: Checker,
     inputs: Inputs,
+    follower: Option<Follower>,
     /// Nobody sends inputs while the links heal, so that they fall silent.
     is_healing: bool,
 }
@@ -48,7 +50,8 @@ impl Run {
         let network = Network::new(&mut cx, game.server_mut());
         (cx.trace.follows, cx.trace.tick) = (follows, game.model().tick);
         let (players, checker, inputs, is_healing) = Default::default();
-        Ok(Self { cx, game, network, players, checker, inputs, is_healing })
+        let follower = cx.plan.journal.map(|is_exact| Follower::new(game.server_mut(), is_exact)).transpose()?;
+        Ok(Self { cx, game, network, players, checker, inputs, follower, is_healing })
     }
 
     pub fn play(&mut self) -> Checked {
@@ -216,6 +219,9 @@ impl Run {
             self.inputs.take(&mut self.cx, self.game.server_mut(), &self.players)?;
         }
         self.game.tick(&self.cx);
+        if let Some(follower) = &mut self.follower {
+            follower.check(&mut self.cx, self.game.server(), self.is_healing)?;
+        }
         self.network.carry(&self.cx, self.game.server_mut(), |connection| self.players.seat_of(connection))?;
         self.checker.after_tick(&mut self.cx, &self.game, &self.network, &self.players)?;
         self.poll_server()?;
@@ -311,6 +317,7 @@ impl Run {
                 self.check(seat).check_silence(allowed)?;
             }
         }
+        self.follower.iter().try_for_each(|follower| follower.check_earlier_client(&mut self.cx))?;
         (0..seats).try_for_each(|seat| self.check(seat).check_exact())
     }
 }
