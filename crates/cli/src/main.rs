@@ -4,7 +4,10 @@ mod bench;
 mod demo;
 mod heap;
 mod net;
+mod record;
+mod replay;
 mod scenes;
+mod schema;
 mod simulate;
 
 use std::process::ExitCode;
@@ -33,6 +36,11 @@ enum Command {
     Load(net::load::Args),
     /// Plays seeded games on faulty links, and checks the promises on every tick
     Simulate(simulate::Args),
+    /// Opens a recording in a web page with a time slider, says what it holds, or exports its movement
+    Replay(replay::Args),
+    /// Compares manifests
+    #[command(subcommand)]
+    Schema(schema::Command),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +51,8 @@ fn main() -> ExitCode {
         Command::Bots(args) => net::bots::run(&args),
         Command::Load(args) => net::load::run(&args),
         Command::Simulate(args) => simulate::run(&args),
+        Command::Replay(args) => replay::run(&args),
+        Command::Schema(command) => return schema::run(&command),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {

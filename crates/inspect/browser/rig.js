@@ -1,6 +1,6 @@
 // Chromium, and the programs that it is pointed at. They are built first: see CONTRIBUTING.md.
 
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
@@ -19,6 +19,11 @@ function onPath(...names) {
   const found = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
   if (!found) throw new Error(`${names[0]} is not on PATH. On Debian: apt-get install chromium chromium-driver`);
   return found;
+}
+
+/** Runs a program to its end. @param {string} program @param {string[]} args */
+export function run(program, ...args) {
+  execFileSync(join(BUILT, program), args, { stdio: "pipe" });
 }
 
 /** Starts a program that serves an inspector, and gives its address. @param {string} program @param {string[]} args */

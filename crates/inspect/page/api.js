@@ -1,4 +1,4 @@
-// The two routes, and the shapes of their answers. JSON has no infinity, so an endless distance comes as null.
+// The routes, and the shapes of their answers. JSON has no infinity, so an endless distance comes as null.
 
 /** @typedef {[x: number, y: number]} Point */
 /** @typedef {{min: Point, max: Point}} Area */
@@ -64,6 +64,8 @@
  * @property {Table} table
  */
 
+/** @typedef {{seconds: number, length: number, speed: number, players: string[], player: string | null}} Timeline */
+
 /** @typedef {Record<string, string | number | boolean | null>} Query */
 
 const TIMEOUT_MS = 8000;
@@ -96,6 +98,9 @@ export const getFrame = (query) => get("api/frame", query);
 
 /** @param {Query} query @returns {Promise<Report>} */
 export const getReport = (query) => get("api/report", query);
+
+/** @param {Query} wishes @returns {Promise<Timeline | null>} */
+export const getTimeline = (wishes) => get("api/timeline", wishes);
 
 /** @template T @param {string} path @param {Query} query @returns {Promise<T>} */
 async function get(path, query) {

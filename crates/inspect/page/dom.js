@@ -61,7 +61,7 @@ export function figuresIn(parent) {
   });
 }
 
-/** @param {HTMLSelectElement} select @returns {(options: [value: number, label: string][]) => void} */
+/** @param {HTMLSelectElement} select @returns {(options: [value: number | string, label: string][]) => void} */
 export function optionsIn(select) {
   return listIn(select, () => {
     const option = make("option");

@@ -6,6 +6,7 @@ import { byId, figuresIn, setText, typedById } from "./dom.js";
 import { byteRate, count, percent, time, UNKNOWN } from "./format.js";
 import { WorldMap } from "./map.js";
 import { ConnectionTable } from "./table.js";
+import { startTimeline } from "./timeline.js";
 import { showTrees } from "./trees.js";
 
 /** @import {Report, Unanswered} from "./api.js" */
@@ -40,6 +41,7 @@ showConnection(null, null, null);
 showActor(null, null, []);
 const hurryReport = poll(REPORT_MS, refreshReport, showTrouble);
 poll(FRAME_MS, refreshFrame, showTrouble);
+startTimeline();
 
 /** @param {Partial<Picks>} change */
 function pick(change) {

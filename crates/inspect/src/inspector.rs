@@ -11,6 +11,7 @@ use crate::config::InspectorConfig;
 use crate::error::{Error, Result};
 use crate::http::Listener;
 use crate::queue::{self, Inbox, Job};
+use crate::timeline::{Controls, Timeline};
 
 /// A page asks at least once a second. After this long with no question, it is taken to be closed.
 const WATCH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -25,6 +26,7 @@ pub struct Inspector {
     listener: Listener,
     token: Option<String>,
     inbox: Inbox,
+    controls: Controls,
     /// One that takes more than a tick.
     job: Option<Job>,
     /// When a page last asked, if one is open.
@@ -49,8 +51,10 @@ impl Inspector {
     pub fn with_config(config: InspectorConfig) -> Result<Self> {
         config.validate()?;
         let (address, token, (asker, inbox)) = (config.listen, config.token.clone(), queue::new());
-        let listener = Listener::start(config, asker).map_err(|cause| Error::Listen { address, cause })?;
-        Ok(Self { listener, token, inbox, job: None, last_asked: None })
+        let controls = Controls::default();
+        let listener =
+            Listener::start(config, asker, controls.clone()).map_err(|cause| Error::Listen { address, cause })?;
+        Ok(Self { listener, token, inbox, controls, job: None, last_asked: None })
     }
 
     /// The address that it listens on.
@@ -90,6 +94,12 @@ impl Inspector {
         if self.is_watched() || self.inbox.has_jobs() {
             self.work(server, context);
         }
+    }
+
+    /// Gives the page a replay's time slider. Call it in each frame with where the replay stands. It changes the
+    /// position, the speed and the player to what the page has asked for since.
+    pub fn steer(&self, timeline: &mut Timeline) {
+        self.controls.exchange(timeline);
     }
 
     #[cold]

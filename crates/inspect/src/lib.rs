@@ -12,7 +12,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The page only reads. Its routes and their JSON are its own, and may change in any release.
+//! The page changes nothing in the game. Its routes and their JSON are its own, and may change in any release.
 #![forbid(unsafe_code)]
 #![warn(missing_debug_implementations)]
 
@@ -27,6 +27,8 @@ mod queue;
 
 mod report;
 
+mod timeline;
+
 mod http;
 
 mod inspector;
@@ -34,6 +36,7 @@ mod inspector;
 pub use self::config::InspectorConfig;
 pub use self::error::{Error, Result};
 pub use self::inspector::Inspector;
+pub use self::timeline::Timeline;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/inspector.md")]

@@ -24,7 +24,7 @@ const TICKS: usize = 100;
 pub(crate) struct Args {
     #[command(flatten)]
     pub(super) scene: SceneArgs,
-    /// What finds the relevant actors [default: both, or graph from a billion pairs of connection and actor]
+    /// What finds the relevant actors [default: both, or graph with --record or from a billion pairs of connection and actor]
     #[arg(long)]
     driver: Option<Drivers>,
     /// The server's threads
@@ -57,6 +57,9 @@ pub(crate) struct Args {
     /// Also run with the connections halved, up to six times, and draw tick time against them in this SVG file
     #[arg(long, value_name = "FILE")]
     pub(super) plot: Option<PathBuf>,
+    /// Record the graph driver's run to this file, for `repgraph replay`. The tick's share of that is on the clock
+    #[arg(long, value_name = "FILE", conflicts_with = "plot")]
+    record: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -106,6 +109,7 @@ pub(super) struct Plan {
     pub(super) is_replay: bool,
     pub(super) rate: TickRate,
     pub(super) recorded_link: Option<Arc<RecordedLink>>,
+    pub(super) record: Option<PathBuf>,
 }
 
 impl Plan {
@@ -125,7 +129,7 @@ impl Args {
         let drivers: &[Driver] = match self.driver {
             Some(Drivers::Graph) => &[Driver::Graph],
             Some(Drivers::Naive) => &[Driver::Naive],
-            None if workload.pairs() >= MAX_NAIVE_PAIRS => &[Driver::Graph],
+            None if workload.pairs() >= MAX_NAIVE_PAIRS || self.record.is_some() => &[Driver::Graph],
             Some(Drivers::Both) | None => &[Driver::Graph, Driver::Naive],
         };
         drivers.iter().map(|&driver| self.plan(driver, workload)).collect()
@@ -152,6 +156,10 @@ impl Args {
             is_replay: workload.recording.is_some(),
             rate: workload.rate,
             recorded_link: workload.link.clone(),
+            record: self
+                .record
+                .clone()
+                .filter(|_| driver == Driver::Graph || matches!(self.driver, Some(Drivers::Naive))),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
+use repgraph_journal::Recorded;
 use repgraph_sim::scenes::Game;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -13,6 +14,7 @@ use super::drawn::{DrawTime, Drawn, DrawnReport};
 use super::intervals::{self, Band, Intervals};
 use super::peer::{CutOff, Peer};
 use super::session::{Cost, Pace, Session};
+use crate::record::Recording;
 
 /// What a run found. The counts are totals over its timed ticks.
 #[derive(Default)]
@@ -36,6 +38,7 @@ pub(super) struct Measurement {
     pub(super) digest: u64,
     pub(super) digest_up: u64,
     pub(super) server_heap_bytes: u64,
+    pub(super) recorded: Option<Recorded>,
 }
 
 impl Measurement {
@@ -51,6 +54,7 @@ impl Measurement {
         start_playback(&mut session, plan);
         let (start_tick, mut drawn) = (session.last_tick(), plan.is_replay.then(Drawn::new));
 
+        let recording = plan.record.as_ref().map(|path| Recording::start(&mut session.server, path)).transpose()?;
         for tick in 0..plan.warmup + plan.ticks {
             let is_timed = tick >= plan.warmup;
             progress.set_message(if is_timed { "timing" } else { "warming up" });
@@ -71,6 +75,7 @@ impl Measurement {
             }
             progress.inc(1);
         }
+        found.recorded = recording.map(Recording::finish).transpose()?;
         found.intervals = finish_intervals(&mut session, plan);
         found.drawn = drawn.as_ref().map(Drawn::report);
 

@@ -64,7 +64,7 @@ fn run_plans(args: &Args, workload: &Workload, game: impl Fn(u64) -> Result<Box<
         if let Some(control) = workload.control(&plan)? {
             progress.reset();
             progress.set_prefix("without the trees that do not change");
-            let control = Measurement::take(control, &plan, &progress)?;
+            let control = Measurement::take(control, &Plan { record: None, ..plan.clone() }, &progress)?;
             report.charge_to_dormant(&found, &control);
             faults.extend(faults_of(&plan, &control));
         }

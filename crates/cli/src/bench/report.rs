@@ -62,6 +62,9 @@ pub(super) struct Report {
     /// With a recorded link, the connections that it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) cut_off: Option<Vec<CutOff>>,
+    /// With `--record`, the file's bytes for each changed actor and tick, keyframes included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) recorded_bytes_per_change: Option<f64>,
 }
 
 /// What the file was read as, so that wrong units or lost rows show.
@@ -146,6 +149,9 @@ impl Report {
             unchanged_dormant_bytes_per_conn_s: None,
             recording: workload.recording.as_ref().map(|recording| recording.contents().into()),
             drawn: found.drawn,
+            recorded_bytes_per_change: found
+                .recorded
+                .map(|it| round(it.bytes as f64 / it.changed_actors.max(1) as f64, 2)),
             cut_off: plan.recorded_link.is_some().then(|| found.cut_off.clone()),
             budget: plan.budget.map(|budget| Budget {
                 budget,

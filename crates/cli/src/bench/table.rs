@@ -56,6 +56,9 @@ pub(super) fn print(out: &mut impl Write, reports: &[Report]) -> Result<()> {
     if let Some(bytes) = first.unchanged_dormant_bytes_per_conn_s {
         writeln!(out, "\nBytes a second to each client for the trees that do not change: {bytes}")?;
     }
+    if let Some(bytes) = first.recorded_bytes_per_change {
+        writeln!(out, "\nBytes recorded for each changed actor and tick: {bytes}")?;
+    }
     first.budget.iter().try_for_each(|budget| print_budget(out, budget))?;
     first.recording.iter().try_for_each(|sizes| print_recording(out, sizes))?;
     first.drawn.iter().try_for_each(|drawn| print_drawn(out, drawn))?;

@@ -7,6 +7,7 @@ mod town;
 
 use std::io::Write;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -15,6 +16,8 @@ use repgraph_inspect::{Error, Inspector, InspectorConfig};
 
 use self::host::Host;
 use self::stage::Scene;
+use crate::net::control::{Order, Orders};
+use crate::record::Recording;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -30,8 +33,11 @@ pub(crate) struct Args {
     /// Stop after this long [default: at Ctrl-C, or 60 with --measure]
     #[arg(long, value_name = "N")]
     seconds: Option<u32>,
+    /// Record it to this file, for `repgraph replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     /// In place of serving the page, time the tick with no inspector, with no page open, and with one open
-    #[arg(long, conflicts_with_all = ["listen", "token"])]
+    #[arg(long, conflicts_with_all = ["listen", "token", "record"])]
     measure: bool,
 }
 
@@ -45,23 +51,29 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
 
     // First, so that a bad address is reported before a large world is built.
-    let mut inspector = start_inspector(args)?;
+    let mut inspector = start_inspector(args.listen, args.token.clone())?;
     let mut host = Host::new(args.scene.stage()?, ServerConfig::default())?;
+    let mut recording = args.record.as_ref().map(|path| Recording::start(host.server(), path)).transpose()?;
+    // Ctrl-C must let the recording end in order.
+    let orders = recording.as_ref().map(|_| Orders::listen(false)).transpose()?;
     let (scene, url) = (args.scene.name(), inspector.url());
     writeln!(std::io::stdout(), "Playing {scene} with {} simulated clients. Open\n\n  {url}\n", host.clients())?;
     let start = Instant::now();
-    while length.is_none_or(|length| start.elapsed() < length) {
+    while length.is_none_or(|length| start.elapsed() < length)
+        && !matches!(orders.as_ref().and_then(Orders::poll), Some(Order::Stop))
+    {
+        recording.iter_mut().for_each(Recording::watch);
         host.frame(|server, now| {
             server.tick(now);
             inspector.update(server);
         })?;
     }
-    Ok(())
+    recording.map(Recording::finish).transpose().map(drop)
 }
 
-fn start_inspector(args: &Args) -> Result<Inspector> {
+pub(crate) fn start_inspector(listen: SocketAddr, token: Option<String>) -> Result<Inspector> {
     let mut config = InspectorConfig::default();
-    (config.listen, config.token) = (args.listen, args.token.clone());
+    (config.listen, config.token) = (listen, token);
     Inspector::with_config(config).map_err(|error| match &error {
         Error::TokenRequired { .. } => anyhow!("{error}; give one with --token"),
         Error::Listen { .. } => anyhow!("{error}; give another address with --listen"),

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Order {
+pub(crate) enum Order {
     /// Forget the figures so far.
     Measure,
     /// Give the figures since then.
@@ -23,20 +23,20 @@ pub(super) enum Order {
 }
 
 /// What a process is told from outside: by an interrupt, or by `load`.
-pub(super) struct Orders {
+pub(crate) struct Orders {
     interrupted: Arc<AtomicBool>,
     from_input: Option<Receiver<Order>>,
 }
 
 /// A process that `load` started. It stops when its input closes, so it cannot outlive `load`.
-pub(super) struct Process {
+pub(crate) struct Process {
     name: &'static str,
     child: Child,
     answers: Lines<BufReader<ChildStdout>>,
 }
 
 impl Orders {
-    pub(super) fn listen(is_controlled: bool) -> Result<Self> {
+    pub(crate) fn listen(is_controlled: bool) -> Result<Self> {
         let interrupted = Arc::new(AtomicBool::new(false));
         for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
             signal_hook::flag::register(signal, interrupted.clone())?;
@@ -53,7 +53,7 @@ impl Orders {
         Ok(Self { interrupted, from_input })
     }
 
-    pub(super) fn poll(&self) -> Option<Order> {
+    pub(crate) fn poll(&self) -> Option<Order> {
         if self.interrupted.load(Relaxed) {
             return Some(Order::Stop);
         }
@@ -66,13 +66,13 @@ impl Orders {
 }
 
 /// Writes a line to standard output. Unlike `println!`, it does not panic if nobody reads it any more.
-pub(super) fn say(line: impl std::fmt::Display) -> Result<()> {
+pub(crate) fn say(line: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{line}")?)
 }
 
 impl Process {
     /// Starts this same program with the command `name`.
-    pub(super) fn start(name: &'static str, arguments: &[String]) -> Result<Self> {
+    pub(crate) fn start(name: &'static str, arguments: &[String]) -> Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         command.args([name, "--controlled"]).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().with_context(|| format!("cannot start `{name}`"))?;
@@ -80,14 +80,14 @@ impl Process {
         Ok(Self { name, child, answers })
     }
 
-    pub(super) fn ask(&mut self, order: Order) -> Result<Value> {
+    pub(crate) fn ask(&mut self, order: Order) -> Result<Value> {
         let input = self.child.stdin.as_mut().context("the process has no input")?;
         // If it has gone, the missing answer says so.
         input.write_all(format!("{order:?}\n").as_bytes()).ok();
         self.answer()
     }
 
-    pub(super) fn answer(&mut self) -> Result<Value> {
+    pub(crate) fn answer(&mut self) -> Result<Value> {
         match self.answers.next() {
             Some(line) => Ok(serde_json::from_str(&line?)?),
             None => bail!("`{}` ended early, with {}", self.name, self.child.wait()?),

@@ -1,7 +1,7 @@
 //! The commands that use real sockets: `serve`, `bots` and `load`.
 
 pub(crate) mod bots;
-mod control;
+pub(crate) mod control;
 mod game;
 mod host;
 mod inputs;

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use super::control::{Order, Orders, say};
 use super::host::Host;
 use super::{game, milliseconds, new_histogram, prometheus, round};
+use crate::record::Recording;
 
 const STATUS_INTERVAL: Duration = Duration::from_secs(1);
 /// About what one small packet takes of a socket's buffer.
@@ -43,6 +44,9 @@ pub(crate) struct Args {
     /// Offer metrics to Prometheus over HTTP at this address, such as 127.0.0.1:9464
     #[arg(long, value_name = "ADDR")]
     metrics: Option<SocketAddr>,
+    /// Record it to this file, for `repgraph replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     /// Stop after this long [default: at Ctrl-C]
     #[arg(long, value_name = "N")]
     seconds: Option<u32>,
@@ -130,6 +134,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if metrics.is_some() {
         prometheus::publish(&mut host.server);
     }
+    let mut recording = args.record.as_ref().map(|path| Recording::start(&mut host.server, path)).transpose()?;
     announce(&host, args, metrics)?;
 
     let (period, started) = (Duration::from_secs(1) / args.hosting.hz, Instant::now());
@@ -139,6 +144,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         let began = Instant::now();
         host.tick()?;
         due = figures.count_tick(due, began, Instant::now(), period);
+        recording.iter_mut().for_each(Recording::watch);
         match orders.poll() {
             Some(Order::Stop) => break,
             Some(Order::Measure) => {
@@ -162,7 +168,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         eprintln!("\nShutting down, and telling {} clients.", host.players());
     }
     host.server.shutdown("the server was shut down");
-    Ok(())
+    recording.map(Recording::finish).transpose().map(drop)
 }
 
 fn open(args: &Args) -> Result<Host> {

@@ -24,6 +24,7 @@ const FILES: &[(&str, &str, &str)] = files! {
     "map.js": SCRIPT,
     "palette.js": SCRIPT,
     "table.js": SCRIPT,
+    "timeline.js": SCRIPT,
     "trees.js": SCRIPT,
 };
 

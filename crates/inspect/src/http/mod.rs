@@ -23,6 +23,7 @@ use tokio::time::{sleep, timeout};
 use self::routes::Site;
 use crate::config::InspectorConfig;
 use crate::queue::Asker;
+use crate::timeline::Controls;
 
 /// A page keeps about four open. More wait in the system's backlog.
 const MAX_SOCKETS: usize = 64;
@@ -42,12 +43,12 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn start(config: InspectorConfig, asker: Asker) -> io::Result<Self> {
+    pub(crate) fn start(config: InspectorConfig, asker: Asker, controls: Controls) -> io::Result<Self> {
         let socket = std::net::TcpListener::bind(config.listen)?;
         socket.set_nonblocking(true)?;
         let address = socket.local_addr()?;
         let ((stop, stopped), (report, started)) = (oneshot::channel(), std::sync::mpsc::sync_channel(1));
-        let site = Arc::new(Site::new(config, asker));
+        let site = Arc::new(Site::new(config, asker, controls));
         // The runtime is made and dropped on its own thread, since the game's may be in a runtime of its own.
         let thread = thread::Builder::new().name("repgraph-inspect".into()).spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {

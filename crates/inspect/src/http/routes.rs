@@ -12,17 +12,19 @@ use crate::queue::{Asker, NotTicking};
 use crate::report::History;
 use crate::report::table::TableRequest;
 use crate::snapshot::map::FrameRequest;
+use crate::timeline::Controls;
 
 pub(super) struct Site {
     config: InspectorConfig,
     asker: Asker,
+    controls: Controls,
     /// Shared by all pages. The game's thread never takes this lock.
     history: Mutex<History>,
 }
 
 impl Site {
-    pub(super) fn new(config: InspectorConfig, asker: Asker) -> Self {
-        Self { config, asker, history: Mutex::default() }
+    pub(super) fn new(config: InspectorConfig, asker: Asker, controls: Controls) -> Self {
+        Self { config, asker, controls, history: Mutex::default() }
     }
 
     pub(super) async fn respond(&self, request: Parts) -> Response {
@@ -38,6 +40,7 @@ impl Site {
         match request.uri.path() {
             "/api/frame" => self.frame(query_of(request)?).await,
             "/api/report" => self.report(query_of(request)?).await,
+            "/api/timeline" => reply::json(&self.controls.ask(query_of(request)?)),
             _ => Err(Refusal::new(StatusCode::NOT_FOUND, "the inspector has no such page")),
         }
     }

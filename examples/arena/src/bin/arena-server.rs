@@ -1,21 +1,32 @@
-//! Hosts the arena over QUIC: `cargo run -p arena --bin arena-server [ADDRESS]`.
+//! Hosts the arena over QUIC: `cargo run -p arena --bin arena-server -- [ADDRESS] [--record FILE]`.
 
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::thread;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use arena::protocol::schema;
-use arena::{GameServer, TICK};
+use arena::{GameServer, TICK, record};
+use clap::Parser;
 use repgraph::{Server, ServerConfig, ServerEvent};
 use repgraph_quic::{Identity, QuicServer, QuicServerConfig};
 
+#[derive(Parser)]
+struct Args {
+    /// An IP address and a port, such as 0.0.0.0:4433
+    address: Option<SocketAddr>,
+    /// Record the match, for `repgraph replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
 fn main() -> Result<()> {
+    let args = Args::parse();
     let mut config = QuicServerConfig::new(Identity::generate()?);
-    if let Some(address) = std::env::args().nth(1) {
-        config.listen =
-            address.parse().context("the address must be an IP address and a port, such as 0.0.0.0:4433")?;
-    }
+    config.listen = args.address.unwrap_or(config.listen);
     let mut server = QuicServer::bind(Server::new(schema()?, ServerConfig::default())?, config)?;
+    let recorder = args.record.map(|path| record(&mut server, &path)).transpose()?;
     let mut game = GameServer::new(fastrand::u64(..));
     println!("The arena is open, until you press Enter. Join it from another terminal:");
     println!("  cargo run -p arena --bin arena-client {} {} NAME", server.local_addr(), server.fingerprint());
@@ -47,5 +58,6 @@ fn main() -> Result<()> {
         thread::sleep(next_frame - Instant::now());
     }
     server.shutdown("the arena has closed");
+    recorder.map(|recorder| recorder.finish()).transpose()?;
     Ok(())
 }

@@ -1,14 +1,16 @@
-//! Plays a match between bots on a simulated link, and checks its outcome: `cargo run -p arena [SEED]`.
+//! Plays a match between bots on a simulated link, and checks its outcome: `cargo run -p arena -- [SEED] [--record FILE]`.
 
 mod outcome;
 mod simulation;
 #[cfg(test)]
 mod tests;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use arena::protocol::Player;
+use clap::Parser;
 use repgraph_sim::LinkConfig;
 
 use self::simulation::Simulation;
@@ -20,9 +22,22 @@ const ROUGH_LINK: LinkConfig = LinkConfig::lossy(0.1)
     .with_jitter(Duration::from_millis(20))
     .with_duplicates(0.02);
 
+#[derive(Parser)]
+struct Args {
+    /// Decides the bots and the losses
+    #[arg(default_value_t = 1)]
+    seed: u64,
+    /// Record the match, for `repgraph replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
 fn main() -> Result<()> {
-    let seed = std::env::args().nth(1).map_or(Ok(1), |seed| seed.parse()).context("the seed must be a whole number")?;
-    let simulation = play(seed, ROUGH_LINK)?;
+    let args = Args::parse();
+    let mut simulation = Simulation::new(args.seed, ROUGH_LINK)?;
+    let recorder = args.record.map(|path| arena::record(&mut simulation.server, &path)).transpose()?;
+    let simulation = play(simulation)?;
+    recorder.map(|recorder| recorder.finish()).transpose()?;
     println!("player  kills  deaths  hurts  corrections");
     for seat in &simulation.seats {
         let mut players = seat.game.world.query::<&Player>();
@@ -36,8 +51,7 @@ fn main() -> Result<()> {
 }
 
 /// A minute of play, which the last player joins late, and then a rest for everything to arrive.
-fn play(seed: u64, link: LinkConfig) -> Result<Simulation> {
-    let mut simulation = Simulation::new(seed, link)?;
+fn play(mut simulation: Simulation) -> Result<Simulation> {
     let [early @ .., late] = NAMES;
     early.into_iter().try_for_each(|name| simulation.join(name))?;
     simulation.run(Duration::from_secs(15))?;

@@ -25,7 +25,7 @@ fn every_client_ends_the_match_in_agreement_with_the_server() {
     let awful = ROUGH_LINK.with_loss(0.3).with_reordering(0.1, Duration::from_millis(80));
     for seed in 1..=4 {
         for link in [LinkConfig::perfect(), ROUGH_LINK, awful] {
-            let checked = play(seed, link).and_then(|simulation| outcome::check(&simulation));
+            let checked = play(Simulation::new(seed, link).unwrap()).and_then(|simulation| outcome::check(&simulation));
             checked.unwrap_or_else(|error| panic!("seed {seed} on {link:?}: {error:#}"));
         }
     }
@@ -33,7 +33,7 @@ fn every_client_ends_the_match_in_agreement_with_the_server() {
 
 #[test]
 fn the_check_notices_a_client_that_is_wrong() {
-    let mut simulation = play(1, ROUGH_LINK).unwrap();
+    let mut simulation = play(Simulation::new(1, ROUGH_LINK).unwrap()).unwrap();
     simulation.seats[2].game.world.query_mut::<&mut Pawn>().into_iter().for_each(|pawn| pawn.health += 1);
     assert_eq!(outcome::check(&simulation).unwrap_err().to_string(), "blue's client is wrong");
 }

@@ -1,0 +1,65 @@
+//! `repgraph schema`: works on manifests.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytes;
+use repgraph::Schema;
+
+/// More than a manifest may have in any encoding, so that a wrong file is not read to its end.
+const MAX_BYTES: u64 = 16 << 20;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Says what changed between two manifests. Exits with 0 if old clients can stay, 1 if not, and 2 on an error
+    Diff {
+        /// The manifest of the build that players have
+        old: PathBuf,
+        /// That of the patch
+        new: PathBuf,
+    },
+}
+
+pub(crate) fn run(Command::Diff { old, new }: &Command) -> ExitCode {
+    match diff(old, new) {
+        Ok(can_stay) => ExitCode::from(u8::from(!can_stay)),
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Schema> {
+    let read = || {
+        let mut text = String::new();
+        DecodeReaderBytes::new(File::open(path)?.take(MAX_BYTES)).read_to_string(&mut text)?;
+        anyhow::Ok(Schema::from_manifest(&text)?)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+/// Returns whether old clients can stay.
+fn diff(old: &Path, new: &Path) -> Result<bool> {
+    let (old, new, mut out) = (read(old)?, read(new)?, std::io::stdout().lock());
+    let changes = new.changes_since(&old);
+    for change in &changes {
+        writeln!(out, "{}{}", if change.is_breaking() { "BREAKING: " } else { "" }, printable(&change.to_string()))?;
+    }
+    let can_stay = !changes.iter().any(|change| change.is_breaking());
+    let verdict = match (can_stay, changes.is_empty() && old.hash() == new.hash()) {
+        (true, true) => "Nothing changed that clients see. Old clients can stay.",
+        (true, false) => "\nOld clients can stay, if the server has the old manifest in ServerConfig::earlier.",
+        (false, _) => "\nOld clients cannot stay, and old saves and replays do not open.",
+    };
+    writeln!(out, "{verdict}")?;
+    Ok(can_stay)
+}
+
+/// A name from a file must not steer the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
