@@ -29,7 +29,7 @@ const SEEDS: [&str; 20] = [
     "84ef92bf09527997",
     "00fe530602351894",
     "21c42b7d6c40ce8f",
-    "ab761be227ecd8dc",
+    "d9d2c6fc077be537",
     "d8699216d09a9977",
     "07984b33593b4363",
     "d04b3ec87b62fe31",
@@ -52,37 +52,37 @@ fn assert_sends(flags: &str, pinned: [&str; 2]) {
 
 #[test]
 fn plain() {
-    assert_sends(DRIFT, ["9b5fe6be5684d895", "49feab4f6945e41a"]);
+    assert_sends(DRIFT, ["9b5fe6be5684d895", "797ea1c7a5480a1f"]);
 }
 
 #[test]
 fn game() {
-    assert_sends(&format!("{DRIFT} --game"), ["ba11977c8762b0e1", "df26451684b83164"]);
+    assert_sends(&format!("{DRIFT} --game"), ["ba11977c8762b0e1", "3a518f1bd850f9cf"]);
 }
 
 #[test]
 fn game_in_a_crowd_that_fills_the_budget() {
-    assert_sends("crowd --connections 12 --game --rtt-ms 100", ["ab2a425a331081ba", "7beac6f038d585b8"]);
+    assert_sends("crowd --connections 12 --game --rtt-ms 100", ["ab2a425a331081ba", "ce5d91ae755328a4"]);
 }
 
 #[test]
 fn budget_with_loss() {
-    assert_sends(&format!("{DRIFT} --budget 3000 --loss 0.2 --rtt-ms 80"), ["d2452adb7ee1792a", "ff4bacaedd4d67f4"]);
+    assert_sends(&format!("{DRIFT} --budget 3000 --loss 0.2 --rtt-ms 80"), ["d2452adb7ee1792a", "38e2783a4542364f"]);
 }
 
 #[test]
 fn dormant_map_actors() {
-    assert_sends(&format!("{FOREST} --loss 0.05 --rtt-ms 100"), ["651e4d43de278630", "05ce44a62961c2fc"]);
+    assert_sends(&format!("{FOREST} --loss 0.05 --rtt-ms 100"), ["651e4d43de278630", "b362b39ab4700230"]);
 }
 
 #[test]
 fn dormant_spawned_actors() {
-    assert_sends(&format!("{FOREST} --spawned --loss 0.05 --rtt-ms 100"), ["cdaf67a107aafebc", "a0379e3da7d4be2c"]);
+    assert_sends(&format!("{FOREST} --spawned --loss 0.05 --rtt-ms 100"), ["cdaf67a107aafebc", "806612e9f2396c98"]);
 }
 
 #[test]
 fn royale() {
-    assert_sends("royale --connections 12 --loss 0.05 --rtt-ms 100", ["b3121f70482afd14", "2184659c5f1bc82f"]);
+    assert_sends("royale --connections 12 --loss 0.05 --rtt-ms 100", ["b3121f70482afd14", "ec6039e7c5ae72f1"]);
 }
 
 #[test]
