@@ -39,7 +39,8 @@ impl<'a> Script<'a> {
             12 => datagram.truncate(at),
             13 => datagram.extend(self.bytes(64)),
             14 => drop(datagram.splice(at..at, self.bytes(16).iter().copied())),
-            _ => datagram.extend_from_within(at..),
+            // Bounded, or a run of these would double it each time.
+            _ => datagram.extend_from_within(at..datagram.len().min(at + 4096)),
         }
     }
 }
