@@ -42,9 +42,9 @@ mod earlier {
 
 fn main() -> Result {
     let schema = Schema::builder().class::<Character>().build()?;
+    saves(&schema)?;
     writes(&schema)?;
     old_clients(&schema)?;
-    saves(&schema)?;
     std::env::args().skip(1).find(|argument| !argument.starts_with('-')).map_or(Ok(()), |path| seeks(&path))
 }
 

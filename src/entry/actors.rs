@@ -1,7 +1,5 @@
 //! The actors of an entry, end to end in a few buffers.
 
-use std::ops::Range;
-
 use super::bytes::{put, take};
 use super::settings::Settings;
 use crate::error::Result;
@@ -19,6 +17,9 @@ bitflags::bitflags! {
     }
 }
 
+const LENGTH_BYTES: usize = size_of::<u32>();
+
+/// Kept small, since most of a save's time goes on touching new memory.
 pub(crate) struct Head {
     pub(crate) id: ActorId,
     pub(crate) class: ClassId,
@@ -27,8 +28,8 @@ pub(crate) struct Head {
     pub(crate) fields: u64,
     words: u32,
     heap: u32,
-    /// Empty if they did not change, or if it is new and they are the default.
-    settings: Range<u32>,
+    /// Where they start, after their length. Zero if they did not change, or if it is new and they are the default.
+    settings: u32,
 }
 
 #[derive(Default)]
@@ -42,8 +43,9 @@ pub(crate) struct Actors {
 }
 
 impl Actors {
-    pub(crate) fn with_room(actors: usize, words: usize) -> Self {
-        Self { heads: Vec::with_capacity(actors), words: Vec::with_capacity(words), ..Self::default() }
+    pub(crate) fn with_room(actors: usize, words: usize, heap: usize) -> Self {
+        let (heads, words, heap) = (Vec::with_capacity(actors), Vec::with_capacity(words), Vec::with_capacity(heap));
+        Self { heads, words, heap, ..Self::default() }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -59,11 +61,17 @@ impl Actors {
         size_of_val(&*self.heads) + values + self.settings.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, id: ActorId, events: Events, state: &StateView, fields: u64) {
-        let (words, heap, end) = (self.words.len() as u32, self.heap.len() as u32, self.settings.len() as u32);
-        self.heads.push(Head { id, class: state.class.id(), events, fields, words, heap, settings: end..end });
+        let (words, heap) = (self.words.len() as u32, self.heap.len() as u32);
+        self.heads.push(Head { id, class: state.class.id(), events, fields, words, heap, settings: 0 });
         self.words.extend_from_slice(state.words);
+        if !state.heap.is_empty() {
+            self.push_heap(state, fields);
+        }
+    }
+
+    fn push_heap(&mut self, state: &StateView, fields: u64) {
         let values = state.heap.iter().zip(&state.class.defaults.heap);
         for ((value, default), (field, _)) in values.zip(state.class.fields_in(state.class.on_heap)) {
             let value = if fields >> field & 1 == 0 { default.clone() } else { value.snapshot() };
@@ -74,13 +82,22 @@ impl Actors {
 
     /// Gives the last actor its settings.
     pub(crate) fn add_settings(&mut self, settings: &Settings) {
-        put(&mut self.settings, settings);
-        self.add_encoded_settings(&[]);
+        self.write_settings(|out| put(out, settings));
     }
 
     pub(super) fn add_encoded_settings(&mut self, bytes: &[u8]) {
-        self.settings.extend_from_slice(bytes);
-        self.heads.iter_mut().next_back().into_iter().for_each(|head| head.settings.end = self.settings.len() as u32);
+        if !bytes.is_empty() {
+            self.write_settings(|out| out.extend_from_slice(bytes));
+        }
+    }
+
+    fn write_settings(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        self.settings.extend([0; LENGTH_BYTES]);
+        let start = self.settings.len();
+        write(&mut self.settings);
+        let length = (self.settings.len() - start) as u32;
+        self.settings[start - LENGTH_BYTES..start].copy_from_slice(&length.to_le_bytes());
+        self.heads.last_mut().expect("an actor comes before its settings").settings = start as u32;
     }
 
     /// Which components are absent is in its settings.
@@ -92,7 +109,8 @@ impl Actors {
     }
 
     pub(super) fn encoded_settings(&self, head: &Head) -> &[u8] {
-        &self.settings[head.settings.start as usize..head.settings.end as usize]
+        let (before, rest) = self.settings.split_at(head.settings as usize);
+        &rest[..before.last_chunk().map_or(0, |&length| u32::from_le_bytes(length) as usize)]
     }
 
     pub(crate) fn settings(&self, head: &Head) -> Result<Option<Settings>> {

@@ -91,9 +91,9 @@ impl Decoder {
         for head in actors.heads() {
             let (view, settings) = (actors.state(head, &self.schema), actors.settings(head)?.unwrap_or_default());
             let (mut state, absent) =
-                (view.class.defaults.clone(), view.class.absent_parts(settings.absent.unwrap_or(0)));
+                (view.class.defaults.clone(), view.class.absent_parts(settings.basics.absent.unwrap_or(0)));
             (0..view.class.fields.len()).for_each(|field| state.put(view.class, field, &view.words_of(field)));
-            let (space, level) = settings.space_and_level.unwrap_or_default();
+            let (space, level) = settings.basics.space_and_level.unwrap_or_default();
             map.space(SpaceId(space)).level(level.map(LevelId));
             map.add_draft(head.id, head.class, Draft { state, absent, position: None }).map_err(damaged)?;
         }
@@ -145,7 +145,7 @@ impl Segment {
                 }
             }
         }
-        let (mut actors, mut words, mut heap) = (Actors::with_room(records.len(), 0), Vec::new(), Vec::new());
+        let (mut actors, mut words, mut heap) = (Actors::with_room(records.len(), 0, 0), Vec::new(), Vec::new());
         for Record { actor, events, fields, settings } in records {
             let class = class_of(&actor);
             words.clear();

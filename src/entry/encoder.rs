@@ -10,7 +10,7 @@ use super::actors::{Actors, Events, Head};
 use super::bytes::put;
 use super::model::{HAS_FIELDS, HAS_SETTINGS, Model, eye_keys, usual_fields};
 use super::players::{EYE_WORDS, Eye};
-use super::settings::Settings;
+use super::settings::{Basics, Settings};
 use crate::ids::ActorId;
 use crate::map::Map;
 use crate::schema::Schema;
@@ -151,7 +151,8 @@ fn actors_of(map: &Map) -> Actors {
         actors.push(entry.id, Events::NEW, &state, state.class.all);
         let space_and_level = Some((setting.space.0, setting.level.map(|level| level.0))).filter(|it| *it != (0, None));
         if space_and_level.is_some() || state.absent != 0 {
-            actors.add_settings(&Settings { space_and_level, absent: Some(state.absent), ..Settings::default() });
+            let basics = Basics { space_and_level, absent: Some(state.absent), ..Basics::default() };
+            actors.add_settings(&Settings { basics, ..Settings::default() });
         }
     }
     actors

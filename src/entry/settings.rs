@@ -19,6 +19,16 @@ pub(crate) struct Settings {
     pub(crate) base: Option<u64>,
     pub(crate) instigator: Option<u64>,
     pub(crate) groups: Vec<u64>,
+    pub(crate) basics: Basics,
+    /// These are masks and indices of its class's fields.
+    pub(crate) switched_off: u64,
+    pub(crate) own_groups: Vec<(u8, u64)>,
+    pub(crate) property_group: Option<u64>,
+}
+
+/// The part that is quick to gather and to compare, and all that most actors have.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Basics {
     pub(crate) space_and_level: Option<(u32, Option<u32>)>,
     pub(crate) cull_distance: Option<f32>,
     pub(crate) priority: Option<f32>,
@@ -29,9 +39,6 @@ pub(crate) struct Settings {
     pub(crate) has_left_map: bool,
     pub(crate) teleports: u8,
     pub(crate) user_data: u64,
-    /// These are masks and indices of its class's fields.
+    /// A mask of its class's fields.
     pub(crate) absent: Option<u64>,
-    pub(crate) switched_off: u64,
-    pub(crate) own_groups: Vec<(u8, u64)>,
-    pub(crate) property_group: Option<u64>,
 }

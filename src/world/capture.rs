@@ -7,7 +7,7 @@ use super::observers::Observer;
 use super::{Flags, Mark, RowSet, World};
 use crate::entry::actors::{Actors, Events};
 use crate::entry::players::{DIRECTION_STEPS, Eye, Membership, PlayerNews, Preferences, Who};
-use crate::entry::settings::Settings;
+use crate::entry::settings::{Basics, Settings};
 use crate::ids::{Actor, ConnectionId, LevelId, Row, SpaceId};
 use crate::schema::descriptor::Dormancy;
 
@@ -57,8 +57,8 @@ impl World {
     /// The living actors that are not as the map has them, and the ids of the map's that are gone.
     pub(crate) fn capture_all(&self, purpose: Purpose) -> (Actors, Vec<u64>) {
         let spawned = self.len().saturating_sub(self.map().map_or(0, |map| map.len()));
-        let (mut actors, mut gone) =
-            (Actors::with_room(spawned, self.tables.word_count().min(spawned * 32)), Vec::new());
+        let [words, heap] = self.tables.value_counts().map(|count| count.min(spawned * 32));
+        let (mut actors, mut gone) = (Actors::with_room(spawned, words, heap), Vec::new());
         for row in self.registry.rows_with(Flags::ALIVE | Flags::GHOST, 0) {
             let (class, id) = (self.class_of(row), self.id_of(row));
             if purpose == Purpose::Save && class.settings.transient || self.is_untouched(row) {
@@ -68,7 +68,7 @@ impl World {
                 continue;
             }
             let state = if purpose == Purpose::Save { self.latest_state(row) } else { self.state(row) };
-            let settings = Some(self.settings_of(row, state.absent, purpose)).filter(|it| *it != Settings::default());
+            let settings = self.settings_of(row, state.absent, purpose);
             if self.is(row, Flags::FROM_MAP) {
                 let replicated = self.state(row);
                 let is_staged = |&field: &usize| state.words_of(field) != replicated.words_of(field);
@@ -104,7 +104,7 @@ impl World {
         let marked = |mark| self.changes.marked(mark);
         let written = marked(Mark::Written).rows();
         let words = written.last().map_or(0, |&row| self.class_of(row).defaults.words.len()) * written.len();
-        let (mut dying, mut living) = (Actors::default(), Actors::with_room(written.len(), words));
+        let (mut dying, mut living) = (Actors::default(), Actors::with_room(written.len(), words, 0));
         seen.clear();
         self.changes.spawned().iter().for_each(|&row| seen.insert(row));
         self.changes.dying().iter().for_each(|&row| self.capture_change(row, seen.contains(row), &mut dying));
@@ -135,8 +135,8 @@ impl World {
         actors.push(self.id_of(row), events, &state, if is_new { state.class.all } else { self.written_fields(row) });
         if is_new || [Mark::Reconfigured, Mark::Tuned].iter().any(|&mark| self.changes.marked(mark).contains(row)) {
             let settings = self.settings_of(row, state.absent, Purpose::Mirror);
-            if !is_new || settings != Settings::default() {
-                actors.add_settings(&settings);
+            if !is_new || settings.is_some() {
+                actors.add_settings(&settings.unwrap_or_default());
             }
         }
     }
@@ -158,14 +158,12 @@ impl World {
         }
     }
 
-    #[inline]
-    fn settings_of(&self, row: Row, absent: u64, purpose: Purpose) -> Settings {
-        fn unless<T: PartialEq>(usual: T, value: T) -> Option<T> {
-            (value != usual).then_some(value)
-        }
+    /// `None` if they are all the default.
+    #[inline(always)]
+    fn settings_of(&self, row: Row, absent: u64, purpose: Purpose) -> Option<Settings> {
         let (class, origin) = (&self.class_of(row).settings, self.origin(row));
         let site = unless(origin.space_and_level, (self.locations.space_of(row), self.level_of(row)));
-        let plain = Settings {
+        let basics = Basics {
             space_and_level: site.map(|(space, level)| (space.0, level.map(|level| level.0))),
             cull_distance: unless(class.cull_distance, self.cull_distance_of(row)),
             priority: unless(class.priority, self.poses()[row.index()].priority),
@@ -175,11 +173,16 @@ impl World {
             has_left_map: self.is(row, Flags::FROM_MAP) && !self.is(row, Flags::ON_MAP),
             user_data: self.registry.user_data(row),
             absent: unless(origin.absent, absent),
-            ..Settings::default()
+            ..Basics::default()
         };
         if self.is_plain(row) {
-            return plain;
+            return (basics != Basics::default()).then(|| Settings { basics, ..Settings::default() });
         }
+        Some(self.with_extras(basics, row, purpose)).filter(|settings| *settings != Settings::default())
+    }
+
+    fn with_extras(&self, basics: Basics, row: Row, purpose: Purpose) -> Settings {
+        let frequency = unless(self.class_of(row).settings.frequency, self.frequency_of(row));
         let (extra, is_save) = (self.extra(row), purpose == Purpose::Save);
         let link = |relation| extra.link(relation).map(|other| self.id_of(other).0);
         let carrier = extra.link(Relation::Parent).filter(|_| is_save && extra.attached);
@@ -194,12 +197,10 @@ impl World {
             base: link(Relation::Base),
             instigator: link(Relation::Instigator),
             groups: extra.groups.iter().map(|group| group.0).collect(),
-            frequency: unless(class.frequency, self.frequency_of(row)),
-            teleports: extra.overrides.teleports,
+            basics: Basics { frequency, teleports: extra.overrides.teleports, ..basics },
             switched_off: extra.overrides.switched_off,
             own_groups: extra.overrides.property_groups.all_own().map(|(field, it)| (field as u8, it.0)).collect(),
             property_group: extra.overrides.property_groups.common().map(|group| group.0),
-            ..plain
         }
     }
 
@@ -253,6 +254,10 @@ impl World {
         }
         news
     }
+}
+
+fn unless<T: PartialEq>(usual: T, value: T) -> Option<T> {
+    (value != usual).then_some(value)
 }
 
 fn membership_of(player: ConnectionId, observer: &Observer) -> Membership {

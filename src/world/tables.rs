@@ -160,8 +160,9 @@ impl Tables {
     }
 
     /// Of all the actors' values that lie inline.
-    pub(super) fn word_count(&self) -> usize {
-        self.tables.iter().map(|table| table.words.len()).sum()
+    /// How many words lie inline, and how many values on the heap.
+    pub(super) fn value_counts(&self) -> [usize; 2] {
+        self.tables.iter().fold([0; 2], |[words, heap], table| [words + table.words.len(), heap + table.heap.len()])
     }
 
     pub(super) fn begin_frame(&mut self, tick: u64) {

@@ -111,7 +111,7 @@ impl World {
         scratch: &mut Vec<u32>,
     ) -> Result<Option<Row>> {
         let Some(class) = mapping.class(head.class) else { return Ok(None) };
-        let absent = settings.and_then(|settings| settings.absent).unwrap_or(0);
+        let absent = settings.and_then(|settings| settings.basics.absent).unwrap_or(0);
         let state = StateView { absent, ..actors.state(head, mapping.source()) };
         let row = if head.events.contains(Events::NEW) {
             if self.map().is_some_and(|map| map.find(head.id).is_some()) {
@@ -169,39 +169,44 @@ impl ActorMut<'_> {
 
     fn follow_settings(mut self, class: &ClassMapping, settings: &Settings) -> Result<()> {
         let (target, origin) = (class.target(), self.world.origin(self.row));
-        let cull_distance = settings.cull_distance.unwrap_or(target.settings.cull_distance);
-        let priority = settings.priority.unwrap_or(target.settings.priority);
-        let frequency = settings.frequency.unwrap_or(target.settings.frequency);
+        let cull_distance = settings.basics.cull_distance.unwrap_or(target.settings.cull_distance);
+        let priority = settings.basics.priority.unwrap_or(target.settings.priority);
+        let frequency = settings.basics.frequency.unwrap_or(target.settings.frequency);
         check_cull_distance(cull_distance)?;
         check_positive("priority", priority)?;
         check_positive("frequency", frequency.unwrap_or(1.0))?;
         self.again().set_cull_distance(cull_distance);
         self.again().set_priority(priority);
         self.again().set_frequency(frequency);
-        self.again().set_flag(Flags::ALWAYS, settings.is_always_relevant.unwrap_or(target.settings.always_relevant));
-        self.again().set_flag(Flags::HIDDEN, settings.is_hidden);
-        let site = settings.space_and_level.map(|(space, level)| (SpaceId(space), level.map(LevelId)));
+        self.again()
+            .set_flag(Flags::ALWAYS, settings.basics.is_always_relevant.unwrap_or(target.settings.always_relevant));
+        self.again().set_flag(Flags::HIDDEN, settings.basics.is_hidden);
+        let site = settings.basics.space_and_level.map(|(space, level)| (SpaceId(space), level.map(LevelId)));
         let (space, level) = site.unwrap_or(origin.space_and_level);
         self.again().set_space_and_level(space, level);
-        if settings.has_left_map {
+        if settings.basics.has_left_map {
             self.end_pristine();
             self.leave_map();
         }
         // A later class may forbid the mode, and then keeps its own.
-        let mode = settings.dormancy.unwrap_or(origin.dormancy);
+        let mode = settings.basics.dormancy.unwrap_or(origin.dormancy);
         if mode != Dormancy::Initial && target.settings.dormancy != Dormancy::Never {
             self.again().set_dormancy(mode).ok();
         }
-        if self.world.registry.user_data(self.row) != settings.user_data {
-            self.again().set_user_data(settings.user_data);
+        if self.world.registry.user_data(self.row) != settings.basics.user_data {
+            self.again().set_user_data(settings.basics.user_data);
         }
         let groups: FxHashSet<_> = settings.groups.iter().copied().map(GroupId).collect();
         for group in self.extra().groups.clone().into_iter().filter(|group| !groups.contains(group)) {
             self.set_member(group, false);
         }
         settings.groups.iter().for_each(|&group| self.set_member(GroupId(group), true));
-        let absent = target.absent_parts(!class.visible(!settings.absent.unwrap_or(0)));
-        self.set_absent(if settings.absent.is_none() && self.is(Flags::FROM_MAP) { origin.absent } else { absent });
+        let absent = target.absent_parts(!class.visible(!settings.basics.absent.unwrap_or(0)));
+        self.set_absent(if settings.basics.absent.is_none() && self.is(Flags::FROM_MAP) {
+            origin.absent
+        } else {
+            absent
+        });
         self.follow_header(class, settings);
         Ok(())
     }
@@ -216,10 +221,11 @@ impl ActorMut<'_> {
             class.target().fields_in(fields).for_each(|(field, _)| _ = groups.set_own(field, Some(GroupId(group))));
         }
         let now = &self.extra().overrides;
-        if (now.switched_off, now.teleports, &now.property_groups) != (switched_off, settings.teleports, &groups) {
+        if (now.switched_off, now.teleports, &now.property_groups) != (switched_off, settings.basics.teleports, &groups)
+        {
             let overrides = self.overrides_mut();
             overrides.switched_off = switched_off;
-            overrides.teleports = settings.teleports;
+            overrides.teleports = settings.basics.teleports;
             overrides.property_groups = groups;
             self.mark_header_changed();
         }
