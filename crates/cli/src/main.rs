@@ -58,6 +58,10 @@ fn main() -> ExitCode {
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
         usage.exit();
     }
+    // Whoever read the output has had enough of it.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
+        return ExitCode::FAILURE;
+    }
     eprintln!("error: {error:#}");
     ExitCode::FAILURE
 }

@@ -46,7 +46,7 @@ impl KillCam {
     /// Fails before the first tick, and if the audience has an earlier schema.
     pub fn clip(&mut self, server: &Server, seen_by: ConnectionId, audience: ConnectionId) -> Result<Clip> {
         let (own, theirs) = (server.world().schema(), server.schema_of(audience)?);
-        if (own.hash(), own.version()) != (theirs.hash(), theirs.version()) {
+        if (own.hash(), own.version()) != (theirs.hash(), theirs.version()) || !own.changes_since(theirs).is_empty() {
             return Err(Error::invalid(format!(
                 "connection {audience} has an earlier schema, and cannot be sent a clip"
             )));

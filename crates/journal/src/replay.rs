@@ -15,6 +15,8 @@ use crate::error::{Error, Result};
 
 /// Four months, at one every ten seconds.
 const MAX_KEYFRAMES: usize = 1 << 20;
+/// Keeps a huge file of zeros from being read to its start.
+const MAX_ZEROS: u64 = 256 << 20;
 
 trait Source: Read + Seek + Send {}
 
@@ -53,12 +55,13 @@ impl Replay {
     ///
     /// This reads only the chunks' headers. Damage inside a chunk is found when that is reached.
     pub fn new(mut input: impl Read + Seek + Send + 'static, max_memory: usize) -> Result<Self> {
-        let size = input.seek(SeekFrom::End(0))?;
+        let size = written_size(&mut input)?;
         input.rewind()?;
         let (mut reader, schema, start) =
             ChunkReader::<Box<dyn Source>>::start(Box::new(input), FileKind::Replay, max_memory)?;
         let (mut keyframes, mut last, mut offset) = (Vec::<Keyframe>::new(), None::<Header>, start);
         while last.is_none_or(|last| last.kind != ChunkKind::End)
+            && offset + HEADER_BYTES <= size
             && let Some(header) = reader.header(offset)?.filter(|header| header.end() <= size)
         {
             let map_offset = match (header.kind, keyframes.last()) {
@@ -139,6 +142,23 @@ impl Replay {
             self.next_offset = header.end();
         }
     }
+}
+
+/// The file's size, less the run of zeros that a loss of power can leave in place of its last writes.
+fn written_size(input: &mut (impl Read + Seek)) -> Result<u64> {
+    const LEAST_RUN: u64 = 8;
+    let size = input.seek(SeekFrom::End(0))?;
+    let (mut written, mut buffer) = (size, [0; 4096]);
+    while written > 0 && size - written < MAX_ZEROS {
+        let block = &mut buffer[..written.min(4096) as usize];
+        written = input.seek(SeekFrom::Start(written - block.len() as u64))?;
+        input.read_exact(block)?;
+        if let Some(last) = block.iter().rposition(|&byte| byte != 0) {
+            written += last as u64 + 1;
+            break;
+        }
+    }
+    Ok(if size - written < LEAST_RUN { size } else { written })
 }
 
 impl fmt::Debug for Replay {

@@ -11,6 +11,7 @@ use self::changes::Changes;
 pub use self::changes::SchemaChange;
 pub(crate) use self::class::ClassMapping;
 use self::conversion::Conversion;
+use self::places::is_same;
 pub(super) use self::places::hash_names;
 pub(crate) use self::places::{is_renaming, keeps_places};
 use super::Schema;
@@ -32,7 +33,7 @@ pub(crate) struct Mapping {
 impl Mapping {
     /// What cannot be converted is left out, and noted as breaking.
     pub(crate) fn new(from: &Schema, to: &Schema) -> Self {
-        let (by_place, mut changes) = (is_renaming(from, to), Changes::default());
+        let (by_place, mut changes) = (is_same(from, to), Changes::default());
         let mut targets = |prefix: &str, [old, new]: [Vec<Label>; 2]| {
             let sources = if by_place { (0..new.len()).map(Some).collect() } else { pair(&old, &new) };
             changes.note_pairs(prefix, &old, &new, &sources);
@@ -45,6 +46,7 @@ impl Mapping {
         let manifests = [from, to].map(|schema| &schema.0.manifest);
         let classes = targets("class ", manifests.map(|it| it.classes.iter().map(ClassDescriptor::label).collect()));
         let calls = targets("call ", manifests.map(|it| it.calls.iter().map(CallDescriptor::label).collect()));
+        let is_unrelated = !classes.is_empty() && classes.iter().all(Option::is_none);
         let mut map_class = |(old, new): (_, Option<usize>)| {
             Some(ClassMapping::new(old, &to.class_table()[new?], by_place, &mut changes))
         };
@@ -59,6 +61,9 @@ impl Mapping {
             changes.note_breaking(format!("{} is no longer the input", input.name));
         } else if let Some(input) = from.input().filter(|_| to.0.input.is_none()) {
             changes.note_breaking(format!("the input {} was removed", input.name));
+        }
+        if is_unrelated {
+            changes.note_breaking("no class is left, so this may be another game's (rename one with `was`)".into());
         }
         Self { from: from.clone(), to: to.clone(), classes, calls, changes: changes.0 }
     }

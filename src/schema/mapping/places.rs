@@ -54,6 +54,12 @@ fn parts_of(of: &Type) -> (Vec<Vec<Label<'_>>>, Vec<&Type>) {
     }
 }
 
+/// Whether they have one encoding and the same names, whatever their versions.
+pub(super) fn is_same(a: &Schema, b: &Schema) -> bool {
+    let names = |schema: &Schema| hash_names("", schema.class_table(), schema.call_table());
+    a.hash() == b.hash() && names(a) == names(b)
+}
+
 /// Whether two schemas are one under different names: they have one encoding, and no name has changed its place.
 pub(crate) fn is_renaming(a: &Schema, b: &Schema) -> bool {
     a.hash() == b.hash() && keeps_places(a, b)

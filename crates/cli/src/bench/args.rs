@@ -57,7 +57,7 @@ pub(crate) struct Args {
     /// Also run with the connections halved, up to six times, and draw tick time against them in this SVG file
     #[arg(long, value_name = "FILE")]
     pub(super) plot: Option<PathBuf>,
-    /// Record the graph driver's run to this file, for `repgraph replay`. The tick's share of that is on the clock
+    /// Record the run to this file, for `repgraph replay`: of two drivers, the graph's. The tick's share of that is on the clock
     #[arg(long, value_name = "FILE", conflicts_with = "plot")]
     record: Option<PathBuf>,
 }

@@ -63,6 +63,16 @@ fn a_replay_cut_at_any_byte_plays_up_to_its_last_whole_chunk_and_says_so() {
 }
 
 #[test]
+fn a_replay_that_ends_in_zeros_plays_as_one_that_was_cut_there() {
+    for end in (REPLAY.len() / 2..REPLAY.len() - 2).step_by(7) {
+        let mut zeroed = open(&[&REPLAY[..end], &[0; 5000]].concat()).unwrap();
+        let written = REPLAY[..end].iter().rposition(|&byte| byte != 0).unwrap() + 1;
+        assert!(zeroed.is_cut_short());
+        assert_eq!(count_entries(&mut zeroed).unwrap(), count_entries(&mut open(&REPLAY[..written]).unwrap()).unwrap());
+    }
+}
+
+#[test]
 fn a_save_that_is_cut_is_never_taken_for_a_smaller_world() {
     // Its last chunk only marks the end.
     assert!((0..SAVE.len() - 66).all(|end| matches!(Save::read(&SAVE[..end], MEMORY), Err(Error::CutShort))));

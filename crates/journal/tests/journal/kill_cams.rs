@@ -90,3 +90,19 @@ fn it_is_refused_before_the_first_tick_and_for_a_client_of_an_earlier_schema() {
     rig.tick();
     assert!(cam.clip(&rig.server, recruit, veteran).unwrap_err().to_string().contains("earlier schema"));
 }
+
+#[test]
+fn a_client_whose_properties_are_in_another_order_is_sent_no_clip() {
+    let [today, swapped] = [["health", "armour"], ["armour", "health"]].map(|names| {
+        let properties = names.map(|name| format!(r#"{{"name": "{name}", "type": "bool"}}"#)).join(",");
+        let manifest = format!(r#"{{"format": 1, "classes": [{{"name": "Knight", "properties": [{properties}]}}]}}"#);
+        Schema::builder().manifest(&manifest).call::<ClipPart>().build().unwrap()
+    });
+    let mut rig = Rig::with_config(today, |config| config.earlier.push(swapped.clone().into()));
+    let mut cam = KillCam::start(&mut rig.server, Duration::from_secs(1));
+    let (new, old) = (rig.join(), rig.connect(repgraph::Client::new(swapped, rig.client_config()).unwrap()));
+    rig.run(20);
+    let [new, old] = [new, old].map(|peer| rig.connection(peer));
+    assert!(cam.clip(&rig.server, old, new).is_ok());
+    assert!(cam.clip(&rig.server, new, old).unwrap_err().to_string().contains("has an earlier schema"));
+}

@@ -121,3 +121,30 @@ fn a_file_is_replaced_whole_and_a_reader_of_the_old_one_is_not_disturbed() {
     assert_eq!(Save::read_file(&path).unwrap().tick(), first_tick + 5);
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn a_new_property_does_not_inherit_from_a_removed_one_of_its_type() {
+    let server = |name: &str| {
+        let property = format!(r#"{{"name": "{name}", "type": {{"integer": {{"bits": 8}}}}}}"#);
+        let manifest = format!(r#"{{"format": 1, "classes": [{{"name": "Mage", "properties": [{property}]}}]}}"#);
+        let schema = repgraph::Schema::from_manifest(&manifest).unwrap();
+        let class = schema.class("Mage").unwrap();
+        let (actor, property) = (repgraph::DynActor::new(class), class.property::<u8>(name).unwrap());
+        (Server::new(schema.clone(), ServerConfig::default()).unwrap(), actor, property)
+    };
+    let ((mut before, mage, mana), (mut after, _, gold)) = (server("mana"), server("gold"));
+    let mage = before.spawn(mage).unwrap();
+    before.set(mage, mana, 55).unwrap();
+    through_bytes(&before).restore(&mut after).unwrap();
+    assert_eq!(after.get(after.world().find(before.id(mage).unwrap()).unwrap(), gold), Ok(0));
+}
+
+#[test]
+fn another_games_save_does_not_empty_the_world() {
+    #[derive(Replicate)]
+    struct Spaceship;
+    let mut other = Server::new(calls().class::<Spaceship>().build().unwrap(), ServerConfig::default()).unwrap();
+    let ship = other.spawn(Spaceship).unwrap();
+    assert!(through_bytes(&rig().server).restore(&mut other).unwrap_err().to_string().contains("no class is left"));
+    assert!(other.contains(ship));
+}
