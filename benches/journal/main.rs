@@ -1,16 +1,20 @@
 //! What schemas as data, old clients, saves and seeks cost. docs/performance.md has the figures.
 //!
-//! `cargo bench --bench journal -- [REPLAY]`. Seeks are timed only if a replay is given.
+//! `cargo bench --bench journal -- [REPLAY]`. Seeks are timed in that file, if one is named. If it does not exist, an
+//! hour of `royale` is first recorded to it, which takes about a quarter of that.
 
 use std::error::Error;
+use std::fs::File;
 use std::time::{Duration, Instant};
 
 use repgraph::{
     Actor, Client, ClientConfig, DynActor, DynValue, GroupId, Property, Quat, Replicate, Schema, Server, ServerConfig,
     Time, Value, Vec3, Viewer,
 };
-use repgraph_journal::{Playback, Replay, Save, Viewpoint};
+use repgraph_journal::{Playback, Recorder, Replay, Save, Viewpoint};
 use repgraph_sim::Rig;
+use repgraph_sim::scenes::Game;
+use repgraph_sim::scenes::royale::{PLAYERS, Royale};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -45,7 +49,11 @@ fn main() -> Result {
     saves(&schema)?;
     writes(&schema)?;
     old_clients(&schema)?;
-    std::env::args().skip(1).find(|argument| !argument.starts_with('-')).map_or(Ok(()), |path| seeks(&path))
+    let Some(path) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) else { return Ok(()) };
+    if !std::fs::exists(&path)? {
+        record_an_hour(&path)?;
+    }
+    seeks(&path)
 }
 
 fn timed<T>(times: &mut Vec<Duration>, work: impl FnOnce() -> T) -> T {
@@ -161,6 +169,30 @@ fn saves(schema: &Schema) -> Result {
             server.set_user_data(actor, index as u64)?;
         }
     }
+    Ok(())
+}
+
+/// The clients fall silent once they are in, which spares their work. A replay of this scene has nothing of theirs.
+fn record_an_hour(path: &str) -> Result {
+    let mut game = Royale::new(PLAYERS, 1)?;
+    let mut rig = Rig::with_config(game.schema(), |config| (config.map, config.timeout) = (game.map(), Duration::MAX));
+    game.populate(&mut rig.server)?;
+    let peers: Vec<_> = (0..PLAYERS).map(|_| rig.join()).collect();
+    let connections: Vec<_> = peers.into_iter().map(|peer| rig.connection(peer)).collect();
+    let Rig { mut server, now, tick_length, .. } = rig;
+    connections.iter().enumerate().try_for_each(|(player, &connection)| game.seat(&mut server, player, connection))?;
+    let recorder = Recorder::start(&mut server, File::create(path)?)?;
+    for tick in 1..=3600 * 30 {
+        game.step();
+        game.write(&mut server)?;
+        for (player, &connection) in connections.iter().enumerate() {
+            let view = game.viewpoint(player);
+            server.move_viewer(connection, view.eye, view.forward)?;
+        }
+        server.tick((now + tick_length * tick).into());
+        while server.poll_datagram().is_some() {}
+    }
+    println!("An hour of royale: {:?}", recorder.finish()?);
     Ok(())
 }
 
