@@ -20,12 +20,21 @@ struct Crowd {
     clock: Actor,
     others: Vec<Actor>,
     random: fastrand::Rng,
+    policer: Option<Policer>,
+}
+
+/// Drops what passes a rate, and delays nothing.
+struct Policer {
+    rate: usize,
+    depth: usize,
+    tokens: usize,
 }
 
 /// What a stretch of time looked like.
 struct Stretch {
     bytes_a_second: usize,
     p99_age: Duration,
+    policed: f64,
 }
 
 fn millis(count: u64) -> Duration {
@@ -48,7 +57,7 @@ impl Crowd {
         let mut others: Vec<_> = (0..400).map(|_| rig.server.spawn(Noise { value: 0 }).unwrap()).collect();
         let clock = others.pop().unwrap();
         rig.server.set_priority(clock, 100.0).unwrap();
-        let mut crowd = Self { rig, clock, others, random: fastrand::Rng::with_seed(seed) };
+        let mut crowd = Self { rig, clock, others, random: fastrand::Rng::with_seed(seed), policer: None };
         crowd.run(2);
         crowd
     }
@@ -63,17 +72,33 @@ impl Crowd {
 
     fn run(&mut self, seconds: usize) -> Stretch {
         let (rig, mut bytes, mut ages) = (&mut self.rig, 0, Vec::new());
+        let (mut datagrams, mut policed) = (0, 0);
         for _ in 0..seconds * HZ {
             let written = rig.now.as_millis() as u64;
             rig.server.set(self.clock, Noise::VALUE, written).unwrap();
             rig.server.set_many(Noise::VALUE, self.others.iter().map(|&other| (other, self.random.u64(..)))).unwrap();
-            rig.tick();
+            rig.tick_server();
+            datagrams += rig.peers[0].last_sent.len();
+            if let Some(Policer { rate, depth, tokens }) = &mut self.policer {
+                *tokens = (*tokens + *rate / HZ).min(*depth);
+                for datagram in rig.peers[0].down.take_in_flight() {
+                    match tokens.checked_sub(datagram.len()) {
+                        Some(left) => {
+                            *tokens = left;
+                            rig.peers[0].down.inject(&datagram, rig.now);
+                        }
+                        None => policed += 1,
+                    }
+                }
+            }
+            rig.tick_clients();
             bytes += rig.peers[0].last_sent.iter().map(Vec::len).sum::<usize>();
             ages.push(written - rig.client(0).get(rig.id(self.clock), Noise::VALUE).unwrap_or(0));
             rig.take_events(0);
         }
         ages.sort_unstable();
-        Stretch { bytes_a_second: bytes / seconds, p99_age: millis(ages[ages.len() * 99 / 100]) }
+        let (p99_age, policed) = (millis(ages[ages.len() * 99 / 100]), f64::from(policed) / datagrams as f64);
+        Stretch { bytes_a_second: bytes / seconds, p99_age, policed }
     }
 }
 
@@ -83,9 +108,37 @@ fn a_link_cut_to_a_quarter_is_fresh_within_three_seconds_whatever_its_queue() {
         let mut crowd = Crowd::new(ordinary_link(), seed as u64);
         crowd.set_downlink(ordinary_link().with_rate_limit(16_000, queue_bytes));
         crowd.run(3);
-        let Stretch { bytes_a_second, p99_age } = crowd.run(20);
+        let Stretch { bytes_a_second, p99_age, .. } = crowd.run(20);
         assert!(p99_age < millis(250), "{p99_age:?} behind a queue of {queue_bytes}");
         assert!((12_000..17_000).contains(&bytes_a_second), "{bytes_a_second} behind a queue of {queue_bytes}");
+    }
+}
+
+#[test]
+fn a_link_that_drops_what_passes_a_rate_is_used_nearly_in_full_and_loses_little() {
+    let mut misses = Vec::new();
+    for rate in [8_000, 16_000, 24_000, 32_000, 40_000, 48_000, 56_000, 60_000] {
+        for (seed, (depth, loss)) in
+            [(3_000, 0.0), (3_000, 0.02), (16_000, 0.0), (64_000, 0.02)].into_iter().enumerate()
+        {
+            let mut crowd = Crowd::new(ordinary_link().with_delay(millis(100)), seed as u64);
+            crowd.set_downlink(LinkConfig::lossy(loss));
+            crowd.policer = Some(Policer { rate, depth, tokens: 0 });
+            crowd.run(10);
+            let Stretch { bytes_a_second, policed, .. } = crowd.run(60);
+            if policed >= 0.1 || (bytes_a_second as f64) * (1.0 - policed) < rate as f64 * 0.8 {
+                misses.push(format!("{rate} with a depth of {depth}: {bytes_a_second} sent, {policed:.3} dropped"));
+            }
+        }
+    }
+    assert!(misses.is_empty(), "{misses:#?}");
+}
+
+#[test]
+fn loss_in_bursts_is_not_taken_for_a_rate() {
+    for seed in 0..4 {
+        let sent = Crowd::new(ordinary_link().with_bursts(0.01, 0.2, 0.9), seed).run(60).bytes_a_second;
+        assert!(sent >= BUDGET as usize * 95 / 100, "{sent} bytes a second");
     }
 }
 
@@ -136,6 +189,26 @@ fn a_longer_route_is_not_taken_for_a_queue_for_long() {
     crowd.set_downlink(ordinary_link().with_delay(millis(300)));
     crowd.run(3);
     assert!(crowd.run(5).bytes_a_second >= BUDGET as usize * 95 / 100);
+}
+
+#[test]
+fn the_servers_own_queue_is_not_taken_for_the_links() {
+    let mut crowd = Crowd::new(ordinary_link(), 1);
+    let mut drain = crowd.rig.server.take_drains().remove(0);
+    let made = |rig: &Rig| rig.server.connection_stats(rig.connection(0)).unwrap().link.datagrams_sent;
+    let (mut made_by_tick, mut passed_on) = (Vec::new(), made(&crowd.rig));
+    for tick in 0..5 * HZ {
+        let (rig, random) = (&mut crowd.rig, &mut crowd.random);
+        rig.server.set_many(Noise::VALUE, crowd.others.iter().map(|&other| (other, random.u64(..)))).unwrap();
+        rig.tick_server();
+        made_by_tick.push(made(rig));
+        let due = tick.checked_sub(5).map_or(passed_on, |earlier| made_by_tick[earlier]);
+        for _ in std::mem::replace(&mut passed_on, due)..due {
+            rig.peers[0].down.send(drain.poll_datagram().unwrap().bytes, rig.now);
+        }
+        rig.tick_clients();
+        assert_eq!(crowd.budget(), Some(BUDGET), "at tick {tick}");
+    }
 }
 
 #[test]

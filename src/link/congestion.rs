@@ -1,11 +1,13 @@
 //! Lowers a connection's budget while its link is slower than that, and raises it again.
 //!
 //! Loss is a poor sign of a slow link, since radio loses packets at any rate. So the main sign is delay: a run of round
-//! trips well over the shortest means that a queue has formed. Loss counts only when it is very heavy, for links that
-//! drop instead of queueing. Every cut is a trial, and is undone if its sign does not go away.
+//! trips well over the shortest means that a queue has formed. Loss counts only when it is very heavy or steady, for
+//! links that drop instead of queueing. Every cut is a trial, and is undone if its sign does not go away.
 //!
 //! Times are in seconds, and rates in bytes a second.
 
+use super::meter::Meter;
+use super::steady_loss::{LossTrial, SteadyLoss};
 use crate::ids::Time;
 
 /// A cut never goes below this, which leaves room for acks and a few actors.
@@ -33,9 +35,13 @@ const CAREFUL_GROWTH: f32 = 0.07;
 /// With no queue at this multiple of the measured rate, the link has become faster.
 const RECOVERED: f32 = 1.2;
 const FAST_GROWTH: f32 = 0.7;
+/// A link that drops what passes a rate may let a second's worth through first. Its limit is kept until it has grown to
+/// this many times the budget, about five seconds, so that the next loss is noticed soon.
+const PROBATION: f32 = 32.0;
 
-/// How far over its usual share loss must be to count.
+/// How far over its usual share loss must be to count. Light loss varies less.
 const LOSS_MARGIN: f32 = 0.13;
+const LEAST_LOSS_MARGIN: f32 = 0.05;
 /// Losses in a row beyond this are an outage, which says nothing about the rate.
 const OUTAGE: u32 = 8;
 /// How many datagrams show whether a cut has lessened the loss.
@@ -52,6 +58,8 @@ pub(crate) struct Congestion {
     shortest_trip: f32,
     last_trip: f32,
     last_ack: Time,
+    /// What was sent before this waited in the server's own queue, so its round trip says nothing of the link.
+    pub(crate) held_until: Time,
     /// The mean fall from one round trip to the next. Rises are left out, since a growing queue makes them too.
     jitter: f32,
     /// The share that the link loses when it is not full.
@@ -62,6 +70,8 @@ pub(crate) struct Congestion {
     /// What was delivered while loss has been heavy.
     heavy_loss: Meter,
     excess_losses: f32,
+    steady_loss: SteadyLoss,
+    drops_by_rate: bool,
 }
 
 /// What it takes to believe that the link is full.
@@ -90,6 +100,10 @@ enum Phase {
         cut: Cut,
         loss_before: f32,
     },
+    TestingSteadyLoss {
+        cut: Cut,
+        trial: LossTrial,
+    },
 }
 
 /// When a cut was made, and what it takes to undo it.
@@ -99,14 +113,6 @@ struct Cut {
     rate_before: f32,
     limit_before: Option<f32>,
     capacity_before: f32,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Meter {
-    since: Time,
-    bytes: f32,
-    count: u32,
-    lost: u32,
 }
 
 impl Congestion {
@@ -119,12 +125,15 @@ impl Congestion {
             shortest_trip: f32::INFINITY,
             last_trip: 0.0,
             last_ack: Time::ZERO,
+            held_until: Time::ZERO,
             jitter: FIRST_JITTER,
             usual_loss: 0.0,
             lost_in_a_row: 0,
             long_trips: Meter::start(Time::ZERO),
             heavy_loss: Meter::start(Time::ZERO),
             excess_losses: 0.0,
+            steady_loss: SteadyLoss::new(),
+            drops_by_rate: false,
         }
     }
 
@@ -137,10 +146,12 @@ impl Congestion {
     pub(crate) fn on_fate(&mut self, sent: Time, bytes: u16, delivered: bool) {
         let bytes = if delivered { f32::from(bytes) } else { 0.0 };
         self.long_trips.bytes += bytes;
+        self.steady_loss.count(bytes, delivered);
         self.lost_in_a_row = if delivered { 0 } else { self.lost_in_a_row.saturating_add(1) };
         match self.phase {
             Phase::Steady if self.lost_in_a_row <= OUTAGE => {
-                let share = (self.usual_loss + LOSS_MARGIN).max(self.evidence().heavy_loss);
+                let share = (self.usual_loss + (LEAST_LOSS_MARGIN + self.usual_loss * 0.3).min(LOSS_MARGIN))
+                    .max(self.evidence().heavy_loss);
                 self.excess_losses = (self.excess_losses + f32::from(!delivered) - share).max(0.0);
                 self.heavy_loss.count(bytes, delivered);
                 if self.long_trips.count == 0 && (self.limit.is_none() || self.excess_losses < 2.0) {
@@ -148,6 +159,7 @@ impl Congestion {
                 }
             }
             Phase::TestingLoss { cut, .. } if sent > cut.at => self.heavy_loss.count(bytes, delivered),
+            Phase::TestingSteadyLoss { cut, ref mut trial } if sent > cut.at => trial.count(delivered),
             _ => {}
         }
     }
@@ -158,7 +170,7 @@ impl Congestion {
         self.shortest_trip = self.shortest_trip.min(trip);
         // On a slow link a datagram takes a while to pass, even with nothing ahead of it.
         let queue = trip - self.shortest_trip - f32::from(bytes) / self.capacity;
-        let is_long = queue > self.evidence().queue + self.evidence().jitters * self.jitter;
+        let is_long = sent >= self.held_until && queue > self.evidence().queue + self.evidence().jitters * self.jitter;
         match self.phase {
             Phase::Steady => {
                 self.jitter += ((self.last_trip - trip).clamp(0.0, 0.1) * 2.0 - self.jitter) / 32.0;
@@ -166,9 +178,12 @@ impl Congestion {
             }
             Phase::Draining { .. } => self.drain(is_long, sent, trip, now),
             Phase::TestingLoss { cut, loss_before } => self.test_loss(cut, loss_before, now),
+            Phase::TestingSteadyLoss { cut, trial } => self.test_steady_loss(cut, trial, now),
         }
         if matches!(self.phase, Phase::Steady) {
-            self.watch_loss(now);
+            self.watch_loss(sent, now);
+        } else {
+            self.steady_loss.restart(sent);
         }
         self.last_trip = trip;
         self.last_ack = now;
@@ -185,7 +200,7 @@ impl Congestion {
         self.long_trips.count += u32::from(is_long);
         if !is_long {
             self.grow(now);
-        } else if self.long_trips.count >= self.evidence().trips && seconds(self.long_trips.since, now) >= MIN_RUN {
+        } else if self.long_trips.count >= self.evidence().trips && self.long_trips.seconds(now) >= MIN_RUN {
             let cut = self.cut(now);
             let share = if queue > DEEP_QUEUE { DEEP_DRAIN_SHARE } else { DRAIN_SHARE };
             self.phase = Phase::Draining { cut, share, first: None };
@@ -195,13 +210,14 @@ impl Congestion {
 
     fn grow(&mut self, now: Time) {
         let Some(limit) = self.limit else { return };
-        let growth = if limit < self.capacity * RECOVERED { CAREFUL_GROWTH } else { FAST_GROWTH };
+        let is_near = limit < self.capacity * RECOVERED || self.excess_losses > 1.0;
+        let growth = if is_near { CAREFUL_GROWTH } else { FAST_GROWTH };
         // A silence proves nothing about the link.
         let limit = limit * (1.0 + growth * seconds(self.last_ack, now).min(0.25));
-        if limit < self.budget as f32 {
+        if limit < self.budget as f32 * if self.drops_by_rate { PROBATION } else { 1.0 } {
             self.limit = Some(limit);
         } else {
-            self.limit = None;
+            (self.limit, self.drops_by_rate) = (None, false);
             self.capacity = f32::INFINITY;
         }
     }
@@ -235,15 +251,41 @@ impl Congestion {
         }
     }
 
-    fn watch_loss(&mut self, now: Time) {
+    fn watch_loss(&mut self, sent: Time, now: Time) {
         if self.excess_losses == 0.0 {
             self.heavy_loss = Meter::start(now);
         } else if self.excess_losses >= self.evidence().excess_losses {
-            let cut = self.cut(now);
-            self.capacity = self.heavy_loss.rate(now).min(cut.rate_before).max(MIN_RATE);
-            self.limit = Some(self.capacity * RESUME_SHARE);
+            let cut = self.cut_to_delivered(self.heavy_loss.rate(now), now);
             self.phase = Phase::TestingLoss { cut, loss_before: self.heavy_loss.loss() };
             self.heavy_loss = Meter::start(now);
+            return;
+        }
+        // A trickle cannot be what fills a link, and there is too little of it to cut.
+        if let Some(run) = self.steady_loss.poll(sent).filter(|run| run.rate(sent) >= 2.0 * MIN_RATE) {
+            let cut = self.cut_to_delivered(run.rate(sent), now);
+            self.phase = Phase::TestingSteadyLoss { cut, trial: LossTrial::new(run.loss()) };
+        }
+    }
+
+    fn cut_to_delivered(&mut self, rate: f32, now: Time) -> Cut {
+        let cut = self.cut(now);
+        self.capacity = rate.min(cut.rate_before).max(MIN_RATE);
+        self.limit = Some(self.capacity * RESUME_SHARE);
+        cut
+    }
+
+    fn test_steady_loss(&mut self, cut: Cut, trial: LossTrial, now: Time) {
+        match trial.verdict() {
+            Some(true) => {
+                self.drops_by_rate = true;
+                self.usual_loss = self.usual_loss.min(trial.loss_after());
+                self.resume(self.limit, now);
+            }
+            Some(false) => {
+                self.steady_loss.excuse(trial.loss_before);
+                self.undo(cut, now);
+            }
+            None => {}
         }
     }
 
@@ -252,8 +294,10 @@ impl Congestion {
             self.usual_loss = self.heavy_loss.loss();
             if self.usual_loss > loss_before * 0.6 {
                 self.usual_loss = self.usual_loss.max(loss_before);
+                self.steady_loss.excuse(self.usual_loss);
                 self.undo(cut, now);
             } else {
+                self.drops_by_rate = true;
                 self.resume(self.limit, now);
             }
         }
@@ -274,26 +318,6 @@ impl Congestion {
         self.long_trips = Meter::start(now);
         self.heavy_loss = Meter::start(now);
         self.excess_losses = 0.0;
-    }
-}
-
-impl Meter {
-    fn start(since: Time) -> Self {
-        Self { since, bytes: 0.0, count: 0, lost: 0 }
-    }
-
-    fn count(&mut self, bytes: f32, delivered: bool) {
-        self.bytes += bytes;
-        self.count = self.count.saturating_add(1);
-        self.lost = self.lost.saturating_add(u32::from(!delivered));
-    }
-
-    fn rate(&self, now: Time) -> f32 {
-        self.bytes / seconds(self.since, now).max(0.001)
-    }
-
-    fn loss(&self) -> f32 {
-        self.lost as f32 / self.count.max(1) as f32
     }
 }
 

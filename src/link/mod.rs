@@ -2,12 +2,14 @@
 
 pub(crate) mod budget;
 mod congestion;
+mod meter;
 pub(crate) mod packer;
 mod queue;
 mod ranges;
 pub(crate) mod received;
 pub(crate) mod send_buffer;
 pub(crate) mod sent;
+mod steady_loss;
 pub(crate) mod stream;
 pub(crate) mod streams;
 mod unreliable;
@@ -117,6 +119,12 @@ impl Link {
             congestion
         });
         self.budget.rate = self.sent.congestion.as_ref().map(|congestion| congestion.rate()).or(budget);
+    }
+
+    /// What was sent so far has not all left the server.
+    #[cold]
+    pub(crate) fn note_held_up(&mut self, now: Time) {
+        self.sent.congestion.iter_mut().for_each(|congestion| congestion.held_until = now);
     }
 
     /// The most bits that one bunch may take, frame and all.

@@ -272,6 +272,9 @@ impl Worker {
             }
             let (session, inbox) = (&mut sessions[next], &mut *inboxes[next]);
             let (id, shard, undrained) = (session.id(), session.shard(), session.undrained(inbox));
+            if session.is_held_up(undrained) {
+                session.link_mut().note_held_up(shared.now);
+            }
             let is_behind = is_stale_backlog(session, undrained) && outbound.are_drains_taken();
             let room = if is_behind { 0 } else { cap.saturating_sub(undrained) };
             let (frame, workspace, mut emitted) = (shared.frame_for(session), &mut self.workspace, 0);

@@ -58,6 +58,8 @@ pub(crate) struct Session {
     shard: u16,
     /// How many datagrams were put in the outbound queue. Wraps.
     emitted: u32,
+    /// How many of those in the last tick.
+    last_emitted: u16,
     input_report: Option<InputReport>,
     send_rate: Option<Box<SendRate>>,
     link: Link,
@@ -194,8 +196,15 @@ impl Session {
         self.emitted.wrapping_sub(inbox.drained()) as usize
     }
 
+    /// Whether these are more than the last tick's, which may well be still on their way out.
+    #[inline]
+    pub(crate) fn is_held_up(&self, undrained: usize) -> bool {
+        undrained > self.last_emitted.into()
+    }
+
     #[inline]
     pub(crate) fn note_emitted(&mut self, datagrams: u32) {
+        self.last_emitted = datagrams.try_into().unwrap_or(u16::MAX);
         self.emitted = self.emitted.wrapping_add(datagrams);
     }
 }
@@ -211,6 +220,7 @@ impl Session {
             edition: EditionId::default(),
             shard,
             emitted: 0,
+            last_emitted: 0,
             input_report: None,
             send_rate: None,
             link,
