@@ -22,6 +22,9 @@ pub struct ClientConfig {
     pub map: Option<Map>,
     /// Bytes a second to the server, headers included. 64,000 by default. `None` is no limit.
     pub budget: Option<u32>,
+    /// The most times a second that it sends once connected, from 2 to 1,000. Acks, calls and inputs wait, and share a
+    /// datagram. `None` by default, which sends on every frame that has something.
+    pub send_rate: Option<f32>,
     /// The most bytes in a datagram, from 256 to 16,384. 1,200 by default.
     pub datagram_size: usize,
     /// How often it sends something when idle. 0.5 s by default.
@@ -54,6 +57,7 @@ impl Default for ClientConfig {
             login: Vec::new(),
             map: None,
             budget: Some(64_000),
+            send_rate: None,
             datagram_size: 1200,
             keep_alive: Duration::from_millis(500),
             timeout: Duration::from_secs(10),

@@ -20,6 +20,7 @@ mod references;
 mod sampling;
 mod send;
 mod store;
+mod turns;
 mod unbound;
 mod undrawn;
 pub(crate) mod view;
@@ -35,6 +36,7 @@ use self::events::ClientEvent;
 use self::inputs::InputSender;
 use self::queue::Queued;
 use self::store::Store;
+use self::turns::Turns;
 use self::view::Replica;
 use crate::bits::BitWriter;
 use crate::error::{DisconnectReason, Error, Result};
@@ -115,6 +117,7 @@ pub struct Client {
     awaited_map: Option<(u64, u64)>,
     levels: FxHashSet<LevelId>,
     inputs: Option<Box<InputSender>>,
+    turns: Option<Turns>,
     datagram: BitWriter,
     ready: VecDeque<Vec<u8>>,
     /// The datagram that was last polled.
@@ -148,6 +151,7 @@ impl Client {
             awaited_map: None,
             levels: FxHashSet::default(),
             inputs: None,
+            turns: config.send_rate.map(Turns::new).transpose()?,
             datagram: BitWriter::default(),
             ready: VecDeque::new(),
             lent: Vec::new(),

@@ -73,10 +73,27 @@ impl Client {
         }
     }
 
-    /// A client that has left takes nothing from a datagram but its ack, which comes first.
+    /// Takes a datagram's ack and acks it in turn, but reads no more. For `repgraph bots`; no promise covers it.
+    #[doc(hidden)]
+    pub fn skim_datagram(&mut self, datagram: &[u8], now: Time) -> Result<()> {
+        if is_handshake(datagram) || !self.is_connected() {
+            return self.handle_datagram(datagram, now);
+        }
+        let opened = self.received.open(datagram, Direction::ToClient, self.link.key, self.tick)?;
+        let Some((header, input)) = opened.filter(|(header, _)| header.tick >= self.tick) else { return Ok(()) };
+        self.tick = header.tick;
+        self.received.accept(&header, now);
+        self.read_leading_ack(input, now)
+    }
+
+    /// A client that has left takes nothing from a datagram but its ack.
     fn read_last_ack(&mut self, datagram: &[u8], now: Time) -> Result<()> {
         let opened = self.received.open(datagram, Direction::ToClient, self.link.key, self.tick)?;
-        let Some(mut bunches) = opened.map(|(_, input)| BunchReader::new(input)) else { return Ok(()) };
+        opened.map_or(Ok(()), |(_, input)| self.read_leading_ack(input, now))
+    }
+
+    fn read_leading_ack(&mut self, input: BitReader, now: Time) -> Result<()> {
+        let mut bunches = BunchReader::new(input);
         if let Some(Bunch::Ack) = bunches.next()? {
             self.link.apply_ack(&Ack::decode(&mut bunches.input, self.link.sent.next)?, now, |_, _, _, _| ());
         }

@@ -23,7 +23,7 @@ impl Client {
         if self.ready.is_empty() {
             self.check_timeout(now);
             self.check_last_calls(now);
-            self.pack(now);
+            self.pack_in_turn(now);
         }
         self.lent = self.ready.pop_front()?;
         Some(&self.lent)
@@ -40,6 +40,17 @@ impl Client {
         let Some(until) = &mut self.last_calls_until else { return };
         if now >= *until.get_or_insert(now + CLOSE_PATIENCE) || self.link.outgoing.is_delivered() {
             self.last_calls_until = None;
+        }
+    }
+
+    fn pack_in_turn(&mut self, now: Time) {
+        let (is_connected, newest) = (self.is_connected(), self.received.ack.largest);
+        if self.turns.as_mut().is_some_and(|turns| is_connected && !turns.is_due(now, newest)) {
+            return self.link.budget.save_up(now);
+        }
+        self.pack(now);
+        if let Some(turns) = self.turns.as_mut().filter(|_| is_connected && !self.ready.is_empty()) {
+            turns.take(now);
         }
     }
 

@@ -45,9 +45,15 @@ impl Game {
     }
 
     pub fn on(servers: Schema, link: LinkConfig, seed: u64) -> Self {
+        Self::sending_at(None, servers, link, seed)
+    }
+
+    pub fn sending_at(send_rate: Option<f32>, servers: Schema, link: LinkConfig, seed: u64) -> Self {
         let mut rig = Rig::new(servers);
         (rig.link, rig.seed, rig.tick_length) = (link, seed, TICK);
-        let client = Client::new(schema(), rig.client_config()).unwrap();
+        let mut config = rig.client_config();
+        config.send_rate = send_rate;
+        let client = Client::new(schema(), config).unwrap();
         rig.connect(client);
         let stick = |tick| Stick { walk: Vec2::from_angle((tick / 3) as f32), buttons: (tick / 7) as u8 };
         let next_frame = rig.now + TICK / SLICES * (seed % 8) as u32;

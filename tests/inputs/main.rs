@@ -1,6 +1,7 @@
 //! Players' inputs: one for each tick, in time, and at little cost.
 
 mod game;
+mod send_rate;
 
 use std::time::Duration;
 

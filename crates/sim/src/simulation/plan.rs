@@ -49,6 +49,8 @@ pub(super) struct Plan {
     pub has_inputs: bool,
     /// Whether its journal is followed, and if so whether that records all sight. One seed in twenty-five is.
     pub journal: Option<bool>,
+    /// The clients' cap on their packets. Six seeds in a hundred have one, and half of those have inputs.
+    pub client_send_rate: Option<f32>,
 }
 
 impl Plan {
@@ -68,6 +70,7 @@ impl Plan {
             is_threaded: seed % 100 >= 90,
             has_inputs: matches!(seed % 100, 20..45 | 95..),
             journal: (seed % 25 == 17).then_some(seed % 100 < 60),
+            client_send_rate: matches!(seed % 100, 42..48).then_some([10.0, 20.0][seed as usize % 2]),
         }
     }
 

@@ -100,6 +100,7 @@ impl Players {
         config.login = vec![seat as u8; cx.plan.size(&mut cx.rng).min(server.max_login_bytes)];
         config.budget = pick(&mut cx.rng, &[None, Some(8_000), Some(64_000)]);
         config.datagram_size = plan::datagram_size(&mut cx.rng);
+        config.send_rate = cx.plan.client_send_rate;
         config.history_ticks = pick(&mut cx.rng, &[0, 4, 31]);
         self.0[seat] = Some(Player {
             client: Client::new(game.server().world().schema().clone(), config)?,
