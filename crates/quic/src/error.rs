@@ -23,6 +23,15 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// The system would not open the health check's TCP port.
+    #[error("cannot serve the health check on {address}: {cause}")]
+    #[non_exhaustive]
+    Health {
+        /// The local address.
+        address: SocketAddr,
+        /// What the system said.
+        cause: io::Error,
+    },
     /// A PEM file is missing, unreadable, or does not hold what it should.
     #[error("cannot read the {what} in {}: {cause}", path.display())]
     #[non_exhaustive]

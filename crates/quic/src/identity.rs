@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use ring::{hkdf, hmac};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
@@ -16,6 +17,8 @@ use crate::{Error, Fingerprint, Result};
 pub struct Identity {
     pub(crate) key: Arc<CertifiedKey>,
     fingerprint: Fingerprint,
+    /// Drawn from the private key, which is the one secret that outlives the process.
+    secret: hkdf::Prk,
 }
 
 impl Identity {
@@ -52,9 +55,14 @@ impl Identity {
         self.fingerprint
     }
 
+    pub(crate) fn reset_key(&self, instance: &str) -> hmac::Key {
+        self.secret.expand(&[instance.as_bytes()], hmac::HMAC_SHA256).expect("HKDF can give one hash's length").into()
+    }
+
     fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Self, rustls::Error> {
+        let secret = hkdf::Salt::new(hkdf::HKDF_SHA256, b"repgraph stateless reset").extract(key.secret_der());
         let key = CertifiedKey::from_der(chain, key, &crypto_provider())?;
-        Ok(Self { fingerprint: Fingerprint::of(key.end_entity_cert()?), key: Arc::new(key) })
+        Ok(Self { fingerprint: Fingerprint::of(key.end_entity_cert()?), key: Arc::new(key), secret })
     }
 }
 

@@ -23,7 +23,9 @@ pub(crate) fn for_client(error: &ConnectionError, server: SocketAddr, timeout: D
         ConnectionError::TimedOut => format!(
             "no answer from {server} in {timeout:?} (check that the server is running there, and that UDP gets through)"
         ),
-        ConnectionError::Reset => format!("the server at {server} no longer knows this connection"),
+        ConnectionError::Reset => {
+            format!("the server at {server} no longer knows this connection, so it may have restarted")
+        }
         ConnectionError::ConnectionClosed(close) => match close.error_code {
             TransportErrorCode::CONNECTION_REFUSED => format!("the server at {server} is full, or is shutting down"),
             TransportErrorCode::APPLICATION_ERROR => format!("the server at {server} gave up during the handshake"),
@@ -34,8 +36,8 @@ pub(crate) fn for_client(error: &ConnectionError, server: SocketAddr, timeout: D
         },
         ConnectionError::TransportError(error) if error.code == TransportErrorCode::crypto(UNKNOWN_AUTHORITY) => {
             format!(
-                "cannot trust {server}: its certificate is not from a trusted authority (pin a self-signed one by its \
-             fingerprint)"
+                "cannot trust {server}: its certificate is not from a trusted authority (serve a chain with its \
+                 intermediates, and pin a self-signed one by its fingerprint)"
             )
         }
         ConnectionError::TransportError(error) if TLS_ALERTS.contains(&error.code.into()) => {

@@ -10,8 +10,9 @@ use repgraph::{Client, ClientState, Time};
 use rustc_hash::FxHashMap;
 
 use super::config::{QuicClientConfig, local_for};
-use super::impairment::Impairment;
-use crate::io::endpoint::{Endpoint, Event, PeerId};
+use super::impairment::Impairments;
+use crate::io::endpoint::Endpoint;
+use crate::io::events::{Event, PeerId};
 use crate::io::outbox::Outbox;
 use crate::io::settings;
 use crate::io::socket::{Reader, Socket};
@@ -38,7 +39,7 @@ pub struct ClientPool {
     /// The clients that may have events, and those that may have datagrams. Neither names one twice.
     active: VecDeque<usize>,
     touched: Vec<usize>,
-    impairments: FxHashMap<usize, Impairment>,
+    impairments: Impairments,
     bytes_received: u64,
     started: Instant,
     next_idle_round: Instant,
@@ -64,13 +65,13 @@ impl ClientPool {
             config,
             server,
             reader: Reader::new(socket.clone()),
-            endpoint: Endpoint::new(0, None, Outbox::new(socket, Duration::ZERO)),
+            endpoint: Endpoint::new(settings::client_endpoint(), None, Outbox::new(socket, Duration::ZERO)),
             clients: Vec::new(),
             members: Vec::new(),
             by_peer: FxHashMap::default(),
             active: VecDeque::new(),
             touched: Vec::new(),
-            impairments: FxHashMap::default(),
+            impairments: Impairments::default(),
             bytes_received: 0,
             started: Instant::now(),
             next_idle_round: Instant::now(),
@@ -92,16 +93,23 @@ impl ClientPool {
     #[doc(hidden)]
     pub fn impair(&mut self, index: usize, delay_up: Duration, loss_down: f64, seed: u64) {
         assert!(index < self.len(), "the pool has no client {index}");
-        self.impairments.insert(index, Impairment::new(delay_up, loss_down, seed));
+        self.impairments.set(index, delay_up, loss_down, seed);
     }
 
     /// Gives each client everything that has arrived for it.
     pub fn receive(&mut self) {
+        // The engine ends a connection whose bytes deserve it, so its errors call for nothing more.
+        self.receive_with(|_, client, datagram, now| _ = client.handle_datagram(datagram, now));
+    }
+
+    /// As `receive`, but `give` hands each datagram to its client. For `repgraph bots`; no promise covers it.
+    #[doc(hidden)]
+    pub fn receive_with(&mut self, mut give: impl FnMut(usize, &mut Client, &[u8], Time)) {
         for _ in 0..MAX_READS {
             let now = Instant::now();
             // An endpoint that is no server has no newcomers to decide on.
-            let more = self.reader.read(|packet| _ = self.endpoint.handle_packet(packet, now));
-            self.dispatch(now);
+            let more = self.reader.read(|packet| _ = self.endpoint.receive(packet, now));
+            self.dispatch(now, &mut give);
             if !more {
                 break;
             }
@@ -131,7 +139,8 @@ impl ClientPool {
         }
         self.transmit_delayed(now);
         self.endpoint.flush(now);
-        self.dispatch(now);
+        // Sending and timers bring endings, and no datagrams.
+        self.dispatch(now, |_, _, _, _| ());
     }
 
     /// How many clients were added, whether or not they are still connected.
@@ -178,10 +187,9 @@ impl ClientPool {
         while member.is_open
             && let Some(datagram) = client.poll_datagram((now - self.started).into())
         {
-            match self.impairments.get_mut(&index) {
-                // A farewell cannot wait, since the connection closes behind it.
-                Some(impairment) if !had_ended => impairment.delay(datagram, now),
-                _ => self.endpoint.send(member.peer, datagram, now),
+            // A farewell cannot wait, since the connection closes behind it.
+            if had_ended || !self.impairments.holds_back(index, datagram, now) {
+                self.endpoint.send(member.peer, datagram, now);
             }
         }
         if let ClientState::Disconnected(reason) = client.state() {
@@ -195,17 +203,12 @@ impl ClientPool {
     }
 
     fn transmit_delayed(&mut self, now: Instant) {
-        for (&index, impairment) in &mut self.impairments {
-            let member = &self.members[index];
-            while member.is_open
-                && let Some(datagram) = impairment.poll_up(now)
-            {
-                self.endpoint.send(member.peer, &datagram, now);
-            }
+        while let Some((index, datagram)) = self.impairments.poll_up(now) {
+            self.endpoint.send(self.members[index].peer, &datagram, now);
         }
     }
 
-    fn dispatch(&mut self, now: Instant) {
+    fn dispatch(&mut self, now: Instant, mut give: impl FnMut(usize, &mut Client, &[u8], Time)) {
         while let Some((peer, event)) = self.endpoint.poll_event() {
             let Some(&index) = self.by_peer.get(&peer) else { continue };
             let (client, member) = (&mut self.clients[index], &mut self.members[index]);
@@ -217,12 +220,11 @@ impl ClientPool {
                     }
                 }
                 Event::Datagram(datagram) => {
-                    if self.impairments.get_mut(&index).is_some_and(Impairment::loses_next_down) {
+                    if self.impairments.loses_next_down(index) {
                         continue;
                     }
                     self.bytes_received += datagram.len() as u64;
-                    // The engine ends a connection whose bytes deserve it, so its errors call for nothing more.
-                    client.handle_datagram(&datagram, (now - self.started).into()).ok();
+                    give(index, client, &datagram, (now - self.started).into());
                 }
                 Event::Moved(_) => {}
                 Event::Closed(error) => {

@@ -1,29 +1,23 @@
 //! The QUIC connections of one thread: packets in, datagrams out, and their timers.
 
-use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use quinn_proto::{
-    ClientConfig, ConnectError, Connection, ConnectionError, ConnectionHandle, DatagramEvent, EndpointEvent, Incoming,
+    ClientConfig, ConnectError, Connection, ConnectionHandle, DatagramEvent, EndpointConfig, EndpointEvent, Incoming,
     ServerConfig,
 };
 
+use super::events::{Event, Events, PeerId};
 use super::outbox::Outbox;
-use super::settings;
+use super::peer::Peer;
 use super::socket::Packet;
 
-/// How late an open connection's timers and acknowledgements may be. QUIC repairs nothing for the engine, so they can
-/// wait for its next datagram and share a packet with it, even at 10 ticks a second.
-const SLACK: Duration = Duration::from_millis(200);
 /// Timers are found by a scan of one small column, at most this often.
 const SCAN_INTERVAL: Duration = Duration::from_millis(10);
-/// How long a closed connection stays, at most, to repeat its last words to a peer that missed them.
-const LINGER: Duration = Duration::from_secs(1);
-/// Kept free in each packet, so that an acknowledgement fits beside a full datagram.
-const ACK_BYTES: usize = 12;
+/// Resets and the like, for packets of no connection. Each is smaller than what it answers.
+const MAX_ANSWERS_PER_SECOND: u32 = 20_000;
 
 pub(crate) struct Endpoint {
     quic: quinn_proto::Endpoint,
@@ -34,51 +28,25 @@ pub(crate) struct Endpoint {
     serials: u64,
     /// The peer whose datagrams are being gathered, to leave together.
     gathering: Option<usize>,
-    events: VecDeque<(PeerId, Event)>,
+    events: Events,
     buffer: Vec<u8>,
+    /// When the present second of answers to strangers began, and how many it has had.
+    answers: (Instant, u32),
     pub(crate) outbox: Outbox,
 }
 
-/// Names one connection of one endpoint, and never a later one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct PeerId {
-    index: usize,
-    serial: u64,
-}
-
-/// A peer is `Connected` once at most, and its last event is always `Closed`.
-#[derive(Debug)]
-pub(crate) enum Event {
-    Connected { address: SocketAddr, datagram_size: usize },
-    Datagram(Bytes),
-    Moved(SocketAddr),
-    Closed(ConnectionError),
-}
-
-struct Peer {
-    id: PeerId,
-    connection: Connection,
-    phase: Phase,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Phase {
-    Handshake { until: Instant },
-    Open,
-    Closed { until: Instant },
-}
-
 impl Endpoint {
-    pub(crate) fn new(shard: usize, server: Option<Arc<ServerConfig>>, outbox: Outbox) -> Self {
+    pub(crate) fn new(config: EndpointConfig, server: Option<Arc<ServerConfig>>, outbox: Outbox) -> Self {
         Self {
-            quic: quinn_proto::Endpoint::new(settings::endpoint(shard), server, false, None),
+            quic: quinn_proto::Endpoint::new(Arc::new(config), server, false, None),
             peers: Vec::new(),
             due: Vec::new(),
             next_scan: None,
             serials: 0,
             gathering: None,
-            events: VecDeque::new(),
+            events: Events::default(),
             buffer: Vec::new(),
+            answers: (Instant::now(), 0),
             outbox,
         }
     }
@@ -123,23 +91,16 @@ impl Endpoint {
     }
 
     /// Takes in one packet. If it is a new client's first, the caller decides what becomes of that client.
-    pub(crate) fn handle_packet(&mut self, packet: Packet, now: Instant) -> Option<Incoming> {
-        match self.quic.handle(now, packet.from, packet.to, None, packet.bytes, &mut self.buffer)? {
+    pub(crate) fn receive(&mut self, Packet { from, to, bytes }: Packet, now: Instant) -> Option<Incoming> {
+        let size = bytes.len();
+        match self.quic.handle(now, from, to, None, bytes, &mut self.buffer)? {
             DatagramEvent::NewConnection(incoming) => return Some(incoming),
-            DatagramEvent::Response(transmit) => self.outbox.push(&transmit, &mut self.buffer),
-            DatagramEvent::ConnectionEvent(ConnectionHandle(index), event) => {
-                let peer = self.peers.get_mut(index)?.as_mut()?;
-                let (was_open, old_address) = (peer.phase == Phase::Open, peer.connection.remote_address());
-                peer.connection.handle_event(event);
-                peer.report(&mut self.events, now);
-                let (is_open, address) = (peer.phase == Phase::Open, peer.connection.remote_address());
-                if is_open && address != old_address {
-                    self.events.push_back((peer.id, Event::Moved(address)));
-                }
-                if was_open && is_open && address == old_address {
-                    self.schedule(index, self.due[index].map_or(now + SLACK, |due| due.min(now + SLACK)));
-                } else {
-                    self.drive(index, now);
+            DatagramEvent::Response(answer) if self.may_answer(now) => self.outbox.push(&answer, &mut self.buffer),
+            DatagramEvent::Response(_) => self.buffer.clear(),
+            DatagramEvent::ConnectionEvent(ConnectionHandle(index), packet) => {
+                match self.peers.get_mut(index)?.as_mut()?.take_in(packet, size, &mut self.events, now) {
+                    Some(due) => self.schedule(index, self.due[index].map_or(due, |sooner| sooner.min(due))),
+                    None => self.drive(index, now),
                 }
             }
         }
@@ -148,30 +109,33 @@ impl Endpoint {
 
     /// Queues a datagram. It is on the wire after the next [`flush`](Self::flush) at the latest.
     pub(crate) fn send(&mut self, id: PeerId, datagram: &[u8], now: Instant) {
-        let Some(peer) = self.peer_mut(id).filter(|peer| peer.phase == Phase::Open) else { return };
-        let is_full = peer.connection.datagrams().send_buffer_space() < datagram.len();
-        if is_full || self.gathering != Some(id.index) {
+        let is_gathering = self.gathering == Some(id.index());
+        if !is_gathering || self.peer_mut(id).is_some_and(|peer| !peer.has_room_for(datagram.len())) {
             self.send_gathered(now);
         }
         if let Some(peer) = self.peer_mut(id) {
-            // One that QUIC will not take is lost, and the engine repairs it like any other.
-            peer.connection.datagrams().send(Bytes::copy_from_slice(datagram), true).ok();
-            self.gathering = Some(id.index);
+            peer.queue(datagram);
+            self.gathering = Some(id.index());
+        }
+    }
+
+    fn send_gathered(&mut self, now: Instant) {
+        if let Some(index) = self.gathering.take() {
+            self.drive(index, now);
         }
     }
 
     /// Ends a connection after the datagrams queued for it, and tells the peer why.
     pub(crate) fn close(&mut self, id: PeerId, reason: &str, now: Instant) {
         self.send_gathered(now);
-        if let Some(peer) = self.peer_mut(id).filter(|peer| !matches!(peer.phase, Phase::Closed { .. })) {
-            peer.close(reason, now);
-            self.events.push_back((id, Event::Closed(ConnectionError::LocallyClosed)));
-            self.drive(id.index, now);
+        if let Some(peer) = self.peers[id.index()].as_mut().filter(|peer| peer.id() == id) {
+            peer.close(reason, &mut self.events, now);
+            self.drive(id.index(), now);
         }
     }
 
     pub(crate) fn close_all(&mut self, reason: &str, now: Instant) {
-        for id in self.peers.iter().flatten().map(|peer| peer.id).collect::<Vec<_>>() {
+        for id in self.peers.iter().flatten().map(|peer| peer.id()).collect::<Vec<_>>() {
             self.close(id, reason, now);
         }
     }
@@ -191,7 +155,7 @@ impl Endpoint {
     }
 
     pub(crate) fn poll_event(&mut self) -> Option<(PeerId, Event)> {
-        self.events.pop_front()
+        self.events.pop()
     }
 
     /// When [`flush`](Self::flush) next has a timer to run.
@@ -204,107 +168,46 @@ impl Endpoint {
         self.quic.open_connections()
     }
 
+    fn may_answer(&mut self, now: Instant) -> bool {
+        if now.duration_since(self.answers.0) >= Duration::from_secs(1) {
+            self.answers = (now, 0);
+        }
+        self.answers.1 = self.answers.1.saturating_add(1);
+        self.answers.1 <= MAX_ANSWERS_PER_SECOND
+    }
+
     fn peer_mut(&mut self, id: PeerId) -> Option<&mut Peer> {
-        self.peers.get_mut(id.index)?.as_deref_mut().filter(|peer| peer.id == id)
+        self.peers.get_mut(id.index())?.as_deref_mut().filter(|peer| peer.id() == id)
     }
 
     fn insert(&mut self, handle: ConnectionHandle, connection: Connection, now: Instant, until: Instant) -> PeerId {
         self.serials += 1;
-        let id = PeerId { index: handle.0, serial: self.serials };
-        if self.peers.len() <= id.index {
-            self.peers.resize_with(id.index + 1, || None);
-            self.due.resize(id.index + 1, None);
+        let (index, id) = (handle.0, PeerId::new(handle.0, self.serials));
+        if self.peers.len() <= index {
+            self.peers.resize_with(index + 1, || None);
+            self.due.resize(index + 1, None);
         }
-        self.peers[id.index] = Some(Box::new(Peer { id, connection, phase: Phase::Handshake { until } }));
-        self.drive(id.index, now);
+        self.peers[index] = Some(Box::new(Peer::new(id, connection, until)));
+        self.drive(index, now);
         id
-    }
-
-    fn send_gathered(&mut self, now: Instant) {
-        if let Some(index) = self.gathering.take() {
-            self.drive(index, now);
-        }
     }
 
     /// Does everything that one connection has to do now, and frees it if that was the last.
     fn drive(&mut self, index: usize, now: Instant) {
         let Some(peer) = &mut self.peers[index] else { return };
-        let handle = ConnectionHandle(index);
-        peer.connection.handle_timeout(now);
-        peer.report(&mut self.events, now);
-        if matches!(peer.phase, Phase::Handshake { until } if until <= now) {
-            peer.close("the handshake took too long", now);
-            self.events.push_back((peer.id, Event::Closed(ConnectionError::TimedOut)));
-        }
-        while let Some(event) = peer.connection.poll_endpoint_events() {
-            if !event.is_drained()
-                && let Some(answer) = self.quic.handle_event(handle, event)
-            {
-                peer.connection.handle_event(answer);
-            }
-        }
-        while let Some(transmit) = peer.connection.poll_transmit(now, self.outbox.max_segments(), &mut self.buffer) {
-            self.outbox.push(&transmit, &mut self.buffer);
-        }
-        let timer = peer.connection.poll_timeout();
-        let due = match peer.phase {
-            Phase::Closed { until } if until <= now || peer.connection.is_drained() => {
-                self.quic.handle_event(handle, EndpointEvent::drained());
-                self.peers[index] = None;
-                None
-            }
-            Phase::Handshake { until } | Phase::Closed { until } => Some(timer.map_or(until, |timer| timer.min(until))),
-            Phase::Open => timer.map(|timer| timer + SLACK),
-        };
-        match due {
-            Some(due) => self.schedule(index, due),
-            None => self.due[index] = None,
+        peer.run_timers(&mut self.quic, &mut self.events, now);
+        peer.transmit(&mut self.outbox, &mut self.buffer, &mut self.events, now);
+        self.due[index] = None;
+        if peer.is_finished(now) {
+            self.quic.handle_event(ConnectionHandle(index), EndpointEvent::drained());
+            self.peers[index] = None;
+        } else if let Some(due) = peer.next_timer() {
+            self.schedule(index, due);
         }
     }
 
     fn schedule(&mut self, index: usize, due: Instant) {
         self.due[index] = Some(due);
         self.next_scan = Some(self.next_scan.map_or(due, |scan| scan.min(due)));
-    }
-}
-
-#[cfg(test)]
-impl PeerId {
-    pub(crate) fn numbered(serial: u64) -> Self {
-        Self { index: 0, serial }
-    }
-}
-
-impl Peer {
-    fn close(&mut self, reason: &str, now: Instant) {
-        self.connection.close(now, 0u8.into(), Bytes::copy_from_slice(reason.as_bytes()));
-        self.phase = Phase::Closed { until: now + LINGER };
-    }
-
-    fn report(&mut self, events: &mut VecDeque<(PeerId, Event)>, now: Instant) {
-        let mut lost = None;
-        while let Some(event) = self.connection.poll() {
-            match (event, self.phase) {
-                (quinn_proto::Event::Connected, Phase::Handshake { .. }) => {
-                    self.phase = Phase::Open;
-                    let datagram_size = self.connection.datagrams().max_size().unwrap_or(0).saturating_sub(ACK_BYTES);
-                    let address = self.connection.remote_address();
-                    events.push_back((self.id, Event::Connected { address, datagram_size }));
-                }
-                (quinn_proto::Event::ConnectionLost { reason }, Phase::Handshake { .. } | Phase::Open) => {
-                    lost = Some(reason);
-                }
-                _ => {}
-            }
-        }
-        while self.phase == Phase::Open
-            && let Some(datagram) = self.connection.datagrams().recv()
-        {
-            events.push_back((self.id, Event::Datagram(datagram)));
-        }
-        if let Some(reason) = lost {
-            self.phase = Phase::Closed { until: now + LINGER };
-            events.push_back((self.id, Event::Closed(reason)));
-        }
     }
 }

@@ -6,18 +6,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Shared by a server's threads. Strangers choose the keys, so the map keeps the standard, seeded hasher.
 #[derive(Clone, Default)]
-pub(crate) struct Hosts(Arc<Mutex<HashMap<IpAddr, usize>>>);
+pub(crate) struct Hosts(Arc<Mutex<HashMap<Host, usize>>>);
+
+/// An IPv4 address, or an IPv6 /64, since a host can use any address of that.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Host(IpAddr);
 
 /// One of a host's places. Dropping it gives it back.
 pub(crate) struct Place {
     hosts: Hosts,
-    host: IpAddr,
+    host: Host,
 }
 
 impl Hosts {
     /// `None` if this address's host already holds `limit` places.
     pub(crate) fn take_place(&self, address: IpAddr, limit: usize) -> Option<Place> {
-        let (host, mut counts) = (host_of(address), self.counts());
+        let (host, mut counts) = (Host::of(address), self.counts());
         let held = counts.get(&host).copied().unwrap_or(0);
         (held < limit).then(|| {
             counts.insert(host, held + 1);
@@ -25,7 +29,7 @@ impl Hosts {
         })
     }
 
-    fn counts(&self) -> MutexGuard<'_, HashMap<IpAddr, usize>> {
+    fn counts(&self) -> MutexGuard<'_, HashMap<Host, usize>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -39,11 +43,12 @@ impl Drop for Place {
     }
 }
 
-/// An IPv6 host can use any address of its /64.
-fn host_of(address: IpAddr) -> IpAddr {
-    match address.to_canonical() {
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        address => address,
+impl Host {
+    pub(super) fn of(address: IpAddr) -> Self {
+        Self(match address.to_canonical() {
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            address => address,
+        })
     }
 }
 

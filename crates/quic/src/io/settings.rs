@@ -8,12 +8,12 @@ use quinn_proto::{ClientConfig, EndpointConfig, ServerConfig, TransportConfig};
 use rustls::crypto::CryptoProvider;
 use rustls::crypto::ring::{self, cipher_suite, kx_group};
 use rustls::server::NoServerSessionStorage;
-use rustls::sign::SingleCertAndKey;
 use rustls::version::TLS13;
 
+use super::credentials::Credentials;
 use super::routing::ShardIds;
 use super::window::OpenWindow;
-use crate::{Error, Identity, Result, Trust};
+use crate::{Error, Result, Trust};
 
 /// The engine agrees on versions and features in its own handshake, so this never changes.
 const PROTOCOL: &[u8] = b"repgraph";
@@ -39,12 +39,12 @@ pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(CryptoProvider { cipher_suites, kx_groups, ..ring::default_provider() })
 }
 
-pub(crate) fn server(identity: &Identity) -> Arc<ServerConfig> {
+pub(crate) fn server(credentials: Arc<Credentials>) -> Arc<ServerConfig> {
     let mut tls = rustls::ServerConfig::builder_with_provider(crypto_provider())
         .with_protocol_versions(&[&TLS13])
         .expect(SUITES_SUPPORT_QUIC)
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.key.clone())));
+        .with_cert_resolver(credentials);
     tls.alpn_protocols = vec![PROTOCOL.to_vec()];
     tls.send_tls13_tickets = 0;
     tls.session_storage = Arc::new(NoServerSessionStorage {});
@@ -67,10 +67,17 @@ pub(crate) fn client(trust: &Trust) -> ClientConfig {
     config
 }
 
-pub(crate) fn endpoint(shard: usize) -> Arc<EndpointConfig> {
+pub(crate) fn server_endpoint(shard: usize, credentials: Arc<Credentials>) -> EndpointConfig {
+    let mut config = EndpointConfig::new(credentials);
+    // quinn's own limit is 50 resets a second, and a restart leaves thousands of clients to tell. `Endpoint` has ours.
+    config.cid_generator(move || Box::new(ShardIds::new(shard))).min_reset_interval(Duration::ZERO);
+    config
+}
+
+pub(crate) fn client_endpoint() -> EndpointConfig {
     let mut config = EndpointConfig::default();
-    config.cid_generator(move || Box::new(ShardIds::new(shard)));
-    Arc::new(config)
+    config.cid_generator(|| Box::new(ShardIds::new(0)));
+    config
 }
 
 fn transport() -> Arc<TransportConfig> {

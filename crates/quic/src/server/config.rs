@@ -24,6 +24,13 @@ pub struct QuicServerConfig {
     pub socket_buffer: usize,
     /// How long [`shutdown`](crate::QuicServer::shutdown) waits for clients to confirm its reason. 1 s by default.
     pub shutdown_patience: Duration,
+    /// The TCP address of the health check, which answers HTTP at `/live` and `/ready`. There is none by default.
+    pub health: Option<SocketAddr>,
+    /// Tells this server from others that have the same private key and `listen`. The host's name by default.
+    ///
+    /// A server that restarts with the same three can tell its old clients so at once. Two that run side by side must
+    /// differ in one, or whoever sees a client's packets can have one server end its connection to the other.
+    pub instance: String,
 }
 
 impl QuicServerConfig {
@@ -35,6 +42,8 @@ impl QuicServerConfig {
             limits: Limits::default(),
             socket_buffer: 8 << 20,
             shutdown_patience: Duration::from_secs(1),
+            health: None,
+            instance: gethostname::gethostname().to_string_lossy().into_owned(),
         }
     }
 

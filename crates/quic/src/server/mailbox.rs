@@ -10,14 +10,13 @@ use std::task::Wake;
 use std::time::Instant;
 
 use repgraph::ConnectionId;
-use rustc_hash::FxHashMap;
 
-use crate::io::endpoint::{Event, PeerId};
+use crate::io::events::{Event, PeerId};
 use crate::io::socket::Packet;
 use crate::reason;
 
 /// What one connection may leave waiting for the game, so that a flood costs only its sender.
-const PEER_BYTES: usize = 128 * 1024;
+const PEER_BYTES: u32 = 128 * 1024;
 /// What all of one thread's connections may leave waiting, should the game stop receiving.
 const INBOX_BYTES: usize = 64 << 20;
 /// About what an arrival costs beside its payload, so that empty datagrams count too.
@@ -59,7 +58,8 @@ pub(super) struct Counters {
 pub(super) struct Inbox {
     pub(super) arrivals: Vec<(PeerId, Arrival)>,
     pub(super) bytes: Vec<u8>,
-    held_by: FxHashMap<PeerId, usize>,
+    /// By the peer's index.
+    held_by: Vec<u32>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -91,8 +91,8 @@ impl Mailbox {
         push_and_wake(&self.forwarded, packets.drain(..).take(room), &self.waker);
     }
 
-    pub(super) fn swap_forwarded(&self, empty: &mut Vec<Packet>) {
-        mem::swap(&mut *lock(&self.forwarded), empty);
+    pub(super) fn take_forwarded(&self) -> Vec<Packet> {
+        mem::take(&mut lock(&self.forwarded))
     }
 
     pub(super) fn inbox(&self) -> MutexGuard<'_, Inbox> {
@@ -131,15 +131,16 @@ impl Inbox {
     pub(super) fn clear(&mut self) {
         self.arrivals.clear();
         self.bytes.clear();
-        self.held_by.clear();
+        self.held_by.fill(0);
     }
 
     fn reserve(&mut self, peer: PeerId, bytes: usize) -> bool {
         if self.is_full() {
             return false;
         }
-        let held = self.held_by.entry(peer).or_default();
-        *held = held.saturating_add(bytes + ARRIVAL_BYTES);
+        self.held_by.resize(self.held_by.len().max(peer.index() + 1), 0);
+        let held = &mut self.held_by[peer.index()];
+        *held = held.saturating_add((bytes + ARRIVAL_BYTES) as u32);
         *held <= PEER_BYTES
     }
 }
@@ -169,9 +170,9 @@ mod tests {
     #[test]
     fn a_flood_costs_only_its_sender_and_never_hides_its_end() {
         let (mut inbox, now) = (Inbox::default(), Instant::now());
-        let (loud, quiet) = (PeerId::numbered(1), PeerId::numbered(2));
+        let (loud, quiet) = (PeerId::new(0, 1), PeerId::new(1, 2));
         let taken = (0..10_000).filter(|_| inbox.push(loud, Event::Datagram(Bytes::new()), now)).count();
-        assert_eq!(taken, PEER_BYTES / ARRIVAL_BYTES);
+        assert_eq!(taken, PEER_BYTES as usize / ARRIVAL_BYTES);
         assert!(inbox.push(quiet, Event::Datagram(Bytes::from_static(b"hello")), now));
         assert!(inbox.push(loud, Event::Closed(ConnectionError::TimedOut), now));
         inbox.clear();

@@ -1,6 +1,8 @@
 //! The server as the game's thread sees it.
 
 mod config;
+mod draining;
+mod health;
 mod local;
 mod mailbox;
 mod stats;
@@ -10,6 +12,7 @@ mod worker;
 use std::any::Any;
 use std::net::SocketAddr;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
@@ -17,13 +20,16 @@ use repgraph::{ConnectionId, Server, ServerEvent, Time};
 use rustc_hash::FxHashMap;
 
 pub use self::config::QuicServerConfig;
+use self::draining::Draining;
+use self::health::Health;
 use self::local::LocalClients;
 use self::mailbox::{Arrival, Command, Inbox};
 pub use self::stats::TransportStats;
 use self::threads::Threads;
-use crate::io::endpoint::PeerId;
+use crate::io::credentials::Credentials;
+use crate::io::events::PeerId;
 use crate::io::socket::Socket;
-use crate::{Error, Fingerprint, Result};
+use crate::{Error, Fingerprint, Identity, Result};
 
 const SHUTDOWN_TICK: Duration = Duration::from_millis(10);
 
@@ -42,7 +48,9 @@ pub struct QuicServer {
     inbox: Inbox,
     started: Instant,
     address: SocketAddr,
-    fingerprint: Fingerprint,
+    credentials: Arc<Credentials>,
+    health: Option<Health>,
+    draining: Option<Draining>,
     receive_buffer: usize,
     shutdown_patience: Duration,
 }
@@ -64,18 +72,24 @@ impl QuicServer {
         if drains.is_empty() {
             return Err(Error::Config("the server's drains were already taken, so it has nothing to send".into()));
         }
-        let socket = Socket::bind(config.listen, config.socket_buffer)?;
+        let sockets = Socket::bind_shards(config.listen, config.socket_buffer, drains.len())?;
+        let (address, receive_buffer) = (sockets[0].address, sockets[0].receive_buffer);
+        let credentials = Credentials::new(config.identity.clone(), format!("{address} {}", config.instance));
+        let start_health =
+            |address| Health::start(address, server.config().timeout).map_err(|cause| Error::Health { address, cause });
         Ok(Self {
-            threads: Threads::start(&socket, drains, &config).map_err(Error::Thread)?,
+            health: config.health.map(start_health).transpose()?,
+            threads: Threads::start(&sockets, drains, &credentials, &config.limits).map_err(Error::Thread)?,
             engine: server,
             connections: FxHashMap::default(),
             routes: FxHashMap::default(),
             local: LocalClients::default(),
             inbox: Inbox::default(),
             started: Instant::now(),
-            address: socket.address,
-            fingerprint: config.identity.fingerprint(),
-            receive_buffer: socket.receive_buffer,
+            address,
+            credentials,
+            draining: None,
+            receive_buffer,
             shutdown_patience: config.shutdown_patience,
         })
     }
@@ -87,6 +101,7 @@ impl QuicServer {
     /// If an I/O thread has panicked, since the server would otherwise run on with nobody able to reach it.
     pub fn receive(&mut self) {
         self.threads.assert_running();
+        self.health.iter().for_each(Health::note_frame);
         let mut inbox = mem::take(&mut self.inbox);
         for shard in 0..self.threads.mailboxes.len() {
             mem::swap(&mut *self.threads.mailboxes[shard].inbox(), &mut inbox);
@@ -162,12 +177,23 @@ impl QuicServer {
         self.address
     }
 
-    /// The fingerprint of its certificate.
-    pub fn fingerprint(&self) -> Fingerprint {
-        self.fingerprint
+    /// The address of its [health check](QuicServerConfig::health), with the port that it was given.
+    pub fn health_addr(&self) -> Option<SocketAddr> {
+        self.health.as_ref().map(Health::address)
     }
 
-    /// Where a connection's packets come from now. It can change while the connection lives.
+    /// The fingerprint of its certificate.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.credentials.fingerprint()
+    }
+
+    /// Shows this certificate to new clients. Those that are connected stay.
+    pub fn set_identity(&mut self, identity: Identity) {
+        self.credentials.replace(identity);
+    }
+
+    /// The last address at which a connection's client has proven that it can be reached. It can change while the
+    /// connection lives.
     pub fn remote_addr(&self, connection: ConnectionId) -> Option<SocketAddr> {
         // A socket for both families shows an IPv4 client at an IPv6 address.
         self.routes.get(&connection).map(|route| (route.address.ip().to_canonical(), route.address.port()).into())
@@ -175,6 +201,9 @@ impl QuicServer {
 
     fn take_in(&mut self, shard: usize, peer: PeerId, arrival: Arrival, bytes: &[u8]) {
         match (arrival, self.connections.get(&(shard, peer))) {
+            (Arrival::Connected { .. }, _) if self.draining.is_some() => {
+                self.threads.mailboxes[shard].command(Command::Refuse(peer, "the server is shutting down".into()));
+            }
             (Arrival::Connected { address, datagram_size }, _) => {
                 let command = match self.open(shard, datagram_size) {
                     Ok(connection) => {

@@ -17,7 +17,7 @@ pub struct TransportStats {
     pub waiting: u64,
     /// How often a client was asked to prove its address.
     pub retried: u64,
-    /// The clients that were told that the server is full.
+    /// The clients that were told that the server is full, or is shutting down.
     pub refused: u64,
     /// The handshakes that failed or took too long.
     pub failed_handshakes: u64,

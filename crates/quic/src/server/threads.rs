@@ -8,10 +8,10 @@ use std::time::Duration;
 use mio::{Poll, Token};
 use repgraph::Drain;
 
-use super::QuicServerConfig;
 use super::mailbox::{Command, Mailbox};
 use super::worker::{Parts, Watched, Worker};
-use crate::io::admission::{Admission, Occupancy};
+use crate::io::admission::{Admission, Limits, Occupancy};
+use crate::io::credentials::Credentials;
 use crate::io::endpoint::Endpoint;
 use crate::io::outbox::Outbox;
 use crate::io::settings;
@@ -28,7 +28,12 @@ pub(super) struct Threads {
 }
 
 impl Threads {
-    pub(super) fn start(socket: &Arc<Socket>, drains: Vec<Drain>, config: &QuicServerConfig) -> io::Result<Self> {
+    pub(super) fn start(
+        sockets: &[Arc<Socket>],
+        drains: Vec<Drain>,
+        credentials: &Arc<Credentials>,
+        limits: &Limits,
+    ) -> io::Result<Self> {
         let polls = drains.iter().map(|_| Poll::new()).collect::<io::Result<Vec<_>>>()?;
         let mailbox = |poll: &Poll| Ok(Arc::new(Mailbox::new(mio::Waker::new(poll.registry(), Token(0))?)));
         let mut threads = Self {
@@ -36,14 +41,19 @@ impl Threads {
             occupancy: Arc::default(),
             handles: Vec::new(),
         };
-        let quic = settings::server(&config.identity);
+        let quic = settings::server(credentials.clone());
         for (shard, (poll, drain)) in polls.into_iter().zip(drains).enumerate() {
-            let reader = (shard == 0).then(|| Watched::new(socket, &poll)).transpose()?;
+            let reader = sockets.get(shard).map(|socket| Watched::new(socket, &poll)).transpose()?;
+            let outbox = Outbox::new(sockets[shard % sockets.len()].clone(), PATIENCE);
             let parts = Parts {
                 poll,
                 reader,
-                endpoint: Endpoint::new(shard, Some(quic.clone()), Outbox::new(socket.clone(), PATIENCE)),
-                admission: Admission::new(config.limits.clone(), threads.occupancy.clone()),
+                endpoint: Endpoint::new(
+                    settings::server_endpoint(shard, credentials.clone()),
+                    Some(quic.clone()),
+                    outbox,
+                ),
+                admission: Admission::new(limits.clone(), threads.occupancy.clone()),
                 drain,
             };
             let worker = Worker::new(shard, threads.mailboxes.clone(), parts);
@@ -62,6 +72,7 @@ impl Threads {
     /// Closes every connection with this reason, after the datagrams that are queued for it.
     pub(super) fn stop(&mut self, reason: &str) {
         if !self.handles.is_empty() {
+            self.occupancy.close_door();
             self.mailboxes.iter().for_each(|mailbox| mailbox.command(Command::Stop(reason.to_owned())));
         }
         // A thread that panicked has already said so.

@@ -1,4 +1,4 @@
-//! One I/O thread. It owns a shard of the connections, and the first thread also reads the socket for them all.
+//! One I/O thread. It owns a shard of the connections, and passes on what it reads of the others'.
 
 use std::io;
 use std::sync::Arc;
@@ -12,7 +12,8 @@ use rustc_hash::FxHashMap;
 
 use super::mailbox::{Command, Mailbox};
 use crate::io::admission::Admission;
-use crate::io::endpoint::{Endpoint, PeerId};
+use crate::io::endpoint::Endpoint;
+use crate::io::events::PeerId;
 use crate::io::routing::shard_of;
 use crate::io::socket::{Packet, Reader, Socket};
 
@@ -32,7 +33,7 @@ pub(super) struct Worker {
     poll: mio::Poll,
     reader: Option<Watched>,
     /// Packets just read, by the shard that owns them.
-    sorted: Vec<Vec<Packet>>,
+    for_others: Vec<Vec<Packet>>,
     endpoint: Endpoint,
     admission: Admission,
     drain: Drain,
@@ -80,8 +81,8 @@ pub(super) struct Parts {
 impl Worker {
     pub(super) fn new(shard: usize, mailboxes: Vec<Arc<Mailbox>>, parts: Parts) -> Self {
         let Parts { poll, reader, endpoint, admission, drain } = parts;
-        let sorted = mailboxes.iter().map(|_| Vec::new()).collect();
-        Self { shard, mailboxes, poll, reader, sorted, endpoint, admission, drain, orders: Orders::default() }
+        let for_others = mailboxes.iter().map(|_| Vec::new()).collect();
+        Self { shard, mailboxes, poll, reader, for_others, endpoint, admission, drain, orders: Orders::default() }
     }
 
     pub(super) fn run(mut self) {
@@ -126,15 +127,7 @@ impl Worker {
     fn receive(&mut self) -> Work {
         let mut work = Work::None;
         for _ in 0..READS_PER_ROUND {
-            let (count, more) = self.fetch_packets();
-            let now = Instant::now();
-            for packet in self.sorted[self.shard].drain(..) {
-                match self.endpoint.handle_packet(packet, now) {
-                    Some(incoming) if self.orders.stopped => self.endpoint.refuse(incoming),
-                    Some(incoming) => self.admission.knock(incoming, &mut self.endpoint, now),
-                    None => {}
-                }
-            }
+            let (count, more) = self.receive_batch(Instant::now());
             if !more {
                 return if count > 0 { Work::Done } else { work };
             }
@@ -143,24 +136,28 @@ impl Worker {
         Work::MoreWaiting
     }
 
-    /// Fills this shard's list of packets. Returns how many were fetched, and whether more may be waiting.
-    fn fetch_packets(&mut self) -> (usize, bool) {
-        let Some(Watched { reader, .. }) = &mut self.reader else {
-            self.mailboxes[self.shard].swap_forwarded(&mut self.sorted[self.shard]);
-            return (self.sorted[self.shard].len(), false);
-        };
-        let (shards, mut count) = (self.sorted.len(), 0);
-        let more = reader.read(|packet| {
-            count += 1;
-            self.sorted[shard_of(&packet.bytes, shards)].push(packet);
-        });
-        for (shard, packets) in self.sorted.iter_mut().enumerate() {
-            if shard != self.shard && !packets.is_empty() {
-                self.mailboxes[shard].forward(packets);
+    /// Returns how many packets there were, and whether more may be waiting.
+    fn receive_batch(&mut self, now: Instant) -> (usize, bool) {
+        let Self { shard, mailboxes, reader, for_others, endpoint, admission, .. } = self;
+        let mut take_in = |packet| {
+            if let Some(incoming) = endpoint.receive(packet, now) {
+                admission.knock(incoming, endpoint, now);
             }
+        };
+        let (forwarded, mut read) = (mailboxes[*shard].take_forwarded().into_iter().map(&mut take_in).count(), 0);
+        let sort = |packet: Packet| {
+            read += 1;
+            match shard_of(&packet.bytes, mailboxes.len()) {
+                owner if owner == *shard => take_in(packet),
+                owner => for_others[owner].push(packet),
+            }
+        };
+        let more = reader.as_mut().is_some_and(|watched| watched.reader.read(sort));
+        for (packets, mailbox) in for_others.iter_mut().zip(&*mailboxes).filter(|(packets, _)| !packets.is_empty()) {
+            mailbox.forward(packets);
         }
-        self.mailboxes[self.shard].counters.packets_received.fetch_add(count as u64, Relaxed);
-        (count, more)
+        mailboxes[*shard].counters.packets_received.fetch_add(read as u64, Relaxed);
+        (forwarded + read, more)
     }
 
     fn admit(&mut self) -> Work {

@@ -2,9 +2,9 @@ use std::time::Duration;
 
 use repgraph::ServerConfig;
 use repgraph_quic::relay::Conditions;
-use repgraph_quic::{Limits, QuicServer};
+use repgraph_quic::{ClientPool, Limits, QuicServer};
 
-use crate::rig::{Rig, assert_says, engine, server_config};
+use crate::rig::{Rig, assert_says, engine, new_client, server_config};
 
 fn rig_with(limit: impl FnOnce(&mut Limits)) -> Rig {
     let (mut engine, mut config) = (ServerConfig::default(), server_config());
@@ -56,6 +56,23 @@ fn one_host_holds_only_its_share_of_the_places_and_all_its_clients_get_in() {
     rig.run_until("all have joined", |rig| {
         assert!(rig.server.transport_stats().waiting <= 2);
         rig.joined.len() == 6
+    });
+}
+
+#[test]
+fn a_thousand_behind_one_address_all_get_in_at_their_first_try() {
+    let mut rig = rig_with(|_| ());
+    let mut config = rig.client_config(rig.server.local_addr());
+    // Retries that back off together would not get them all in by then.
+    config.connect_timeout = Duration::from_secs(20);
+    let mut pools: Vec<_> = (0..20).map(|_| ClientPool::new(config.clone()).unwrap()).collect();
+    pools.iter_mut().for_each(|pool| (0..50).for_each(|_| _ = pool.connect(new_client()).unwrap()));
+    rig.run_until("all have joined", |rig| {
+        for pool in &mut pools {
+            pool.receive();
+            pool.transmit();
+        }
+        rig.joined.len() == 1_000
     });
 }
 

@@ -11,7 +11,7 @@ use repgraph_quic::relay::Relay;
 use repgraph_quic::{Identity, QuicClient, QuicClientConfig, QuicServer, QuicServerConfig, Trust};
 
 /// Only a failing test waits this long, so it can be generous to a busy machine.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 const FRAME: Duration = Duration::from_millis(10);
 
 #[derive(Replicate)]

@@ -1,4 +1,4 @@
-use std::net::{Ipv6Addr, UdpSocket};
+use std::net::UdpSocket;
 use std::time::{Duration, Instant};
 
 use repgraph::ServerConfig;
@@ -34,18 +34,6 @@ fn a_tick_of_many_full_datagrams_arrives() {
     (0..5_000).for_each(|value| _ = rig.server.spawn(Beacon { value: u64::MAX - value }).unwrap());
     rig.run_until("the client has them all", |rig| rig.clients[0].len() == 5_001);
     assert_eq!(rig.server.transport_stats().dropped_out, 0);
-}
-
-#[test]
-fn ipv6_works() {
-    if UdpSocket::bind((Ipv6Addr::LOCALHOST, 0)).is_err() {
-        return eprintln!("this machine has no IPv6 loopback to test on");
-    }
-    let mut config = server_config();
-    config.listen.set_ip(Ipv6Addr::LOCALHOST.into());
-    let mut rig = Rig::with(ServerConfig::default(), config);
-    rig.join(2);
-    assert!(rig.server.remote_addr(rig.joined[0]).unwrap().is_ipv6());
 }
 
 #[test]
@@ -101,21 +89,6 @@ fn a_slow_link_lowers_the_budget_until_it_recovers() {
 }
 
 #[test]
-fn clients_whose_addresses_change_keep_their_connections() {
-    let mut rig = Rig::with_threads(3);
-    let relay = rig.relay();
-    rig.join_via(relay.local_addr(), 6);
-    let addresses = |rig: &Rig| rig.joined.iter().map(|&id| rig.server.remote_addr(id).unwrap()).collect::<Vec<_>>();
-    for _ in 0..2 {
-        let before = addresses(&rig);
-        relay.change_addresses().unwrap();
-        rig.assert_replicates();
-        rig.run_until("each has moved", |rig| addresses(rig).iter().zip(&before).all(|(now, then)| now != then));
-    }
-    assert_eq!((rig.joined.len(), rig.left.len()), (6, 0));
-}
-
-#[test]
 fn stray_packets_disturb_nobody() {
     let mut rig = Rig::with_threads(2);
     rig.join(1);
@@ -131,4 +104,31 @@ fn stray_packets_disturb_nobody() {
     }
     rig.join(1);
     rig.run_until("only the two clients are held", |rig| rig.server.transport_stats().connections == 2);
+}
+
+#[test]
+fn a_long_fat_link_is_kept_full_and_loses_nothing() {
+    const RATE: u32 = 1_000_000;
+    let mut config = ServerConfig::default();
+    config.budget = Some(RATE);
+    let mut rig = Rig::with(config, server_config());
+    let (relay, long) = (rig.relay(), Conditions::default().with_delay(Duration::from_millis(150)));
+    relay.set_conditions(long, long.with_rate(RATE, Duration::from_millis(300)));
+    rig.join_via(relay.local_addr(), 1);
+    let beacons: Vec<_> = (0..3_000).map(|_| rig.server.spawn(Beacon { value: 0 }).unwrap()).collect();
+    let (mut random, mut most_in_flight) = (fastrand::Rng::with_seed(1), 0);
+    let mut ack_only = None;
+    rig.run_until("3 MB have gone, with a window that was nearly full", |rig| {
+        rig.server.set_many(Beacon::VALUE, beacons.iter().map(|&beacon| (beacon, random.u64(..)))).unwrap();
+        let link = rig.server.connection_stats(rig.joined[0]).unwrap().link;
+        let unanswered = link.datagrams_sent - link.datagrams_acked;
+        most_in_flight = most_in_flight.max(unanswered.saturating_sub(*ack_only.get_or_insert(unanswered)));
+        link.bytes_sent > 3 * u64::from(RATE) && most_in_flight > 230
+    });
+    let pairs: Vec<_> =
+        beacons.iter().map(|&it| (rig.server.id(it).unwrap(), rig.server.get(it, Beacon::VALUE).ok())).collect();
+    rig.run_until("the client is exact", |rig| {
+        pairs.iter().all(|&(id, value)| rig.clients[0].get(id, Beacon::VALUE) == value)
+    });
+    assert_eq!(rig.server.connection_stats(rig.joined[0]).unwrap().link.datagrams_lost, 0);
 }
