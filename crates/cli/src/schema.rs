@@ -36,7 +36,9 @@ pub(crate) fn run(Command::Diff { old, new }: &Command) -> ExitCode {
 fn read(path: &Path) -> Result<Schema> {
     let read = || {
         let mut text = String::new();
-        DecodeReaderBytes::new(File::open(path)?.take(MAX_BYTES)).read_to_string(&mut text).context("cannot read it as a manifest, which is JSON text")?;
+        DecodeReaderBytes::new(File::open(path)?.take(MAX_BYTES))
+            .read_to_string(&mut text)
+            .context("cannot read it as a manifest, which is JSON text")?;
         anyhow::Ok(Schema::from_manifest(&text)?)
     };
     read().with_context(|| path.display().to_string())

@@ -64,6 +64,10 @@ fn load_holds_walking_bots_and_finds_them_exact() {
     assert!(report["calls_per_s"].as_u64() > Some(0));
     assert!(report["update_age_ms"]["median"].as_f64().unwrap() <= report["update_age_ms"]["p99"].as_f64().unwrap());
     assert!(report["ticks_late_percent"].is_number() && report["server_cpu_percent"].is_number());
+    assert!(report["ruler_us"].as_f64() > Some(0.0));
+    if cfg!(target_os = "linux") {
+        assert!(report["io_cpu_percent"][1].is_number() && report["io_us_per_conn_tick"].as_f64() > Some(0.0));
+    }
 }
 
 #[test]
@@ -119,6 +123,102 @@ fn serve_offers_its_metrics_at_the_address_that_it_prints() {
     }
     for name in ["actors", "sent_bytes_total", "tick_seconds_sum", r#"phase_seconds_bucket{phase="serve",le="+Inf"}"#] {
         assert!(scrape(&format!("repgraph_{name}")) > 0.0, "{name}");
+    }
+}
+
+#[test]
+fn bots_with_fast_input_send_as_many_packets_as_their_send_rate_allows() {
+    let rates = |flags: &str| {
+        let report = json_of(&format!("load small --connections 4 --hz 5 --seconds 2 --input-hz 60 --json{flags}"));
+        ["calls_per_s", "packets_in_per_s"].map(|field| report[field].as_u64().unwrap())
+    };
+    let ([capped_calls, capped_packets], [_, free_packets]) = (rates(""), rates(" --send-rate 0"));
+    assert!(
+        capped_calls > 2 * capped_packets && free_packets > 2 * capped_packets,
+        "{capped_calls} {capped_packets} {free_packets}"
+    );
+}
+
+#[cfg(unix)]
+mod deploys {
+    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+    use super::*;
+
+    fn signal(process: &Child, name: &str) {
+        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]).status().unwrap().success());
+    }
+
+    #[track_caller]
+    fn wait_until(mut is_done: impl FnMut() -> bool) {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while !is_done() {
+            assert!(Instant::now() < deadline);
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    #[test]
+    fn serve_drains_on_sigterm_and_ends_when_the_last_has_left() {
+        let mut serving = Serving::start_with(&["--health", "127.0.0.1:0", "--drain-seconds", "100"]);
+        let line = serving.lines.next().unwrap().unwrap();
+        let address = line.strip_prefix("The health check is at http://").unwrap().strip_suffix("/ready").unwrap();
+        let readiness = || {
+            let (mut stream, mut page) = (TcpStream::connect(address).unwrap(), String::new());
+            stream.write_all(b"GET /ready HTTP/1.0\r\n\r\n").unwrap();
+            stream.read_to_string(&mut page).unwrap();
+            page.lines().last().unwrap().to_owned()
+        };
+        let mut bots = repgraph(&format!("{} --controlled", serving.bots));
+        let mut bots = bots.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut answers = BufReader::new(bots.stdout.take().unwrap()).lines();
+        assert_eq!((answers.next().unwrap().unwrap(), readiness()), (r#"{"held":3}"#.into(), "ok".into()));
+
+        signal(&serving.process, "TERM");
+        wait_until(|| readiness() == "draining");
+        assert_fails_saying(&serving.bots, "shutting down");
+        bots.stdin.as_mut().unwrap().write_all(b"Report\n").unwrap();
+        assert_eq!(serde_json::from_str::<Value>(&answers.next().unwrap().unwrap()).unwrap()["connections_held"], 3);
+        assert!(bots.wait().unwrap().success());
+        wait_until(|| serving.process.try_wait().unwrap().is_some_and(|status| status.success()));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn bots_check_a_chain_against_the_systems_roots_and_sighup_renews_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
+        let issue = |root_name: &str| {
+            let authority = |name: &str| {
+                let mut params = CertificateParams::default();
+                params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+                params.distinguished_name.push(DnType::CommonName, name);
+                params
+            };
+            let [root_key, middle_key, key] = [(); 3].map(|()| KeyPair::generate().unwrap());
+            let root = CertifiedIssuer::self_signed(authority(root_name), root_key).unwrap();
+            let middle = CertifiedIssuer::signed_by(authority("middle"), middle_key, &root).unwrap();
+            let leaf = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &middle).unwrap();
+            for (name, pem) in
+                [(root_name, root.pem()), ("chain", leaf.pem() + &middle.pem()), ("key", key.serialize_pem())]
+            {
+                std::fs::write(path(name), pem).unwrap();
+            }
+        };
+        issue("first");
+        let serving = Serving::start_with(&["--cert", &path("chain"), "--key", &path("key")]);
+        let joins_trusting = |root: &str| {
+            let mut bots =
+                repgraph(&format!("{}--count 1 --seconds 0", serving.bots.split_once("--fingerprint").unwrap().0));
+            bots.env("SSL_CERT_FILE", path(root)).env_remove("SSL_CERT_DIR").output().unwrap().status.success()
+        };
+        issue("second");
+        assert_eq!(["first", "second"].map(joins_trusting), [true, false]);
+        signal(&serving.process, "HUP");
+        wait_until(|| joins_trusting("second"));
+        std::fs::write(path("key"), "half written").unwrap();
+        signal(&serving.process, "HUP");
+        assert_eq!(["first", "second"].map(joins_trusting), [false, true]);
     }
 }
 

@@ -12,8 +12,10 @@ use cpu_time::ProcessTime;
 use repgraph_quic::{Fingerprint, QuicClientConfig, Trust};
 use serde_json::{Value, json};
 
+use super::bot::Moment;
 use super::control::{Order, Orders, say};
-use super::swarm::{Swarm, Tally};
+use super::swarm::{Habits, Swarm};
+use super::tally::Tally;
 use super::{describe, game, milliseconds, round};
 
 /// The pause between a thread's frames.
@@ -43,14 +45,34 @@ pub(crate) struct Args {
     /// Play with a `serve --game`: send input, with late acks and 1% loss
     #[arg(long)]
     game: bool,
-    /// That server's ticks a second, by which the acks are late
-    #[arg(long, value_name = "N", default_value_t = 30, requires = "game", value_parser = value_parser!(u32).range(1..=1_000))]
+    /// The server's ticks a second
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = value_parser!(u32).range(1..=1_000))]
     hz: u32,
+    #[command(flatten)]
+    rates: Rates,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
     #[arg(long, hide = true)]
     controlled: bool,
+}
+
+// The options that `load` passes on.
+#[derive(clap::Args)]
+pub(super) struct Rates {
+    /// How many inputs a bot makes a second, by its own clock [default: --hz]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000))]
+    input_hz: Option<u32>,
+    /// The most packets that a bot sends a second, or 0 for no limit [default: --hz]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=1_000))]
+    send_rate: Option<u32>,
+}
+
+impl Rates {
+    pub(super) fn to_arguments(&self) -> Vec<String> {
+        let input = self.input_hz.map(|hz| format!("--input-hz={hz}"));
+        input.into_iter().chain(self.send_rate.map(|rate| format!("--send-rate={rate}"))).collect()
+    }
 }
 
 /// All the threads' bots, and where the present measurement began.
@@ -72,10 +94,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let config = QuicClientConfig::new(&args.connect, trust);
     let (schema, began) = (game::schema(args.game)?, Instant::now());
     let share = |thread: u32| ((args.count + thread) / args.threads) as usize;
-    let game_tick = args.game.then(|| Duration::from_secs(1) / args.hz);
+    let habits = Habits {
+        game_tick: args.game.then(|| Duration::from_secs(1) / args.hz),
+        input_hz: args.rates.input_hz.unwrap_or(args.hz),
+        send_rate: Some(args.rates.send_rate.unwrap_or(args.hz.max(2)) as f32).filter(|&rate| rate > 0.0),
+    };
     let connect = |thread: u32| {
         let first = (0..thread).map(share).sum();
-        Swarm::connect(first..first + share(thread), &schema, &config, game_tick, thread.into()).map(Mutex::new)
+        Swarm::connect(first..first + share(thread), &schema, &config, habits, thread.into()).map(Mutex::new)
     };
     let swarms = (0..args.threads).map(connect).collect::<Result<Vec<_>>>()?;
     let is_over = AtomicBool::new(false);
@@ -154,9 +180,10 @@ impl Crowd<'_> {
                 }
                 Some(Order::Report) => say(self.report())?,
                 Some(Order::Check) => {
+                    self.catch_up();
                     say(self.swarms.iter().flat_map(|swarm| lock(swarm).replicas()).collect::<Value>())?;
                 }
-                Some(Order::Still) => say(Value::Null)?,
+                Some(_) => say(Value::Null)?,
                 None => thread::sleep(LOOK_INTERVAL / 5),
             }
         }
@@ -185,20 +212,27 @@ impl Crowd<'_> {
 
     fn tally(&self) -> Tally {
         let mut tally = Tally::new();
-        for mut swarm in self.swarms.iter().map(lock) {
-            swarm.sample();
-            tally.add(&swarm.tally);
-        }
+        self.swarms.iter().for_each(|swarm| tally.add(&lock(swarm).tally));
         tally
     }
 
+    fn catch_up(&self) {
+        let now = Moment::now();
+        self.swarms.iter().for_each(|swarm| lock(swarm).start_catching_up(now));
+        while !self.swarms.iter().all(|swarm| lock(swarm).has_caught_up()) {
+            thread::sleep(LOOK_INTERVAL);
+        }
+    }
+
     fn measure(&mut self) {
-        self.swarms.iter().for_each(|swarm| lock(swarm).forget_ages());
+        self.swarms.iter().for_each(|swarm| lock(swarm).start_measuring(Moment::now()));
         (self.since, self.bytes) = ((Instant::now(), ProcessTime::now()), self.total_bytes());
     }
 
     fn report(&self) -> Value {
-        let (tally, bytes, seconds) = (self.tally(), self.total_bytes(), self.since.0.elapsed().as_secs_f64());
+        let (bytes, seconds, cpu) = (self.total_bytes(), self.since.0.elapsed().as_secs_f64(), self.since.1.elapsed());
+        self.catch_up();
+        let tally = self.tally();
         let each = |total: u64| (total as f64 / seconds / tally.join.len().max(1) as f64) as u64;
         let last_joined = tally.last_joined.filter(|_| tally.join.len() == self.count as u64);
         json!({
@@ -212,7 +246,7 @@ impl Crowd<'_> {
             "bytes_down_per_conn_s": each(bytes[0] - self.bytes[0]),
             "bytes_up_per_conn_s": each(bytes[1] - self.bytes[1]),
             "updates_per_conn_s": each(tally.updates),
-            "bots_cpu_percent": round(100.0 * self.since.1.elapsed().as_secs_f64() / seconds),
+            "bots_cpu_percent": round(100.0 * cpu.as_secs_f64() / seconds),
             "endings": tally.endings,
         })
     }

@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Receiver, TryRecvError};
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Order {
@@ -19,12 +20,20 @@ pub(crate) enum Order {
     Still,
     /// Give the digest of what each pawn's client holds, or should hold.
     Check,
+    /// Tick at `--overload-hz`.
+    Overload,
+    /// Tick at `--hz` again.
+    Ease,
+    /// Read the certificate again.
+    Renew,
+    Drain,
     Stop,
 }
 
 /// What a process is told from outside: by an interrupt, or by `load`.
 pub(crate) struct Orders {
-    interrupted: Arc<AtomicBool>,
+    /// The order that each signal gives, and whether it has come.
+    signals: Vec<(i32, Order, Arc<AtomicBool>)>,
     from_input: Option<Receiver<Order>>,
 }
 
@@ -37,25 +46,31 @@ pub(crate) struct Process {
 
 impl Orders {
     pub(crate) fn listen(is_controlled: bool) -> Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
         let from_input = is_controlled.then(|| {
             let (sender, receiver) = mpsc::sync_channel(1);
-            let known = [Order::Measure, Order::Report, Order::Still, Order::Check];
+            let known = [Order::Measure, Order::Report, Order::Still, Order::Check, Order::Overload, Order::Ease];
             let parse = move |line: String| known.into_iter().find(|order| format!("{order:?}") == line);
             std::thread::spawn(move || {
                 std::io::stdin().lines().map_while(|line| parse(line.ok()?)).try_for_each(|order| sender.send(order))
             });
             receiver
         });
-        Ok(Self { interrupted, from_input })
+        Self { signals: Vec::new(), from_input }.on_signal(SIGINT, Order::Stop)?.on_signal(SIGTERM, Order::Stop)
+    }
+
+    pub(crate) fn on_signal(mut self, signal: i32, order: Order) -> Result<Self> {
+        let has_come = Arc::new(AtomicBool::new(false));
+        signal_hook::flag::register(signal, has_come.clone())?;
+        self.signals.retain(|(other, ..)| *other != signal);
+        self.signals.push((signal, order, has_come));
+        Ok(self)
     }
 
     pub(crate) fn poll(&self) -> Option<Order> {
-        if self.interrupted.load(Relaxed) {
-            return Some(Order::Stop);
+        if let Some((_, order, has_come)) = self.signals.iter().find(|(.., has_come)| has_come.load(Relaxed)) {
+            // A stop holds, for each loop that asks.
+            has_come.store(*order == Order::Stop, Relaxed);
+            return Some(*order);
         }
         match self.from_input.as_ref()?.try_recv() {
             Ok(order) => Some(order),

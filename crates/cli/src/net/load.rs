@@ -8,15 +8,18 @@ use clap::value_parser;
 use repgraph_quic::relay::{Conditions, Relay};
 use serde_json::{Value, json};
 
-use super::bots::describe_report;
+use super::bots::{Rates, describe_report};
 use super::control::{Order, Process, say};
-use super::describe;
-use super::serve::Hosting;
+use super::hosting::Hosting;
+use super::{describe, round, ruler};
 
 /// Lets the last bots to join receive their part of the world.
 const WARM_UP: Duration = Duration::from_secs(2);
 /// How long the server is given to adapt to a cut link before the measurement starts.
 const ADAPTATION: Duration = Duration::from_secs(3);
+const OVERLOAD: Duration = Duration::from_secs(20);
+/// How long the server is given to recover from that before the measurement starts.
+const RECOVERY: Duration = Duration::from_secs(5);
 /// How long the clients may take to catch up with a still world.
 const SETTLING: Duration = Duration::from_secs(20);
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
@@ -33,6 +36,11 @@ pub(crate) struct Args {
     /// Threads for the bots
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_024))]
     bot_threads: u32,
+    #[command(flatten)]
+    rates: Rates,
+    /// First tick this fast for 20 s, and measure from 5 s after that
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000))]
+    overload_hz: Option<u32>,
     /// Add this round trip to the link
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u32).range(..=5_000))]
     rtt_ms: u32,
@@ -58,8 +66,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     let progress = |what: &str| _ = (!args.json).then(|| eprintln!("{what}"));
 
-    let mut server =
-        Process::start("serve", &[args.hosting.to_arguments(), vec!["--listen=127.0.0.1:0".into()]].concat())?;
+    let mut arguments = [args.hosting.to_arguments(), vec!["--listen=127.0.0.1:0".into()]].concat();
+    arguments.extend(args.overload_hz.map(|hz| format!("--overload-hz={hz}")));
+    let mut server = Process::start("serve", &arguments)?;
     let ready = server.answer()?;
     let address = ready["address"].as_str().unwrap_or_default().parse()?;
     let relay = is_relayed.then(|| Relay::start(address, args.hosting.seed)).transpose()?;
@@ -73,7 +82,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         format!("--count={count}"),
         format!("--threads={}", args.bot_threads),
     ];
-    let mut bots = Process::start("bots", &[arguments, args.hosting.bot_arguments()].concat())?;
+    let mut bots =
+        Process::start("bots", &[arguments, args.hosting.bot_arguments(), args.rates.to_arguments()].concat())?;
     bots.answer()?;
     sleep(WARM_UP);
     if let Some((relay, rate)) = relay.as_ref().zip(args.link_rate) {
@@ -81,11 +91,25 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         sleep(ADAPTATION);
     }
 
+    let mut overloaded = Value::Null;
+    if let Some(hz) = args.overload_hz {
+        progress(&format!("Overloading it at {hz} Hz"));
+        server.ask(Order::Overload)?;
+        overloaded = measure(&mut server, &mut bots, &args.hosting, hz, OVERLOAD)?;
+        server.ask(Order::Ease)?;
+        sleep(RECOVERY);
+    }
+
     progress(&format!("Measuring for {} s", args.seconds));
-    let mut report = measure(&mut server, &mut bots, args)?;
+    let length = Duration::from_secs(args.seconds.into());
+    let mut report = measure(&mut server, &mut bots, &args.hosting, args.hosting.hz, length)?;
+    report["overloaded"] = overloaded;
     progress("Checking every client against the still world");
     let (checks, exact) = check(&mut server, &mut bots)?;
     (report["replica_checks"], report["replica_exact"]) = (checks.into(), exact.into());
+    drop((bots, server));
+    let datagram_bytes = report["bytes_down_per_conn_s"].as_u64().unwrap_or(0) as usize / args.hosting.hz as usize;
+    report["ruler_us"] = round(ruler::measure(datagram_bytes)?.as_secs_f64() * 1e6).into();
     say(if args.json { report.to_string() } else { describe_run(&report) })?;
     if report["connections_held"] != count || checks != count || exact != checks {
         bail!("of {count} clients, {} were held and {exact} exact", report["connections_held"]);
@@ -93,15 +117,15 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn measure(server: &mut Process, bots: &mut Process, args: &Args) -> Result<Value> {
+fn measure(server: &mut Process, bots: &mut Process, hosting: &Hosting, hz: u32, length: Duration) -> Result<Value> {
     server.ask(Order::Measure)?;
     bots.ask(Order::Measure)?;
-    sleep(Duration::from_secs(args.seconds.into()));
-    let (of_bots, of_server) = (bots.ask(Order::Report)?, server.ask(Order::Report)?);
+    sleep(length);
+    let (of_server, of_bots) = (server.ask(Order::Report)?, bots.ask(Order::Report)?);
     let held = of_bots["connections_held"].as_u64().min(of_server["connections"].as_u64());
     let run = json!({
-        "scene": args.hosting.scene, "hz": args.hosting.hz, "seconds": args.seconds, "idle": args.hosting.idle,
-        "game": args.hosting.game, "connections_held": held,
+        "scene": hosting.scene, "hz": hz, "seconds": length.as_secs(), "idle": hosting.idle,
+        "game": hosting.game, "connections_held": held,
     });
     Ok([of_server, of_bots, run]
         .iter()
@@ -130,15 +154,26 @@ fn compare(expected: &Value, held: &Value) -> (usize, usize) {
 }
 
 fn describe_run(report: &Value) -> String {
-    [
+    let overloaded = Some(&report["overloaded"]).filter(|it| !it.is_null()).map(|it| {
+        format!(
+            "overloaded     {}% of ticks late, and {} clients held\n",
+            it["ticks_late_percent"], it["connections_held"]
+        )
+    });
+    let lines = [
         format!("connections    {} of {} held", report["connections_held"], report["connections"]),
         format!("replicas       {} of {} exact", report["replica_exact"], report["replica_checks"]),
         format!("ticks          {}% late; {}", report["ticks_late_percent"], describe(&report["tick_ms"])),
         format!("server's CPU   {}% of a core", report["server_cpu_percent"]),
+        format!(
+            "a client tick  {} µs in the engine, {} µs of I/O, and {} µs in a bare loop",
+            report["engine_us_per_conn_tick"], report["io_us_per_conn_tick"], report["ruler_us"],
+        ),
+        format!("packets        {} a second out, {} in", report["packets_out_per_s"], report["packets_in_per_s"]),
         format!("server memory  {} MB, {} kB a connection", report["server_memory_mb"], report["server_kb_per_conn"]),
         describe_report(report),
-    ]
-    .join("\n")
+    ];
+    overloaded.unwrap_or_default() + &lines.join("\n")
 }
 
 fn parse_share(text: &str) -> std::result::Result<f64, &'static str> {

@@ -1,14 +1,19 @@
 //! The commands that use real sockets: `serve`, `bots` and `load`.
 
+mod bot;
 pub(crate) mod bots;
 pub(crate) mod control;
+mod figures;
 mod game;
 mod host;
+mod hosting;
 mod inputs;
 pub(crate) mod load;
 mod prometheus;
+mod ruler;
 pub(crate) mod serve;
 mod swarm;
+mod tally;
 
 use hdrhistogram::Histogram;
 use serde_json::{Value, json};

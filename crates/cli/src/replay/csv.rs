@@ -37,7 +37,10 @@ pub(super) fn export(replay: &mut Replay, source: &Path, path: &Path) -> Result<
     })?;
     out.flush().with_context(cannot_write)?;
     let (count, hz) = (movers.len(), rate(replay).unwrap_or(30.0).round());
-    eprintln!("Actors that move: {count}. Play them with: repgraph bench small --recording {} --hz {hz}", path.display());
+    eprintln!(
+        "Actors that move: {count}. Play them with: repgraph bench small --recording {} --hz {hz}",
+        path.display()
+    );
     Ok(())
 }
 

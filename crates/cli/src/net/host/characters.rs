@@ -37,8 +37,11 @@ impl Hosted for Characters {
         Ok(self.0.answer(server, event)?)
     }
 
-    fn play(&mut self, server: &mut Server, _began: u32) -> Result<()> {
+    fn step(&mut self) {
         self.0.step();
+    }
+
+    fn write(&mut self, server: &mut Server, _began: u32) -> Result<()> {
         Ok(self.0.write(server)?)
     }
 

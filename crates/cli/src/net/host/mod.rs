@@ -4,8 +4,10 @@ mod characters;
 mod walkers;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use anyhow::Result;
+use cpu_time::ThreadTime;
 use repgraph::{Actor, ConnectionId, Server, ServerEvent};
 use repgraph_quic::QuicServer;
 use repgraph_sim::scenes::drift::{RADIUS, Scene, World};
@@ -19,6 +21,8 @@ pub(super) struct Host {
     pub(super) server: QuicServer,
     pub(super) is_still: bool,
     pub(super) calls: u64,
+    /// What the scene has taken to move its actors, which is the game's time and not the engine's.
+    pub(super) scene_cpu: Duration,
     game: Box<dyn Hosted>,
     pawns: HashMap<ConnectionId, usize>,
     free_pawns: Vec<usize>,
@@ -37,8 +41,10 @@ trait Hosted {
     /// Takes a call, or the end of a connection.
     fn answer(&mut self, server: &mut Server, event: ServerEvent) -> Result<()>;
 
-    /// Plays and writes a step, in the tick that began at this stamp.
-    fn play(&mut self, server: &mut Server, began: u32) -> Result<()>;
+    fn step(&mut self);
+
+    /// Writes that step, in the tick that began at this stamp.
+    fn write(&mut self, server: &mut Server, began: u32) -> Result<()>;
 
     /// Adds an actor as the client of `pawn` should hold it.
     fn add_to_digest(&self, digest: Digest, server: &Server, index: usize, pawn: usize) -> Result<Digest>;
@@ -52,7 +58,15 @@ impl Host {
             Box::new(Walkers::new(&mut server, scene, seed)?)
         };
         let free_pawns = (0..scene.movers).rev().collect();
-        Ok(Self { server, is_still: false, calls: 0, game, pawns: HashMap::new(), free_pawns })
+        Ok(Self {
+            server,
+            is_still: false,
+            calls: 0,
+            scene_cpu: Duration::ZERO,
+            game,
+            pawns: HashMap::new(),
+            free_pawns,
+        })
     }
 
     pub(super) fn players(&self) -> usize {
@@ -66,7 +80,10 @@ impl Host {
             self.handle(event)?;
         }
         if !self.is_still {
-            self.game.play(&mut self.server, began)?;
+            let start = ThreadTime::now();
+            self.game.step();
+            self.scene_cpu += start.elapsed();
+            self.game.write(&mut self.server, began)?;
         }
         self.server.tick();
         Ok(())

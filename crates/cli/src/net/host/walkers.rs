@@ -39,41 +39,6 @@ impl Walkers {
         }
         Ok(Self { world, actors, players: (0..scene.movers).map(|_| None).collect() })
     }
-
-    /// The scene moves every mover, so a pawn that was not told to walk is put back.
-    fn step_world(&mut self) {
-        self.world.step();
-        for (player, actor) in self.players.iter_mut().zip(&mut self.world.actors) {
-            match player {
-                Some(Player { steps_left: 0, stood_at, .. }) => {
-                    (actor.position, actor.yaw) = (stood_at.position, stood_at.yaw);
-                }
-                Some(player) => (player.steps_left, player.stood_at) = (player.steps_left - 1, *actor),
-                None => {}
-            }
-        }
-    }
-
-    fn write_world(&self, server: &mut Server, began: u32) -> Result<()> {
-        let Self { world, actors, players } = self;
-        let movers = || actors.iter().copied().zip(&world.actors).take(players.len());
-        server.set_positions(movers().map(|(actor, state)| (actor, state.position)))?;
-        server.set_many(Walker::YAW, movers().map(|(actor, state)| (actor, state.yaw)))?;
-        for index in world.hurt.iter().map(|&index| index as usize) {
-            if index < players.len() {
-                server.set(actors[index], Walker::HEALTH, world.actors[index].health)?;
-            } else {
-                server.set(actors[index], Prop::HEALTH, world.actors[index].health)?;
-            }
-        }
-        for (player, (actor, state)) in players.iter().zip(movers()) {
-            if let Some(player) = player {
-                server.set(actor, Walker::WRITTEN_AT, began)?;
-                look_from(server, player.connection, state)?;
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Hosted for Walkers {
@@ -106,9 +71,39 @@ impl Hosted for Walkers {
         Ok(())
     }
 
-    fn play(&mut self, server: &mut Server, began: u32) -> Result<()> {
-        self.step_world();
-        self.write_world(server, began)
+    /// The scene moves every mover, so a pawn that was not told to walk is put back.
+    fn step(&mut self) {
+        self.world.step();
+        for (player, actor) in self.players.iter_mut().zip(&mut self.world.actors) {
+            match player {
+                Some(Player { steps_left: 0, stood_at, .. }) => {
+                    (actor.position, actor.yaw) = (stood_at.position, stood_at.yaw);
+                }
+                Some(player) => (player.steps_left, player.stood_at) = (player.steps_left - 1, *actor),
+                None => {}
+            }
+        }
+    }
+
+    fn write(&mut self, server: &mut Server, began: u32) -> Result<()> {
+        let Self { world, actors, players } = self;
+        let movers = || actors.iter().copied().zip(&world.actors).take(players.len());
+        server.set_positions(movers().map(|(actor, state)| (actor, state.position)))?;
+        server.set_many(Walker::YAW, movers().map(|(actor, state)| (actor, state.yaw)))?;
+        for index in world.hurt.iter().map(|&index| index as usize) {
+            if index < players.len() {
+                server.set(actors[index], Walker::HEALTH, world.actors[index].health)?;
+            } else {
+                server.set(actors[index], Prop::HEALTH, world.actors[index].health)?;
+            }
+        }
+        for (player, (actor, state)) in players.iter().zip(movers()) {
+            if let Some(player) = player {
+                server.set(actor, Walker::WRITTEN_AT, began)?;
+                look_from(server, player.connection, state)?;
+            }
+        }
+        Ok(())
     }
 
     fn add_to_digest(&self, digest: Digest, server: &Server, index: usize, _pawn: usize) -> Result<Digest> {
