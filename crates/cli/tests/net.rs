@@ -71,6 +71,12 @@ fn load_holds_walking_bots_and_finds_them_exact() {
 }
 
 #[test]
+fn bots_that_only_ack_are_checked_too() {
+    let report = json_of("load small --game --connections 230 --hz 5 --seconds 1 --json");
+    assert!(report["replica_exact"] == 230 && report["calls_per_s"].as_u64() > Some(0), "{report}");
+}
+
+#[test]
 fn load_puts_the_link_that_it_is_given_between_the_two() {
     let report = json_of("load crowd --connections 1 --seconds 2 --rtt-ms 200 --loss 0.02 --json");
     assert!(report["update_age_ms"]["median"].as_f64() >= Some(100.0));

@@ -1,187 +1,168 @@
-//! One bot. It answers each datagram at once, and reads it later, with many others.
-//!
-//! A replica is cold in the cache at each tick when one thread has thousands, and reading was most of what bots cost.
-//! What goes on the wire is the same, and each update is timed by when its datagram came.
+//! One bot.
 
 use std::f32::consts::TAU;
 use std::time::Instant;
 
-use anyhow::Result;
-use repgraph::{ActorId, Client, ClientConfig, ClientEvent, Replica, Role, Schema, Time};
+use repgraph::{ActorId, Change, Client, ClientEvent, Replica, Role, Time};
 use repgraph_sim::scenes::drift;
-use repgraph_sim::scenes::play::Character;
+use repgraph_sim::scenes::play::{Character, Input};
 
-use super::game::{Digest, Prop, STAMP_MICROS, Walk, Walker, stamp};
+use super::game::{Digest, Prop, STAMP_MICROS, Walk, Walker};
 use super::inputs::Inputs;
 use super::tally::Tally;
+use super::tape::Tape;
 
 /// How often the age of what a bot shows is sampled, in the unit of stamps: every 10 ms.
 const SAMPLE_STAMPS: u32 = 100;
 /// The largest turn between two calls, in radians.
 const TURN: f32 = 0.1;
-/// A bot with this much unread reads it at once.
-const MAX_UNREAD_BYTES: usize = 256 << 10;
-
-/// One moment by both clocks.
-#[derive(Clone, Copy)]
-pub(super) struct Moment {
-    pub(super) instant: Instant,
-    stamp: u32,
-}
-
-/// The time that is being measured.
-#[derive(Clone, Copy)]
-pub(super) struct Window {
-    pub(super) from: Moment,
-    pub(super) until: Option<Moment>,
-}
 
 pub(super) struct Bot {
     began: Instant,
     pawn: Option<ActorId>,
     yaw: f32,
-    /// Only with `--game`.
-    inputs: Option<Inputs>,
-    /// Whether its pawn changed in what it read last. Otherwise the world is still, and it rests too.
-    is_playing: bool,
-    /// Datagrams end to end, and where each ends.
-    unread: Vec<u8>,
-    arrivals: Vec<(usize, Time, Moment)>,
-    /// Reads what the bot's own client was sent, and sends nothing.
-    reader: Box<Client>,
+    inputs_made: u16,
+    inputs_owed: u8,
+    attention: Attention,
+}
+
+/// Thousands of replicas on one thread are cold in the cache at each tick, so few bots keep theirs up to date. What goes
+/// on the wire is the same for all.
+pub(super) enum Attention {
+    /// It reads each datagram, and times its pawn's updates.
+    Timed(Box<Timing>),
+    /// Once it has its pawn it only acks, and keeps the datagrams if it is to be checked.
+    Skimming(Option<Tape>),
+}
+
+#[derive(Default)]
+pub(super) struct Timing {
+    inputs: Inputs,
     /// The stamp on its pawn, and the time up to which the age of that was sampled.
     shown: Option<(u32, u32)>,
 }
 
-impl Moment {
-    pub(super) fn now() -> Self {
-        Self { instant: Instant::now(), stamp: stamp() }
-    }
-}
-
-impl Window {
-    fn contains(&self, moment: Moment) -> bool {
-        self.from.instant <= moment.instant && self.until.is_none_or(|until| moment.instant <= until.instant)
-    }
-}
-
 impl Bot {
-    /// `config` is that of the bot's own client, with its nonce.
-    pub(super) fn new(schema: &Schema, config: ClientConfig, is_game: bool, yaw: f32) -> Result<Self> {
-        let (reader, inputs) = (Box::new(Client::new(schema.clone(), config)?), is_game.then(Inputs::default));
-        let (pawn, is_playing, unread, arrivals, shown) = Default::default();
-        Ok(Self { began: Instant::now(), pawn, yaw, inputs, is_playing, unread, arrivals, reader, shown })
+    pub(super) fn new(attention: Attention, yaw: f32) -> Self {
+        Self { began: Instant::now(), pawn: None, yaw, inputs_made: 0, inputs_owed: 0, attention }
     }
 
     /// An error of the client's needs no action, since an ending has its event.
-    pub(super) fn take_datagram(&mut self, client: &mut Client, datagram: &[u8], time: Time, moment: Moment) {
-        match self.pawn {
-            Some(_) => client.skim_datagram(datagram, time).ok(),
-            None => client.handle_datagram(datagram, time).ok(),
+    pub(super) fn take_datagram(&mut self, client: &mut Client, datagram: &[u8], now: Time) {
+        match (&self.attention, self.pawn) {
+            (Attention::Skimming(_), Some(_)) => client.skim_datagram(datagram, now).ok(),
+            _ => client.handle_datagram(datagram, now).ok(),
         };
-        self.unread.extend_from_slice(datagram);
-        self.arrivals.push((self.unread.len(), time, moment));
+        if let Some(tape) = self.tape() {
+            tape.push(datagram);
+        }
     }
 
-    pub(super) fn must_read(&self) -> bool {
-        self.unread.len() >= MAX_UNREAD_BYTES || self.pawn.is_some() && !self.is_playing
+    pub(super) fn tape(&mut self) -> Option<&mut Tape> {
+        match &mut self.attention {
+            Attention::Skimming(tape) => tape.as_mut(),
+            Attention::Timed(_) => None,
+        }
     }
 
-    pub(super) fn is_playing(&self) -> bool {
-        self.is_playing
+    pub(super) fn is_timed(&self) -> bool {
+        matches!(self.attention, Attention::Timed(_))
     }
 
-    /// A call fails only if the connection has just ended, which its event counts.
-    pub(super) fn make_input(&mut self, client: &mut Client, random: &mut fastrand::Rng, now: Instant) {
+    pub(super) fn owe_input(&mut self) {
+        self.inputs_owed = self.inputs_owed.saturating_add(1);
+    }
+
+    pub(super) fn make_inputs(&mut self, client: &mut Client, is_game: bool, random: &mut fastrand::Rng, now: Instant) {
+        (0..std::mem::take(&mut self.inputs_owed)).for_each(|_| self.make_input(client, is_game, random, now));
+    }
+
+    /// A call fails only if the connection has ended, which its event counts.
+    fn make_input(&mut self, client: &mut Client, is_game: bool, random: &mut fastrand::Rng, now: Instant) {
         let Some(pawn) = self.pawn else { return };
-        if let Some(inputs) = &mut self.inputs {
-            client.call(pawn, inputs.make(now)).ok();
+        if is_game {
+            self.inputs_made = self.inputs_made.wrapping_add(1);
+            if let Attention::Timed(timing) = &mut self.attention {
+                timing.inputs.note_made(self.inputs_made, now);
+            }
+            client.call(pawn, Input::numbered(self.inputs_made)).ok();
         } else {
             self.yaw = (self.yaw + (random.f32() * 2.0 - 1.0) * TURN).rem_euclid(TAU);
             client.call(pawn, Walk { yaw: self.yaw }).ok();
         }
     }
 
-    pub(super) fn take_events(&mut self, client: &mut Client, tally: &mut Tally, window: &Window) {
+    /// Returns whether it saw its pawn change.
+    pub(super) fn take_events(&mut self, client: &mut Client, tally: &mut Tally, now: u32) -> bool {
+        let mut has_moved = false;
         while let Some(event) = client.poll_event() {
-            match event {
-                ClientEvent::Spawned(notice) | ClientEvent::OwnerChanged(notice)
+            match (event, &mut self.attention) {
+                (ClientEvent::Changed(notice, change), Attention::Timed(timing)) => {
+                    tally.updates += 1;
+                    if Some(notice.id) == self.pawn {
+                        timing.note_update(&change, tally, now);
+                        has_moved = true;
+                    }
+                }
+                (ClientEvent::Spawned(notice) | ClientEvent::OwnerChanged(notice), _)
                     if self.pawn.is_none()
                         && client.actor(notice.id).is_some_and(|actor| actor.role() == Role::Autonomous) =>
                 {
                     (self.pawn, tally.last_joined) = (Some(notice.id), Some(Instant::now()));
                     tally.join.saturating_record(self.began.elapsed().as_micros() as u64);
+                    tally.timed += u64::from(self.is_timed());
                 }
-                ClientEvent::Disconnected { reason, .. } => {
+                (ClientEvent::Disconnected { reason, .. }, attention) => {
                     *tally.endings.entry(reason.to_string()).or_default() += 1;
                     tally.never_joined += usize::from(self.pawn.is_none());
-                    // The silence before a timeout counts too.
-                    self.read(client, tally, window);
-                    (self.shown, self.is_playing) = (None, false);
+                    if let Attention::Timed(timing) = attention {
+                        // The silence before a timeout counts too.
+                        timing.sample(tally, now);
+                        timing.shown = None;
+                    }
                 }
                 _ => {}
             }
         }
+        has_moved
     }
 
-    /// Reads all that has come. A bot that has stopped hearing then counts against the figures.
-    pub(super) fn read(&mut self, client: &mut Client, tally: &mut Tally, window: &Window) {
-        let (arrivals, mut start, mut has_moved) = (std::mem::take(&mut self.arrivals), 0, false);
-        for &(end, time, moment) in &arrivals {
-            self.reader.handle_datagram(&self.unread[std::mem::replace(&mut start, end)..end], time).ok();
-            while let Some(event) = self.reader.poll_event() {
-                match event {
-                    ClientEvent::Changed(notice, _) => {
-                        tally.updates += u64::from(window.contains(moment));
-                        if Some(notice.id) == self.pawn {
-                            has_moved = true;
-                            self.time_pawn(notice.id, moment, tally, window);
-                        }
-                    }
-                    ClientEvent::Disconnected { reason, .. } => client.disconnect(reason.to_string()),
-                    _ => {}
-                }
-            }
-        }
-        // One datagram or two, as in a short wait, need not have been about the pawn.
-        self.is_playing = has_moved || self.is_playing && arrivals.len() < 3;
-        self.sample(stamp(), tally, window);
-        self.arrivals = arrivals;
-        self.arrivals.clear();
-        self.unread.clear();
-    }
-
-    fn time_pawn(&mut self, pawn: ActorId, moment: Moment, tally: &mut Tally, window: &Window) {
-        if let Some(inputs) = &mut self.inputs {
-            let last_input = self.reader.get(pawn, Character::LAST_INPUT);
-            if let Some(echo) = last_input.and_then(|number| inputs.echo(number, moment.instant))
-                && window.contains(moment)
-            {
-                tally.input_echo.saturating_record(echo.as_micros() as u64);
-            }
-        } else if let Some(written) = self.reader.get(pawn, Walker::WRITTEN_AT) {
-            self.sample(moment.stamp, tally, window);
-            self.shown = Some((written, self.shown.map_or(moment.stamp, |(_, sampled)| sampled)));
-            if window.contains(moment) {
-                tally.update_age.saturating_record(micros_between(written, moment.stamp));
-            }
-        }
-    }
-
-    fn sample(&mut self, now: u32, tally: &mut Tally, window: &Window) {
-        let Some((written, sampled)) = &mut self.shown else { return };
-        while now.wrapping_sub(*sampled) as i32 >= SAMPLE_STAMPS as i32 {
-            *sampled = sampled.wrapping_add(SAMPLE_STAMPS);
-            let is_after = |moment: Moment| micros_between(moment.stamp, *sampled) > 0;
-            if is_after(window.from) && !window.until.is_some_and(is_after) {
-                tally.shown_age.saturating_record(micros_between(*written, *sampled));
-            }
+    pub(super) fn sample(&mut self, tally: &mut Tally, now: u32) {
+        if let Attention::Timed(timing) = &mut self.attention {
+            timing.sample(tally, now);
         }
     }
 
     /// Its pawn, and what it has read.
-    pub(super) fn replica(&self) -> Option<(ActorId, Digest)> {
-        Some((self.pawn?, self.reader.actors().fold(Digest::default(), add_to_digest)))
+    pub(super) fn replica(&self, client: &Client) -> Option<(ActorId, Digest)> {
+        let reader = match &self.attention {
+            Attention::Skimming(tape) => tape.as_ref()?.reader(),
+            Attention::Timed(_) => client,
+        };
+        Some((self.pawn?, reader.actors().fold(Digest::default(), add_to_digest)))
+    }
+}
+
+impl Timing {
+    /// By the update's own values. A bot that is behind reads several at once, and its replica has only the newest.
+    fn note_update(&mut self, change: &Change, tally: &mut Tally, now: u32) {
+        if let Some(written) = change.value(Walker::WRITTEN_AT) {
+            self.sample(tally, now);
+            self.shown = Some((written, self.shown.map_or(now, |(_, sampled)| sampled)));
+            tally.update_age.saturating_record(micros_between(written, now));
+        } else if let Some(echo) =
+            change.value(Character::LAST_INPUT).and_then(|it| self.inputs.echo(it, Instant::now()))
+        {
+            tally.input_echo.saturating_record(echo.as_micros() as u64);
+        }
+    }
+
+    fn sample(&mut self, tally: &mut Tally, now: u32) {
+        let Some((written, sampled)) = &mut self.shown else { return };
+        while now.wrapping_sub(*sampled) as i32 >= SAMPLE_STAMPS as i32 {
+            *sampled = sampled.wrapping_add(SAMPLE_STAMPS);
+            tally.shown_age.saturating_record(micros_between(*written, *sampled));
+        }
     }
 }
 
@@ -198,4 +179,31 @@ fn add_to_digest(digest: Digest, actor: Replica<'_>) -> Digest {
     let prop = || actor.read().map(|Prop { position, yaw, health }| (position, yaw, health));
     let game_prop = || actor.read().map(|drift::Prop { position, yaw, health }| (position.into(), yaw, health));
     digest.with(actor.id(), walker.or_else(prop).or_else(game_prop).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use repgraph_sim::Rig;
+
+    use super::super::game;
+    use super::*;
+
+    #[test]
+    fn a_bot_that_is_behind_times_each_update_that_it_reads() {
+        let mut rig = Rig::new(game::schema(false).unwrap());
+        let peer = rig.join();
+        let pawn = rig.server.spawn(Walker { position: [0.0; 3].into(), yaw: 0.0, health: 1, written_at: 0 }).unwrap();
+        rig.server.possess(rig.connection(peer), pawn).unwrap();
+        rig.settle();
+        let (mut bot, mut tally) = (Bot::new(Attention::Timed(Box::default()), 0.0), Tally::new());
+        bot.pawn = Some(rig.id(pawn));
+        for written in [1_000, 2_000, 3_000] {
+            rig.server.set(pawn, Walker::WRITTEN_AT, written).unwrap();
+            rig.tick_server();
+            let (now, peer) = (rig.time(), &mut rig.peers[peer]);
+            peer.last_sent.iter().for_each(|datagram| bot.take_datagram(&mut peer.client, datagram, now));
+        }
+        assert!(bot.take_events(&mut rig.peers[peer].client, &mut tally, 3_000));
+        assert_eq!((tally.update_age.len(), tally.update_age.max() / 1_000), (3, 200));
+    }
 }

@@ -12,7 +12,6 @@ use cpu_time::ProcessTime;
 use repgraph_quic::{Fingerprint, QuicClientConfig, Trust};
 use serde_json::{Value, json};
 
-use super::bot::Moment;
 use super::control::{Order, Orders, say};
 use super::swarm::{Habits, Swarm};
 use super::tally::Tally;
@@ -95,9 +94,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let (schema, began) = (game::schema(args.game)?, Instant::now());
     let share = |thread: u32| ((args.count + thread) / args.threads) as usize;
     let habits = Habits {
-        game_tick: args.game.then(|| Duration::from_secs(1) / args.hz),
+        is_game: args.game,
+        server_hz: args.hz,
         input_hz: args.rates.input_hz.unwrap_or(args.hz),
         send_rate: Some(args.rates.send_rate.unwrap_or(args.hz.max(2)) as f32).filter(|&rate| rate > 0.0),
+        are_checked: args.controlled,
     };
     let connect = |thread: u32| {
         let first = (0..thread).map(share).sum();
@@ -212,27 +213,27 @@ impl Crowd<'_> {
 
     fn tally(&self) -> Tally {
         let mut tally = Tally::new();
-        self.swarms.iter().for_each(|swarm| tally.add(&lock(swarm).tally));
+        for mut swarm in self.swarms.iter().map(lock) {
+            swarm.sample();
+            tally.add(&swarm.tally);
+        }
         tally
     }
 
     fn catch_up(&self) {
-        let now = Moment::now();
-        self.swarms.iter().for_each(|swarm| lock(swarm).start_catching_up(now));
+        self.swarms.iter().for_each(|swarm| lock(swarm).start_catching_up());
         while !self.swarms.iter().all(|swarm| lock(swarm).has_caught_up()) {
             thread::sleep(LOOK_INTERVAL);
         }
     }
 
     fn measure(&mut self) {
-        self.swarms.iter().for_each(|swarm| lock(swarm).start_measuring(Moment::now()));
+        self.swarms.iter().for_each(|swarm| lock(swarm).forget_ages());
         (self.since, self.bytes) = ((Instant::now(), ProcessTime::now()), self.total_bytes());
     }
 
     fn report(&self) -> Value {
-        let (bytes, seconds, cpu) = (self.total_bytes(), self.since.0.elapsed().as_secs_f64(), self.since.1.elapsed());
-        self.catch_up();
-        let tally = self.tally();
+        let (tally, bytes, seconds) = (self.tally(), self.total_bytes(), self.since.0.elapsed().as_secs_f64());
         let each = |total: u64| (total as f64 / seconds / tally.join.len().max(1) as f64) as u64;
         let last_joined = tally.last_joined.filter(|_| tally.join.len() == self.count as u64);
         json!({
@@ -245,8 +246,8 @@ impl Crowd<'_> {
             "input_echo_ms": milliseconds(&tally.input_echo),
             "bytes_down_per_conn_s": each(bytes[0] - self.bytes[0]),
             "bytes_up_per_conn_s": each(bytes[1] - self.bytes[1]),
-            "updates_per_conn_s": each(tally.updates),
-            "bots_cpu_percent": round(100.0 * cpu.as_secs_f64() / seconds),
+            "updates_per_conn_s": (tally.updates as f64 / seconds / tally.timed.max(1) as f64) as u64,
+            "bots_cpu_percent": round(100.0 * self.since.1.elapsed().as_secs_f64() / seconds),
             "endings": tally.endings,
         })
     }

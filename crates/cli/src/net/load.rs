@@ -138,11 +138,12 @@ fn measure(server: &mut Process, bots: &mut Process, hosting: &Hosting, hz: u32,
 /// Stills the world. Returns how many clients were compared with the server, and how many came to match it.
 fn check(server: &mut Process, bots: &mut Process) -> Result<(usize, usize)> {
     server.ask(Order::Still)?;
-    let (expected, began) = (server.ask(Order::Check)?, Instant::now());
+    let (expected, mut began) = (server.ask(Order::Check)?, None);
     loop {
         sleep(CHECK_INTERVAL);
         let (checks, exact) = compare(&expected, &bots.ask(Order::Check)?);
-        if exact == checks || began.elapsed() > SETTLING {
+        // From the first answer, for which the bots had all their reading to do.
+        if exact == checks || began.get_or_insert_with(Instant::now).elapsed() > SETTLING {
             return Ok((checks, exact));
         }
     }

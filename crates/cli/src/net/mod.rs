@@ -14,6 +14,7 @@ mod ruler;
 pub(crate) mod serve;
 mod swarm;
 mod tally;
+mod tape;
 
 use hdrhistogram::Histogram;
 use serde_json::{Value, json};

@@ -20,6 +20,8 @@ pub(super) struct Tally {
     pub(super) shown_age: Histogram<u64>,
     /// From making an input until the pawn shows it as its last.
     pub(super) input_echo: Histogram<u64>,
+    /// How many timed bots have joined, and the updates that they got.
+    pub(super) timed: u64,
     pub(super) updates: u64,
 }
 
@@ -27,7 +29,17 @@ impl Tally {
     pub(super) fn new() -> Self {
         let [join, update_age, shown_age, input_echo] = [(); 4].map(|()| new_histogram());
         let endings = BTreeMap::new();
-        Self { join, last_joined: None, endings, never_joined: 0, update_age, shown_age, input_echo, updates: 0 }
+        Self {
+            join,
+            last_joined: None,
+            endings,
+            never_joined: 0,
+            update_age,
+            shown_age,
+            input_echo,
+            timed: 0,
+            updates: 0,
+        }
     }
 
     pub(super) fn add(&mut self, other: &Self) {
@@ -37,6 +49,7 @@ impl Tally {
         self.input_echo += &other.input_echo;
         self.last_joined = self.last_joined.max(other.last_joined);
         self.never_joined += other.never_joined;
+        self.timed += other.timed;
         self.updates += other.updates;
         for (reason, count) in &other.endings {
             *self.endings.entry(reason.clone()).or_default() += count;
