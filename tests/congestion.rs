@@ -73,14 +73,15 @@ impl Crowd {
     fn run(&mut self, seconds: usize) -> Stretch {
         let (rig, mut bytes, mut ages) = (&mut self.rig, 0, Vec::new());
         let (mut datagrams, mut policed) = (0, 0);
-        for _ in 0..seconds * HZ {
+        let hz = rig.tick_length.as_secs_f64().recip().round() as usize;
+        for _ in 0..seconds * hz {
             let written = rig.now.as_millis() as u64;
             rig.server.set(self.clock, Noise::VALUE, written).unwrap();
             rig.server.set_many(Noise::VALUE, self.others.iter().map(|&other| (other, self.random.u64(..)))).unwrap();
             rig.tick_server();
             datagrams += rig.peers[0].last_sent.len();
             if let Some(Policer { rate, depth, tokens }) = &mut self.policer {
-                *tokens = (*tokens + *rate / HZ).min(*depth);
+                *tokens = (*tokens + *rate / hz).min(*depth);
                 for datagram in rig.peers[0].down.take_in_flight() {
                     match tokens.checked_sub(datagram.len()) {
                         Some(left) => {
@@ -132,6 +133,22 @@ fn a_link_that_drops_what_passes_a_rate_is_used_nearly_in_full_and_loses_little(
         }
     }
     assert!(misses.is_empty(), "{misses:#?}");
+}
+
+#[test]
+fn such_a_link_is_found_at_a_low_tick_rate_too() {
+    for (hz, rate) in [10, 20].into_iter().flat_map(|hz| [6_000, 8_000, 10_000, 12_000].map(|rate| (hz, rate))) {
+        let mut crowd = Crowd::with_config(ordinary_link(), 1, |config| config.budget = Some(16_000));
+        crowd.rig.tick_length = Duration::from_secs(1) / hz;
+        crowd.set_downlink(LinkConfig::perfect());
+        crowd.policer = Some(Policer { rate, depth: 2_500, tokens: 2_500 });
+        crowd.run(15);
+        let Stretch { bytes_a_second, policed, .. } = crowd.run(60);
+        assert!(
+            policed < 0.1 && bytes_a_second > rate * 8 / 10,
+            "{bytes_a_second} of {rate} at {hz} Hz, {policed} dropped"
+        );
+    }
 }
 
 #[test]

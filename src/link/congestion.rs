@@ -32,6 +32,8 @@ const DRAIN_TRIAL: f32 = 0.5;
 const RESUME_SHARE: f32 = 0.9;
 /// Growth a second near the measured rate, slow enough that the next queue is found while it is still short.
 const CAREFUL_GROWTH: f32 = 0.07;
+/// Loss is noticed by the datagram, so where that is the sign, fewer acks a second mean slower growth.
+const STEP_UNDER_DROPS: f32 = 0.034;
 /// With no queue at this multiple of the measured rate, the link has become faster.
 const RECOVERED: f32 = 1.2;
 const FAST_GROWTH: f32 = 0.7;
@@ -213,7 +215,8 @@ impl Congestion {
         let is_near = limit < self.capacity * RECOVERED || self.excess_losses > 1.0;
         let growth = if is_near { CAREFUL_GROWTH } else { FAST_GROWTH };
         // A silence proves nothing about the link.
-        let limit = limit * (1.0 + growth * seconds(self.last_ack, now).min(0.25));
+        let longest_step = if is_near && self.drops_by_rate { STEP_UNDER_DROPS } else { 0.25 };
+        let limit = limit * (1.0 + growth * seconds(self.last_ack, now).min(longest_step));
         if limit < self.budget as f32 * if self.drops_by_rate { PROBATION } else { 1.0 } {
             self.limit = Some(limit);
         } else {

@@ -11,9 +11,11 @@ use crate::ids::Time;
 /// A window has at least this many datagrams, and this many seconds.
 const WINDOW_DATAGRAMS: u32 = 32;
 const WINDOW_SECONDS: f32 = 0.4;
-/// How many lossy windows in a row it takes: of those that deliver what the earlier ones did, or of any.
+/// How many lossy windows in a row it takes: of those that deliver what the one before did, or of any.
 const EVEN_WINDOWS: u32 = 3;
 const ANY_WINDOWS: u32 = 16;
+/// At a low tick rate those would take half a minute, so this long will do too.
+const ANY_SECONDS: f32 = 12.0;
 const EVEN_WITHIN_DATAGRAMS: f32 = 1.1;
 /// A window is lossy at this much over what is excused, plus a share of that, since heavier loss varies more.
 const MARGIN: f32 = 0.07;
@@ -31,12 +33,16 @@ const UNDECIDED: Range<f32> = -3.5..5.0;
 pub(super) struct SteadyLoss {
     window: Meter,
     largest_datagram: f32,
+    last_rate: f32,
     /// The lossy windows just before it.
     run: Meter,
     windows: u32,
     even_windows: u32,
     /// The share that was lost although less was sent.
     excused: f32,
+    /// Whether the last run was even, and whether the trial of such a run has failed before.
+    was_even: bool,
+    has_failed: bool,
 }
 
 /// Whether sending less has ended most of the loss. It decides as soon as the odds allow, since a cut that is wrong costs
@@ -51,7 +57,17 @@ pub(super) struct LossTrial {
 impl SteadyLoss {
     pub(super) fn new() -> Self {
         let meter = Meter::start(Time::ZERO);
-        Self { window: meter, largest_datagram: 0.0, run: meter, windows: 0, even_windows: 0, excused: 0.0 }
+        Self {
+            window: meter,
+            largest_datagram: 0.0,
+            last_rate: 0.0,
+            run: meter,
+            windows: 0,
+            even_windows: 0,
+            excused: 0.0,
+            was_even: false,
+            has_failed: false,
+        }
     }
 
     pub(super) fn count(&mut self, bytes: f32, delivered: bool) {
@@ -70,23 +86,30 @@ impl SteadyLoss {
             self.restart(sent);
             return None;
         }
-        let expected = self.run.bytes / (self.run.seconds(sent) - seconds) * seconds;
+        let expected = std::mem::replace(&mut self.last_rate, window.rate(sent)) * seconds;
         let is_even =
             self.windows > 0 && (window.bytes - expected).abs() <= EVEN_WITHIN_DATAGRAMS * self.largest_datagram;
         self.run.add(&window);
         (self.window, self.largest_datagram) = (Meter::start(sent), 0.0);
         (self.windows, self.even_windows) = (self.windows + 1, if is_even { self.even_windows + 1 } else { 0 });
-        let run = (self.even_windows == EVEN_WINDOWS || self.windows == ANY_WINDOWS).then_some(self.run)?;
+        let is_long =
+            self.windows == ANY_WINDOWS || self.windows > EVEN_WINDOWS && self.run.seconds(sent) >= ANY_SECONDS;
+        let run = (self.even_windows == EVEN_WINDOWS || is_long).then_some(self.run)?;
+        self.was_even = self.even_windows == EVEN_WINDOWS;
         self.restart(sent);
         Some(run)
     }
 
+    /// After a trial that failed. Even loss gets a second one, since bad luck is then as likely a cause.
     pub(super) fn excuse(&mut self, loss: f32) {
-        self.excused = loss;
+        if !self.was_even || std::mem::replace(&mut self.has_failed, true) {
+            self.excused = loss;
+        }
     }
 
     pub(super) fn restart(&mut self, sent: Time) {
-        *self = Self { window: Meter::start(sent), run: Meter::start(sent), excused: self.excused, ..Self::new() };
+        (self.window, self.run) = (Meter::start(sent), Meter::start(sent));
+        (self.largest_datagram, self.windows, self.even_windows) = (0.0, 0, 0);
     }
 }
 

@@ -63,8 +63,12 @@ pub(super) struct Rates {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000))]
     input_hz: Option<u32>,
     /// The most packets that a bot sends a second, or 0 for no limit [default: --hz]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=1_000))]
+    #[arg(long, value_name = "N", value_parser = parse_send_rate)]
     send_rate: Option<u32>,
+}
+
+fn parse_send_rate(text: &str) -> std::result::Result<u32, &'static str> {
+    text.parse().ok().filter(|rate| matches!(rate, 0 | 2..=1_000)).ok_or("it must be 0, or from 2 to 1000")
 }
 
 impl Rates {

@@ -91,7 +91,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             Some(Order::Drain) => {
                 host.server.drain(Duration::from_secs(args.drain_seconds.into()));
                 eprintln!(
-                    "\nDraining: {} clients may stay for {} s. Ctrl-C stops now.",
+                    "\nDraining: {} clients may stay until {} s after the first SIGTERM. Ctrl-C stops now.",
                     host.players(),
                     args.drain_seconds
                 );
