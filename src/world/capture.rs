@@ -64,7 +64,9 @@ impl World {
             if purpose == Purpose::Save && class.settings.transient || self.is_untouched(row) {
                 continue;
             } else if self.is(row, Flags::GHOST) {
-                gone.extend(self.find(id).is_none().then_some(id.0));
+                // During a tick, one that has just ended can still be found.
+                let lives = self.find(id).is_some_and(|actor| self.is(actor.row, Flags::ALIVE));
+                gone.extend((!lives).then_some(id.0));
                 continue;
             }
             let state = if purpose == Purpose::Save { self.latest_state(row) } else { self.state(row) };

@@ -155,3 +155,17 @@ fn a_disk_that_hangs_ends_the_recording_and_the_game_goes_on() {
     drop(release);
     assert!(matches!(recorder.finish(), Err(Error::TooSlow { .. })));
 }
+
+#[test]
+fn a_map_actor_that_ends_in_a_keyframes_tick_is_gone() {
+    let (mut rig, folder) = (rig(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("match.replay");
+    let recorder = repgraph_journal::Recorder::start(&mut rig.server, std::fs::File::create(&path).unwrap()).unwrap();
+    let [felled, standing] = [1, 2].map(repgraph::ActorId);
+    rig.server.despawn(rig.server.world().find(felled).unwrap()).unwrap();
+    rig.run(3);
+    recorder.finish().unwrap();
+    let playback = play(&std::fs::read(path).unwrap());
+    let world = playback.mirror().server().world();
+    assert_eq!([felled, standing].map(|id| world.find(id).is_some()), [false, true]);
+}
