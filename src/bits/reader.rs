@@ -90,7 +90,7 @@ impl<'a> BitReader<'a> {
         Ok((self.read(plain)? | 1 << plain) - (1 << order))
     }
 
-    /// A Golomb-coded count or index, which must be at most `max`.
+    /// A Golomb-coded count or index, which must be at most `max`. A plain cast would drop bits on wasm32.
     #[inline]
     pub(crate) fn read_at_most(&mut self, order: u32, max: usize, complaint: &'static str) -> Decoded<usize> {
         let value = self.read_golomb(order)?;

@@ -7,9 +7,9 @@ use super::update::{read_mask, write_mask, write_whole};
 use crate::bits::{BitReader, BitSink, BitWriter, Decoded};
 use crate::error::DatagramError;
 use crate::ids::ActorId;
-use crate::schema::Schema;
 use crate::schema::class::{Audience, Class};
 use crate::schema::state::StateView;
+use crate::schema::{MAX_TYPES, Schema};
 
 /// What a client is told of an actor besides its values. Any change to it is sent as a bind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,8 +80,9 @@ impl Bind {
     /// Reads all but the values, which [`NewValues::read`](super::new_values::NewValues::read) reads.
     pub(crate) fn decode<'a>(schema: &'a Schema, input: &mut BitReader) -> Decoded<(Self, &'a Arc<Class>)> {
         let id = ActorId(input.read_sized()?);
-        let class = schema.class_table().get(input.read_golomb(1)? as usize);
-        let class = class.filter(|_| id.0 != 0).ok_or(DatagramError::Malformed("no such class, or an id of zero"))?;
+        let complaint = "no such class, or an id of zero";
+        let class = schema.class_table().get(input.read_at_most(1, MAX_TYPES, complaint)?);
+        let class = class.filter(|_| id.0 != 0).ok_or(DatagramError::Malformed(complaint))?;
         let mut bind = Self { id, incarnation: 0, header: ActorHeader::plain(class), fields: class.public.visible };
         if !input.read_bool()? {
             let (header, mut replaces) = (&mut bind.header, false);

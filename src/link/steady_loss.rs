@@ -26,7 +26,7 @@ const FADE_WHEN_CLEAR: f32 = 0.9;
 /// The share of the loss that a trial expects to remain, if the rate was its cause.
 const LOSS_LEFT: f32 = 0.2;
 /// Random loss passes a trial about once in 150, and the other kind fails it about once in 30.
-const UNDECIDED: Range<f32> = -3.5..5.0;
+const UNDECIDED: Range<f32> = 0.03..150.0;
 
 /// Its times are those of sending, which no jitter blurs.
 #[derive(Clone, Debug)]
@@ -50,7 +50,7 @@ pub(super) struct SteadyLoss {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LossTrial {
     pub(super) loss_before: f32,
-    /// The logarithm of the odds that it has.
+    /// The odds that it has.
     odds: f32,
 }
 
@@ -115,12 +115,13 @@ impl SteadyLoss {
 
 impl LossTrial {
     pub(super) fn new(loss_before: f32) -> Self {
-        Self { loss_before: loss_before.min(0.9), odds: 0.0 }
+        Self { loss_before: loss_before.min(0.9), odds: 1.0 }
     }
 
     pub(super) fn count(&mut self, delivered: bool) {
         let if_delivered = (1.0 - self.loss_after()) / (1.0 - self.loss_before);
-        self.odds += if delivered { if_delivered } else { LOSS_LEFT }.ln();
+        // A product, since a logarithm's last bit differs between platforms.
+        self.odds *= if delivered { if_delivered } else { LOSS_LEFT };
     }
 
     /// What is left of it after a trial that is passed.
@@ -129,6 +130,6 @@ impl LossTrial {
     }
 
     pub(super) fn verdict(&self) -> Option<bool> {
-        (!UNDECIDED.contains(&self.odds)).then_some(self.odds > 0.0)
+        (!UNDECIDED.contains(&self.odds)).then_some(self.odds > 1.0)
     }
 }

@@ -6,7 +6,7 @@ use crate::codec::value;
 use crate::error::{DatagramError, Error, Result};
 use crate::ids::{ActorId, ChannelIndex, LevelId};
 use crate::schema::call::{CallKind, CallType, Payload};
-use crate::schema::{BUNCH_SLACK, MAX_BUNCH_BYTES, Schema};
+use crate::schema::{BUNCH_SLACK, MAX_BUNCH_BYTES, MAX_TYPES, Schema};
 
 /// The most that a call's kind, tick, type and actor add to its payload, in bytes.
 pub(crate) const CALL_FRAME_BYTES: usize = 32;
@@ -154,7 +154,7 @@ impl Message {
         let (kind, tick) = (input.read_golomb(0)?, input.read_sized()?);
         let message = match kind {
             0 => {
-                let call = schema.call_table().get(input.read_golomb(2)? as usize);
+                let call = schema.call_table().get(input.read_at_most(2, MAX_TYPES, "no such call")?);
                 let call = call.ok_or(DatagramError::Malformed("no such call"))?.clone();
                 let actor =
                     if call.settings.kind == CallKind::Message { None } else { Some(ActorId(input.read_sized()?)) };

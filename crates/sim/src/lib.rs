@@ -12,6 +12,7 @@
 mod link;
 mod meter;
 mod oracle;
+mod portable;
 mod rig;
 // These two serve the `repgraph` command and the benchmarks, and may change in any release.
 #[doc(hidden)]

@@ -12,6 +12,8 @@ pub use game::{Prop, Walker};
 #[doc(hidden)]
 pub use interest::Interest;
 
+use crate::portable::heading;
+
 /// Cull distance in metres, the same for every actor.
 pub const RADIUS: f32 = 150.0;
 /// Steps of the world in a second.
@@ -94,8 +96,8 @@ impl World {
         let Scene { actors, movers, side, .. } = self.scene;
         for actor in &mut self.actors[..movers] {
             actor.yaw = (actor.yaw + (self.random.unit() * 2.0 - 1.0) * TURN).rem_euclid(TAU);
-            let x = actor.position[0] + actor.yaw.cos() * STEP;
-            let y = actor.position[1] + actor.yaw.sin() * STEP;
+            let [cos, sin] = heading(actor.yaw);
+            let (x, y) = (actor.position[0] + cos * STEP, actor.position[1] + sin * STEP);
             if (0.0..side).contains(&x) && (0.0..side).contains(&y) {
                 actor.position = [x, y, 0.0];
             } else {

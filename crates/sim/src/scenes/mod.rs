@@ -13,6 +13,7 @@ mod tests;
 use repgraph::{ActorId, Client, ConnectionId, Map, Result, Schema, Server, ServerEvent};
 
 pub use self::check::Mismatch;
+use crate::portable::heading;
 
 /// A seeded world that plays itself, and knows what each player's client should show.
 ///
@@ -120,7 +121,8 @@ pub struct Viewpoint {
 
 impl Viewpoint {
     fn level(eye: [f32; 3], yaw: f32) -> Self {
-        Self { eye, forward: [yaw.cos(), yaw.sin(), 0.0] }
+        let [x, y] = heading(yaw);
+        Self { eye, forward: [x, y, 0.0] }
     }
 
     fn viewer(self) -> repgraph::Viewer {

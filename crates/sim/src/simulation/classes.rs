@@ -133,7 +133,7 @@ impl CustomValue for Turn {
     }
 
     fn from_wire(rotation: Quat) -> Self {
-        Self(Heading::from_wire(2.0 * rotation.z.atan2(rotation.w)).0)
+        Self(Heading::from_wire(2.0 * libm::atan2f(rotation.z, rotation.w)).0)
     }
 }
 

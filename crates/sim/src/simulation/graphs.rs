@@ -4,7 +4,6 @@ use std::any::Any;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use fastrand::Rng;
 use repgraph::graph::{
     ActorList, DormancyNode, FrequencyBuckets, Graph, Grid, ListNode, NaiveDriver, Node, Offers, Predicate,
     RateLimiter, SpatialFrequency, View, ZonePeriods,
@@ -13,6 +12,7 @@ use repgraph::{Actor, ActorId, ConnectionId, Replicate, Result, Server, World};
 
 use super::classes::KINDS;
 use super::plan::Plan;
+use crate::portable::Rng;
 
 /// The first classes may be routed to a node. No such class is always relevant, since the node would decide.
 pub(super) const ROUTED_CLASSES: usize = 2;

@@ -34,10 +34,11 @@ use self::report::{Broken, Subject, Trace};
 pub use self::report::{Failure, Paths, Report};
 use self::run::Run;
 pub use self::soak::{Soak, SoakCounts};
+use crate::portable::Rng;
 
 /// What every part of a run shares. They all draw from one random stream, so the order of their draws makes the run.
 struct Context {
-    rng: fastrand::Rng,
+    rng: Rng,
     plan: Plan,
     now: Duration,
     paths: Paths,

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fastrand::Rng;
 use repgraph::{
     ActorId, ClassSettings, Dormancy, Result, Routing, Schema, ServerConfig, SimdLevel, Tick, UpAxis, Vec3, rayon,
 };
@@ -13,6 +12,7 @@ use super::classes::KINDS;
 use super::graphs::ROUTED_CLASSES;
 use super::inputs::Steer;
 use crate::LinkConfig;
+use crate::portable::Rng;
 
 /// Sets of seats are bits of a byte.
 pub(super) const MAX_SEATS: usize = 6;
@@ -113,7 +113,7 @@ impl Plan {
         config.outbound_shards = pick(rng, &[1, 1, 3]);
         config.max_kept_actors = pick(rng, &[0, 3, 4096, 4096]);
         if self.is_threaded {
-            config.thread_pool = Some(thread_pool(2));
+            config.thread_pool = thread_pool(2);
             // Bystanders wait to be let in for the whole run.
             config.login_timeout = Duration::MAX;
         }
@@ -157,8 +157,10 @@ impl Plan {
     }
 }
 
-pub(super) fn thread_pool(threads: usize) -> Arc<rayon::ThreadPool> {
-    Arc::new(rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("the system can start a thread"))
+/// wasm32 has no threads, and the bytes do not depend on them.
+pub(super) fn thread_pool(threads: usize) -> Option<Arc<rayon::ThreadPool>> {
+    let build = || rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("the system can start a thread");
+    cfg!(not(target_family = "wasm")).then(|| Arc::new(build()))
 }
 
 pub(super) fn step(rng: &mut Rng) -> Vec3 {

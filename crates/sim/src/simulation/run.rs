@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use fastrand::Rng;
 use repgraph::{ClientEvent, DatagramError};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -18,6 +17,7 @@ use super::plan::{Plan, one_in, pick};
 use super::players::{Players, Stage, Step};
 use super::report::{Checked, Failure, Path, Paths, Report, Subject, Trace, ensure};
 use crate::LinkConfig;
+use crate::portable::Rng;
 
 const SPELLS: u32 = 2;
 /// With the healing after each, a seed has over 2,000 ticks.

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use fastrand::Rng;
 use repgraph::{
     Actor, ActorId, Call, Client, ClientConfig, ClientEvent, ConnectionId, DisconnectReason, Replicate, Schema, Server,
     ServerConfig, ServerEvent, Vec3,
@@ -10,6 +9,7 @@ use repgraph::{
 
 use super::plan::{one_in, pick, thread_pool};
 use super::report::{Broken, Checked, Failure, ensure};
+use crate::portable::Rng;
 use crate::{Link, LinkConfig, ModelViewer, Oracle};
 
 const PLAYERS: usize = 50;
@@ -114,7 +114,7 @@ impl Soak {
         let classes = Schema::builder().class::<Pawn>().class::<Creature>().class::<Loot>();
         let mut config = ServerConfig::default();
         // A tick this short is over before a second thread would wake.
-        config.thread_pool = Some(thread_pool(1));
+        config.thread_pool = thread_pool(1);
         let server = Server::new(classes.call::<Shout>().call::<Jump>().build()?, config)?;
         let (now, things, players, counts) = Default::default();
         let mut soak = Self { seed, rng: Rng::with_seed(seed), server, now, link: LINK, things, players, counts };

@@ -2,6 +2,8 @@
 
 use crate::scenes::drift::{self, World};
 
+use crate::portable::heading;
+
 /// In metres a second.
 const WALKING_SPEED: f32 = 6.0;
 /// How far a walker looks up or down, in radians.
@@ -23,7 +25,7 @@ pub struct Pose {
 impl Pose {
     /// The pose of a drift world's mover, whose velocity and pitch follow from its yaw.
     pub fn walking(actor: &drift::Actor) -> Self {
-        let (sin, cos) = actor.yaw.sin_cos();
+        let [cos, sin] = heading(actor.yaw);
         let velocity = [cos * WALKING_SPEED, sin * WALKING_SPEED, 0.0];
         Self { position: actor.position, velocity, yaw: actor.yaw, pitch: sin * NOD }
     }

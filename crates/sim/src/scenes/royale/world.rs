@@ -2,11 +2,10 @@
 
 use std::f32::consts::TAU;
 
-use fastrand::Rng;
-
 use super::classes::{Building, Controller, Loot, Pawn, Projectile, Score, Storm, SupplyDrop, Vehicle, Weapon};
 use super::table::Table;
 use super::{BUILDINGS, LOOT, PLAYERS, PROJECTILES, SUPPLY_DROPS, TEAM_SIZE, VEHICLES};
+use crate::portable::{Rng, heading};
 use crate::scenes::check::distance_squared;
 use crate::scenes::drift::TICK_HZ;
 
@@ -137,8 +136,8 @@ impl World {
     fn move_players(&mut self) {
         for player in 0..PLAYERS {
             let (position, yaw) = self.pose(player);
-            let to_spot = (SPOT[1] - position[1]).atan2(SPOT[0] - position[0]);
-            let yaw = (yaw + (to_spot - yaw).sin() * 0.03 + (self.random.f32() - 0.5) * 0.2).rem_euclid(TAU);
+            let to_spot = libm::atan2f(SPOT[1] - position[1], SPOT[0] - position[0]);
+            let yaw = (yaw + libm::sinf(to_spot - yaw) * 0.03 + (self.random.f32() - 0.5) * 0.2).rem_euclid(TAU);
             if let Some(vehicle) = vehicle_of(player) {
                 *self.vehicles.edit(vehicle) = Vehicle { position: advance(position, yaw, DRIVE), yaw };
             } else {
@@ -227,7 +226,8 @@ fn nearest<C>(table: &Table<C>, from: [f32; 3], position: impl Fn(&C) -> [f32; 3
 
 fn advance([x, y, z]: [f32; 3], yaw: f32, speed: f32) -> [f32; 3] {
     let step = speed / TICK_HZ as f32;
-    [x + yaw.cos() * step, y + yaw.sin() * step, z]
+    let [cos, sin] = heading(yaw);
+    [x + cos * step, y + sin * step, z]
 }
 
 fn anywhere(random: &mut Rng, height: f32) -> [f32; 3] {
@@ -236,5 +236,6 @@ fn anywhere(random: &mut Rng, height: f32) -> [f32; 3] {
 
 fn near_spot(random: &mut Rng) -> [f32; 3] {
     let (angle, distance) = (random.f32() * TAU, random.f32().sqrt() * START_RADIUS);
-    [SPOT[0] + angle.cos() * distance, SPOT[1] + angle.sin() * distance, 0.0]
+    let [cos, sin] = heading(angle);
+    [SPOT[0] + cos * distance, SPOT[1] + sin * distance, 0.0]
 }

@@ -1,10 +1,10 @@
 //! What the simulated game does to its actors, on the server and in the model alike.
 
-use fastrand::Rng;
 use repgraph::{Actor, Dormancy, Error, GroupId, LevelId, Presence, Server, SpaceId, Vec3, Wait};
 
 use self::Action::OnServer;
 use super::Game;
+use crate::portable::Rng;
 use crate::simulation::Context;
 use crate::simulation::classes::{Core, Guarded};
 use crate::simulation::graphs::{Fog, set_any_driver};

@@ -1,14 +1,14 @@
 //! How the simulated game begins and ends its actors, and its worlds.
 
-use fastrand::Rng;
 use repgraph::{Actor, ActorId, Dormancy, Error, LevelId, Map, SpaceId};
 
 use super::Game;
 use super::writes::new_state;
+use crate::portable::Rng;
 use crate::simulation::Context;
 use crate::simulation::classes::{KINDS, State};
 use crate::simulation::model::{Entity, Eye, History, Holder, Life, Round, Site, Snapshot, Standing, Tag};
-use crate::simulation::plan::{LEVELS, MAX_SEATS, one_in};
+use crate::simulation::plan::{LEVELS, MAX_SEATS, one_in, pick};
 use crate::simulation::report::{Checked, Path};
 
 /// Ids up to here are the map's, and those just above are the ones that the game chooses again and again.
@@ -133,7 +133,10 @@ impl Game {
     pub(super) fn respawn_owned(&mut self, cx: &mut Context, _: Tag) -> Checked {
         let owned =
             self.model.find(|entity| entity.life == Life::Alive && entity.now.seat.is_some() && !entity.is_from_map);
-        let Some(tag) = cx.rng.choice(owned) else { return Ok(()) };
+        if owned.is_empty() {
+            return Ok(());
+        }
+        let tag = pick(&mut cx.rng, &owned);
         let Entity { id, class, now: Snapshot { seat: Some(seat), .. }, .. } = *self.model.entity(tag) else {
             return Ok(());
         };

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use fastrand::Rng;
 use repgraph::{ActorRef, Vec2, Vec3};
 
 use super::Game;
+use crate::portable::Rng;
 use crate::simulation::Context;
 use crate::simulation::classes::{
     Cargo, Core, Guarded, Heading, KINDS, Nested, Order, Place, STEPS_IN_A_TURN, Shield, State, Turn,
