@@ -1,8 +1,10 @@
 //! A server's certificate and key.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use ring::{hkdf, hmac};
 use rustls::pki_types::pem::{self, PemObject};
@@ -19,6 +21,7 @@ pub struct Identity {
     fingerprint: Fingerprint,
     /// Drawn from the private key, which is the one secret that outlives the process.
     secret: hkdf::Prk,
+    is_generated: bool,
 }
 
 impl Identity {
@@ -41,11 +44,21 @@ impl Identity {
     }
 
     /// Makes a new self-signed certificate, for development. Clients pin its [`fingerprint`](Self::fingerprint).
+    ///
+    /// Browsers are shown [short-lived ones](crate::QuicServer::browser_fingerprints) in its place.
     pub fn generate() -> Result<Self> {
+        Self::self_signed(None)
+    }
+
+    pub(crate) fn self_signed(valid: Option<Range<SystemTime>>) -> Result<Self> {
         let generate = || -> Result<Self, Box<dyn std::error::Error>> {
             let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-            let certificate = rcgen::CertificateParams::new(["localhost".to_owned()])?.self_signed(&key)?;
-            Ok(Self::new(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()))?)
+            let mut params = rcgen::CertificateParams::new(["localhost".to_owned()])?;
+            if let Some(valid) = valid {
+                (params.not_before, params.not_after) = (valid.start.into(), valid.end.into());
+            }
+            let chain = vec![params.self_signed(&key)?.der().clone()];
+            Ok(Self { is_generated: true, ..Self::new(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()))? })
         };
         generate().map_err(|cause| Error::Certificate(format!("cannot generate a certificate: {cause}")))
     }
@@ -55,6 +68,10 @@ impl Identity {
         self.fingerprint
     }
 
+    pub(crate) fn is_generated(&self) -> bool {
+        self.is_generated
+    }
+
     pub(crate) fn reset_key(&self, instance: &str) -> hmac::Key {
         self.secret.expand(&[instance.as_bytes()], hmac::HMAC_SHA256).expect("HKDF can give one hash's length").into()
     }
@@ -62,7 +79,12 @@ impl Identity {
     fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Self, rustls::Error> {
         let secret = hkdf::Salt::new(hkdf::HKDF_SHA256, b"repgraph stateless reset").extract(key.secret_der());
         let key = CertifiedKey::from_der(chain, key, &crypto_provider())?;
-        Ok(Self { fingerprint: Fingerprint::of(key.end_entity_cert()?), key: Arc::new(key), secret })
+        Ok(Self {
+            fingerprint: Fingerprint::of(key.end_entity_cert()?),
+            key: Arc::new(key),
+            secret,
+            is_generated: false,
+        })
     }
 }
 

@@ -52,6 +52,9 @@ pub use error::{Error, Result};
 pub use fingerprint::Fingerprint;
 pub use identity::Identity;
 pub use io::admission::Limits;
+/// For its fuzz target. No promise covers it.
+#[doc(hidden)]
+pub use io::web::request as __http3;
 pub use server::{QuicServer, QuicServerConfig, TransportStats};
 pub use trust::Trust;
 

@@ -1,12 +1,14 @@
 //! What a server proves itself by: its certificate, and the key that lets it disown connections after a restart.
 
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::time::SystemTime;
 
 use quinn_proto::crypto::{CryptoError, HmacKey};
 use ring::hmac;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
+use super::web::{self, ShortLived};
 use crate::{Fingerprint, Identity};
 
 /// Shared by a server's threads, which all see a new identity at once.
@@ -15,6 +17,7 @@ pub(crate) struct Credentials {
     /// Servers that shared a reset key could be made to end each other's connections (RFC 9000, 21.11).
     instance: String,
     current: RwLock<Current>,
+    short_lived: Mutex<ShortLived>,
 }
 
 #[derive(Debug)]
@@ -25,7 +28,11 @@ struct Current {
 
 impl Credentials {
     pub(crate) fn new(identity: Identity, instance: String) -> Arc<Self> {
-        Arc::new(Self { current: RwLock::new(Current::new(identity, &instance)), instance })
+        Arc::new(Self {
+            current: RwLock::new(Current::new(identity, &instance)),
+            instance,
+            short_lived: Mutex::default(),
+        })
     }
 
     /// The reset key changes too, since the next process will know only the new identity.
@@ -35,6 +42,18 @@ impl Credentials {
 
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         self.current().identity.fingerprint()
+    }
+
+    pub(crate) fn browser_fingerprints(&self) -> Vec<Fingerprint> {
+        self.for_browsers().iter().flatten().map(Identity::fingerprint).collect()
+    }
+
+    /// The certificate that browsers are shown in place of a generated one, and the next.
+    fn for_browsers(&self) -> Option<[Identity; 2]> {
+        if !self.current().identity.is_generated() {
+            return None;
+        }
+        self.short_lived.lock().unwrap_or_else(PoisonError::into_inner).at(SystemTime::now()).ok().cloned()
     }
 
     fn current(&self) -> RwLockReadGuard<'_, Current> {
@@ -49,8 +68,12 @@ impl Current {
 }
 
 impl ResolvesServerCert for Credentials {
-    fn resolve(&self, _hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        Some(self.current().identity.key.clone())
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let is_browser = hello.alpn().is_some_and(|mut protocols| protocols.any(|name| name == web::PROTOCOL));
+        match is_browser.then(|| self.for_browsers()).flatten() {
+            Some([shown, _]) => Some(shown.key),
+            None => Some(self.current().identity.key.clone()),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use super::events::{Event, Events, PeerId};
 use super::outbox::Outbox;
 use super::peer::Peer;
 use super::socket::Packet;
+use super::web::Origins;
 
 /// Timers are found by a scan of one small column, at most this often.
 const SCAN_INTERVAL: Duration = Duration::from_millis(10);
@@ -32,6 +33,8 @@ pub(crate) struct Endpoint {
     buffer: Vec<u8>,
     /// When the present second of answers to strangers began, and how many it has had.
     answers: (Instant, u32),
+    /// Set if it serves browsers.
+    origins: Option<Arc<Origins>>,
     pub(crate) outbox: Outbox,
 }
 
@@ -47,8 +50,13 @@ impl Endpoint {
             events: Events::default(),
             buffer: Vec::new(),
             answers: (Instant::now(), 0),
+            origins: None,
             outbox,
         }
+    }
+
+    pub(crate) fn with_origins(self, origins: &Arc<Origins>) -> Self {
+        Self { origins: Some(origins.clone()).filter(|origins| !origins.is_empty()), ..self }
     }
 
     pub(crate) fn connect(
@@ -168,6 +176,12 @@ impl Endpoint {
         self.quic.open_connections()
     }
 
+    #[cfg(test)]
+    pub(super) fn connection_mut(&mut self, id: PeerId, now: Instant) -> &mut Connection {
+        self.schedule(id.index(), now);
+        self.peer_mut(id).unwrap().connection_mut()
+    }
+
     fn may_answer(&mut self, now: Instant) -> bool {
         if now.duration_since(self.answers.0) >= Duration::from_secs(1) {
             self.answers = (now, 0);
@@ -187,7 +201,7 @@ impl Endpoint {
             self.peers.resize_with(index + 1, || None);
             self.due.resize(index + 1, None);
         }
-        self.peers[index] = Some(Box::new(Peer::new(id, connection, until)));
+        self.peers[index] = Some(Box::new(Peer::new(id, connection, self.origins.clone(), until)));
         self.drive(index, now);
         id
     }

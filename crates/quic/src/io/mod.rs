@@ -14,4 +14,5 @@ pub(crate) mod settings;
 pub(crate) mod socket;
 #[cfg(test)]
 mod tests;
+pub(crate) mod web;
 mod window;

@@ -12,6 +12,7 @@ use rustls::version::TLS13;
 
 use super::credentials::Credentials;
 use super::routing::ShardIds;
+use super::web;
 use super::window::OpenWindow;
 use crate::{Error, Result, Trust};
 
@@ -39,31 +40,43 @@ pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(CryptoProvider { cipher_suites, kx_groups, ..ring::default_provider() })
 }
 
-pub(crate) fn server(credentials: Arc<Credentials>) -> Arc<ServerConfig> {
+pub(crate) fn server(credentials: Arc<Credentials>, serves_browsers: bool) -> Arc<ServerConfig> {
     let mut tls = rustls::ServerConfig::builder_with_provider(crypto_provider())
         .with_protocol_versions(&[&TLS13])
         .expect(SUITES_SUPPORT_QUIC)
         .with_no_client_auth()
         .with_cert_resolver(credentials);
     tls.alpn_protocols = vec![PROTOCOL.to_vec()];
+    let mut transport = transport();
+    if serves_browsers {
+        tls.alpn_protocols.push(web::PROTOCOL.to_vec());
+        allow_http3_streams(&mut transport);
+    }
     tls.send_tls13_tickets = 0;
     tls.session_storage = Arc::new(NoServerSessionStorage {});
     let mut config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).expect(SUITES_SUPPORT_QUIC)));
-    config.transport_config(transport()).incoming_buffer_size(WAITING_BYTES).retry_token_lifetime(RETRY_TOKEN_LIFETIME);
+    config
+        .transport_config(transport.into())
+        .incoming_buffer_size(WAITING_BYTES)
+        .retry_token_lifetime(RETRY_TOKEN_LIFETIME);
     Arc::new(config)
 }
 
 pub(crate) fn client(trust: &Trust) -> ClientConfig {
+    client_of(PROTOCOL, trust, transport())
+}
+
+pub(super) fn client_of(protocol: &[u8], trust: &Trust, transport: TransportConfig) -> ClientConfig {
     let mut tls = rustls::ClientConfig::builder_with_provider(crypto_provider())
         .with_protocol_versions(&[&TLS13])
         .expect(SUITES_SUPPORT_QUIC)
         .dangerous()
         .with_custom_certificate_verifier(trust.0.clone())
         .with_no_client_auth();
-    tls.alpn_protocols = vec![PROTOCOL.to_vec()];
+    tls.alpn_protocols = vec![protocol.to_vec()];
     tls.resumption = rustls::client::Resumption::disabled();
     let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).expect(SUITES_SUPPORT_QUIC)));
-    config.transport_config(transport());
+    config.transport_config(transport.into());
     config
 }
 
@@ -80,7 +93,7 @@ pub(crate) fn client_endpoint() -> EndpointConfig {
     config
 }
 
-fn transport() -> Arc<TransportConfig> {
+pub(super) fn transport() -> TransportConfig {
     let mut config = TransportConfig::default();
     config
         .max_concurrent_bidi_streams(0u8.into())
@@ -94,7 +107,15 @@ fn transport() -> Arc<TransportConfig> {
         .datagram_send_buffer_size(SEND_QUEUE_BYTES)
         .datagram_receive_buffer_size(Some(RECEIVE_QUEUE_BYTES))
         .congestion_controller_factory(Arc::new(OpenWindow::default()));
-    Arc::new(config)
+    config
+}
+
+/// One request, a control stream, and the two of QPACK. Limits are set before the protocol is known, so a native
+/// client has them too, and what it sends there lies unread.
+pub(super) fn allow_http3_streams(config: &mut TransportConfig) {
+    let window = (web::MAX_STREAM_BYTES as u32).into();
+    config.max_concurrent_bidi_streams(1u8.into()).max_concurrent_uni_streams(3u8.into());
+    config.receive_window(window).stream_receive_window(window);
 }
 
 pub(crate) fn check_timeout(name: &str, timeout: Duration) -> Result<()> {

@@ -1,5 +1,7 @@
 //! Two endpoints on loopback whose clock stands still, so that whatever is put off never happens.
 
+mod browsers;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -65,7 +67,7 @@ fn a_new_port_is_proven_without_waiting_for_any_timer() {
     let (identity, now) = (Identity::generate().unwrap(), Instant::now());
     let trust = settings::client(&Trust::fingerprint(identity.fingerprint()));
     let credentials = Credentials::new(identity, String::new());
-    let (config, quic) = (settings::server_endpoint(0, credentials.clone()), settings::server(credentials));
+    let (config, quic) = (settings::server_endpoint(0, credentials.clone()), settings::server(credentials, false));
     let mut server = End::new(|outbox| Endpoint::new(config, Some(quic), outbox));
     let mut client = End::new(|outbox| Endpoint::new(settings::client_endpoint(), None, outbox));
     let peer = client.endpoint.connect(trust, (server.address, "localhost"), now, now + PATIENCE).unwrap();

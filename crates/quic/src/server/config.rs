@@ -18,13 +18,17 @@ pub struct QuicServerConfig {
     /// `127.0.0.1:4433` by default, which only this machine can reach. `0.0.0.0` is every IPv4 address, `[::]` is
     /// every address of both kinds, and port 0 is any free one.
     pub listen: SocketAddr,
+    /// The origins of the pages that may connect by WebTransport, such as `https://play.example.com`. With none, which
+    /// is the default, browsers are not served.
+    pub origins: Vec<String>,
     /// How many clients it takes on.
     pub limits: Limits,
     /// The size to ask for, for each of the socket's two buffers. 8 MiB by default. The system may grant less.
     pub socket_buffer: usize,
     /// How long [`shutdown`](crate::QuicServer::shutdown) waits for clients to confirm its reason. 1 s by default.
     pub shutdown_patience: Duration,
-    /// The TCP address of the health check, which answers HTTP at `/live` and `/ready`. There is none by default.
+    /// The TCP address of the health check, which answers HTTP at `/live`, `/ready` and `/fingerprints`. There is none
+    /// by default.
     pub health: Option<SocketAddr>,
     /// Tells this server from others that have the same private key and `listen`. The host's name by default.
     ///
@@ -39,6 +43,7 @@ impl QuicServerConfig {
         Self {
             identity,
             listen: (Ipv4Addr::LOCALHOST, 4433).into(),
+            origins: Vec::new(),
             limits: Limits::default(),
             socket_buffer: 8 << 20,
             shutdown_patience: Duration::from_secs(1),

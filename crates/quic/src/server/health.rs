@@ -1,4 +1,4 @@
-//! The health check: two pages over HTTP, from a thread that answers even when the game's is stuck.
+//! The health check: a few pages over HTTP, from a thread that answers even when the game's is stuck.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Token, Waker};
+
+use crate::io::credentials::Credentials;
 
 /// One more pushes out the oldest, so that connections which ask nothing cannot keep a probe out.
 const MAX_CALLERS: usize = 32;
@@ -39,15 +41,16 @@ struct Caller {
 }
 
 impl Health {
-    pub(super) fn start(address: SocketAddr, stuck_after: Duration) -> io::Result<Self> {
+    pub(super) fn start(address: SocketAddr, stuck_after: Duration, credentials: Arc<Credentials>) -> io::Result<Self> {
         let (mut listener, poll) = (TcpListener::bind(address)?, Poll::new()?);
         poll.registry().register(&mut listener, ANY, Interest::READABLE)?;
         let (address, waker) = (listener.local_addr()?, Waker::new(poll.registry(), ANY)?);
         let state =
             Arc::new(Mutex::new(State { last_frame: None, stuck_after, is_draining: false, is_stopped: false }));
         let shared = state.clone();
-        let thread =
-            thread::Builder::new().name("repgraph-health".into()).spawn(move || run(&listener, poll, &shared))?;
+        let thread = thread::Builder::new()
+            .name("repgraph-health".into())
+            .spawn(move || run(&listener, poll, &shared, &credentials))?;
         Ok(Self { address, state, waker, thread: Some(thread) })
     }
 
@@ -72,7 +75,7 @@ impl Drop for Health {
     }
 }
 
-fn run(listener: &TcpListener, mut poll: Poll, state: &Mutex<State>) {
+fn run(listener: &TcpListener, mut poll: Poll, state: &Mutex<State>, credentials: &Credentials) {
     let (mut callers, mut events) = (VecDeque::new(), Events::with_capacity(MAX_CALLERS));
     loop {
         // The timeout retries an accept that failed for want of a file descriptor.
@@ -81,7 +84,7 @@ fn run(listener: &TcpListener, mut poll: Poll, state: &Mutex<State>) {
         if state.is_stopped {
             return;
         }
-        callers.retain_mut(|caller: &mut Caller| caller.is_still_asking(&state));
+        callers.retain_mut(|caller: &mut Caller| caller.is_still_asking(&state, credentials));
         while let Ok((mut stream, _)) = listener.accept() {
             if poll.registry().register(&mut stream, ANY, Interest::READABLE).is_ok() {
                 callers.truncate(MAX_CALLERS - 1);
@@ -92,19 +95,28 @@ fn run(listener: &TcpListener, mut poll: Poll, state: &Mutex<State>) {
 }
 
 impl Caller {
-    fn is_still_asking(&mut self, state: &State) -> bool {
+    fn is_still_asking(&mut self, state: &State, credentials: &Credentials) -> bool {
         let room = (MAX_REQUEST_BYTES - self.request.len()) as u64;
         let read = (&self.stream).take(room).read_to_end(&mut self.request);
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut request = httparse::Request::new(&mut headers);
+        let fingerprints: String;
+        let mut sharing = "";
         let (status, text) = match request.parse(&self.request) {
+            Ok(httparse::Status::Complete(_)) if request.path.map(path_of) == Some("/fingerprints") => {
+                fingerprints = credentials.browser_fingerprints().iter().map(|it| format!("{it}\n")).collect();
+                // They are no secret, so any page may read them.
+                sharing = "Access-Control-Allow-Origin: *\r\nCache-Control: no-store\r\n";
+                ("200 OK", fingerprints.as_str())
+            }
             Ok(httparse::Status::Complete(_)) => state.page(request.path.unwrap_or_default(), Instant::now()),
             Ok(_) if read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) => return true,
             _ => ("400 Bad Request", "that is no HTTP request of up to 8 KiB\n"),
         };
         let (length, body) = (text.len(), if request.method == Some("HEAD") { "" } else { text });
         let answer = format!(
-            "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}"
+            "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {length}\r\n{sharing}\
+             Connection: close\r\n\r\n{body}"
         );
         self.stream.write_all(answer.as_bytes()).ok();
         false
@@ -115,14 +127,18 @@ impl State {
     fn page(&self, target: &str, now: Instant) -> (&'static str, &'static str) {
         const UNAVAILABLE: &str = "503 Service Unavailable";
         let is_stuck = self.last_frame.is_some_and(|last| now - last > self.stuck_after);
-        match target.split_once('?').map_or(target, |(path, _query)| path) {
+        match path_of(target) {
             "/live" | "/ready" if is_stuck => (UNAVAILABLE, "stuck\n"),
             "/ready" if self.is_draining => (UNAVAILABLE, "draining\n"),
             "/ready" if self.last_frame.is_none() => (UNAVAILABLE, "starting\n"),
             "/live" | "/ready" => ("200 OK", "ok\n"),
-            _ => ("404 Not Found", "there are /live and /ready\n"),
+            _ => ("404 Not Found", "there are /live and /ready, and /fingerprints for pages\n"),
         }
     }
+}
+
+fn path_of(target: &str) -> &str {
+    target.split_once('?').map_or(target, |(path, _query)| path)
 }
 
 fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {

@@ -29,6 +29,7 @@ use self::threads::Threads;
 use crate::io::credentials::Credentials;
 use crate::io::events::PeerId;
 use crate::io::socket::Socket;
+use crate::io::web::Origins;
 use crate::{Error, Fingerprint, Identity, Result};
 
 const SHUTDOWN_TICK: Duration = Duration::from_millis(10);
@@ -49,6 +50,7 @@ pub struct QuicServer {
     started: Instant,
     address: SocketAddr,
     credentials: Arc<Credentials>,
+    origins: Arc<Origins>,
     health: Option<Health>,
     draining: Option<Draining>,
     receive_buffer: usize,
@@ -68,6 +70,7 @@ impl QuicServer {
     /// clock starts here.
     pub fn bind(mut server: Server, config: QuicServerConfig) -> Result<Self> {
         config.check(server.config().outbound_shards)?;
+        let origins = Arc::new(Origins::new(&config.origins)?);
         let drains = server.take_drains();
         if drains.is_empty() {
             return Err(Error::Config("the server's drains were already taken, so it has nothing to send".into()));
@@ -75,11 +78,13 @@ impl QuicServer {
         let sockets = Socket::bind_shards(config.listen, config.socket_buffer, drains.len())?;
         let (address, receive_buffer) = (sockets[0].address, sockets[0].receive_buffer);
         let credentials = Credentials::new(config.identity.clone(), format!("{address} {}", config.instance));
-        let start_health =
-            |address| Health::start(address, server.config().timeout).map_err(|cause| Error::Health { address, cause });
+        let start_health = |address| {
+            Health::start(address, server.config().timeout, credentials.clone())
+                .map_err(|cause| Error::Health { address, cause })
+        };
         Ok(Self {
             health: config.health.map(start_health).transpose()?,
-            threads: Threads::start(&sockets, drains, &credentials, &config.limits).map_err(Error::Thread)?,
+            threads: Threads::start(&sockets, drains, &credentials, &origins, &config.limits).map_err(Error::Thread)?,
             engine: server,
             connections: FxHashMap::default(),
             routes: FxHashMap::default(),
@@ -88,6 +93,7 @@ impl QuicServer {
             started: Instant::now(),
             address,
             credentials,
+            origins,
             draining: None,
             receive_buffer,
             shutdown_patience: config.shutdown_patience,
@@ -185,6 +191,15 @@ impl QuicServer {
     /// The fingerprint of its certificate.
     pub fn fingerprint(&self) -> Fingerprint {
         self.credentials.fingerprint()
+    }
+
+    /// What a page needs in order to trust a server whose identity was [generated](Identity::generate), and nothing for
+    /// any other.
+    ///
+    /// A browser takes only a short-lived certificate by its hash, so the server makes those and renews them. This has
+    /// the present one and the next, which together last four days at least: ask again for each page that is served.
+    pub fn browser_fingerprints(&self) -> Vec<Fingerprint> {
+        self.credentials.browser_fingerprints()
     }
 
     /// Shows this certificate to new clients. Those that are connected stay.

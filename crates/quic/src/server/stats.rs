@@ -21,6 +21,8 @@ pub struct TransportStats {
     pub refused: u64,
     /// The handshakes that failed or took too long.
     pub failed_handshakes: u64,
+    /// Of those, the browsers whose page is not from one of the [origins](crate::QuicServerConfig::origins).
+    pub foreign_origins: u64,
     /// UDP packets read.
     pub packets_received: u64,
     /// UDP packets sent.
@@ -47,6 +49,7 @@ impl QuicServer {
             retried: occupancy.retried.load(Relaxed) as u64,
             refused: occupancy.refused.load(Relaxed) as u64,
             failed_handshakes: occupancy.failed.load(Relaxed) as u64,
+            foreign_origins: self.origins.refused(),
             packets_received: sum(|counters| &counters.packets_received),
             packets_sent: sum(|counters| &counters.packets_sent),
             dropped_in: sum(|counters| &counters.dropped_in),

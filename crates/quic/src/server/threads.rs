@@ -16,6 +16,7 @@ use crate::io::endpoint::Endpoint;
 use crate::io::outbox::Outbox;
 use crate::io::settings;
 use crate::io::socket::Socket;
+use crate::io::web::Origins;
 
 /// How long a thread waits for room in a full socket. Meanwhile the engine's queue fills, and it skips connections.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -32,6 +33,7 @@ impl Threads {
         sockets: &[Arc<Socket>],
         drains: Vec<Drain>,
         credentials: &Arc<Credentials>,
+        origins: &Arc<Origins>,
         limits: &Limits,
     ) -> io::Result<Self> {
         let polls = drains.iter().map(|_| Poll::new()).collect::<io::Result<Vec<_>>>()?;
@@ -41,7 +43,7 @@ impl Threads {
             occupancy: Arc::default(),
             handles: Vec::new(),
         };
-        let quic = settings::server(credentials.clone());
+        let quic = settings::server(credentials.clone(), !origins.is_empty());
         for (shard, (poll, drain)) in polls.into_iter().zip(drains).enumerate() {
             let reader = sockets.get(shard).map(|socket| Watched::new(socket, &poll)).transpose()?;
             let outbox = Outbox::new(sockets[shard % sockets.len()].clone(), PATIENCE);
@@ -52,7 +54,8 @@ impl Threads {
                     settings::server_endpoint(shard, credentials.clone()),
                     Some(quic.clone()),
                     outbox,
-                ),
+                )
+                .with_origins(origins),
                 admission: Admission::new(limits.clone(), threads.occupancy.clone()),
                 drain,
             };
