@@ -12,12 +12,21 @@ export default [
       "max-len": ["error", { code: 120 }],
       "no-eval": "error",
       "no-implied-eval": "error",
-      "no-restricted-properties": ["error", ...MARKUP.map((property) => ({ property, message: "Set text instead." }))],
       "no-var": "error",
       "prefer-const": "error",
     },
   },
-  { files: ["crates/inspect/page/**"], languageOptions: { globals: globals.browser } },
+  {
+    files: ["**/page/**"],
+    rules: {
+      "no-restricted-properties": ["error", ...MARKUP.map((property) => ({ property, message: "Set text instead." }))],
+    },
+  },
+  { files: ["**/page/**", "crates/web/js/src/**"], languageOptions: { globals: globals.browser } },
   // The tests also have functions that they send to the browser.
-  { files: ["crates/inspect/browser/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  {
+    files: ["crates/*/browser/**", "**/tests/**"],
+    languageOptions: { globals: { ...globals.node, ...globals.browser } },
+  },
+  { files: ["crates/portable/run.js", "crates/web/js/build.js"], languageOptions: { globals: globals.node } },
 ];

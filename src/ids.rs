@@ -89,6 +89,19 @@ impl ConnectionId {
     pub fn index(self) -> usize {
         self.index as usize
     }
+
+    /// For the C API. No promise covers it.
+    #[doc(hidden)]
+    #[inline]
+    pub fn to_bits(self) -> u64 {
+        u64::from(self.generation) << 32 | u64::from(self.index)
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn from_bits(bits: u64) -> Self {
+        Self { index: bits as u32, generation: (bits >> 32) as u32 }
+    }
 }
 
 /// A class's place in its [`Schema`](crate::Schema).

@@ -156,7 +156,7 @@ pub mod journal {
     pub use crate::server::mirror::Mirror;
 }
 
-/// What the derives' code names. No promise covers it.
+/// What the derives' code and the bindings name. No promise covers it.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::schema::call::{CallDescriptor, CallKind};
@@ -164,6 +164,7 @@ pub mod __private {
     pub use crate::schema::draft::StateWriter;
     pub use crate::schema::hints::Hints;
     pub use crate::schema::kind::Kind;
+    pub use crate::schema::outline::{ClassMember, calls_of, members_of};
     pub use crate::schema::state::StateReader;
     pub use crate::schema::types::{Member, Type, Variant};
 }

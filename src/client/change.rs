@@ -139,6 +139,19 @@ impl Change {
         }
     }
 
+    /// A bit for each of the class's members that changed, in the order of `members_of`. No promise covers it.
+    #[doc(hidden)]
+    pub fn changed_members(&self) -> u64 {
+        let toggled = self.class.fields_in(self.hidden[OLD] ^ self.hidden[NEW]);
+        toggled.filter(|(_, field)| field.marks.is_some()).fold(self.fields, |bits, (marker, _)| bits | 1 << marker)
+    }
+
+    /// Whether any property of the component `C` changed, or it came or went. No promise covers it.
+    #[doc(hidden)]
+    pub fn touches<C: Replicate>(&self) -> bool {
+        self.class.part::<C>().is_some_and(|part| part.mask() & self.changed_members() != 0)
+    }
+
     /// Whether the optional component `C` was inserted.
     pub fn inserted<C: Replicate>(&self) -> bool {
         self.presence::<C>() == [false, true]

@@ -46,6 +46,12 @@ impl SchemaBuilder {
         })
     }
 
+    /// Adds a class that was put together at run time. No promise covers it.
+    #[doc(hidden)]
+    pub fn described_class(self, class: Result<ClassDescriptor>) -> Self {
+        self.add(class, |manifest, class| manifest.classes.push(class))
+    }
+
     /// Adds a call or a message.
     pub fn call<C: Call>(self) -> Self {
         self.add(C::describe_call(), |manifest, call| manifest.calls.push(call))

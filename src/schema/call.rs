@@ -65,7 +65,7 @@ pub(crate) struct CallSettings {
 #[serde(deny_unknown_fields)]
 #[allow(missing_docs, reason = "each is the attribute of the same name")]
 pub struct CallDescriptor {
-    pub(super) name: String,
+    pub name: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) was: Vec<String>,
     #[serde(skip)]
@@ -80,9 +80,9 @@ pub struct CallDescriptor {
     #[serde(default, skip_serializing_if = "is_default")]
     pub stream: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) input: bool,
+    pub input: bool,
     #[serde(rename = "type")]
-    pub(super) payload: Type,
+    pub payload: Type,
 }
 
 impl CallDescriptor {

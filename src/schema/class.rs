@@ -322,6 +322,10 @@ impl Class {
         self.parts.iter().find(|part| is_dynamic::<C>() || part.type_id == Some(TypeId::of::<C>()))
     }
 
+    pub(super) fn has_component<C: 'static>(&self) -> bool {
+        self.parts[1..].iter().any(|part| part.type_id == Some(TypeId::of::<C>()))
+    }
+
     /// The place of a property among the fields, if the class has it and its component is not `absent`.
     #[inline]
     pub(crate) fn locate<C: 'static, T>(&self, property: Property<C, T>, absent: u64) -> Option<usize> {

@@ -291,7 +291,8 @@ impl PropertyDescriptor {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ClassDescriptor {
-    pub(super) name: String,
+    /// That of its struct.
+    pub name: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) was: Vec<String>,
     #[serde(skip)]
@@ -328,8 +329,12 @@ impl ClassDescriptor {
 
     /// Adds a component.
     pub fn component<C: Replicate>(&mut self, optional: bool) -> Result<()> {
-        self.components.push(Self { optional, settings: ClassSettings::default(), ..C::describe_class()? });
-        Ok(())
+        C::describe_class().map(|component| self.described_component(component, optional))
+    }
+
+    /// Adds a component that was put together at run time.
+    pub fn described_component(&mut self, component: Self, optional: bool) {
+        self.components.push(Self { optional, settings: ClassSettings::default(), ..component });
     }
 
     pub(super) fn label(&self) -> Label<'_> {

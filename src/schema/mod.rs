@@ -19,6 +19,7 @@ pub(crate) mod manifest;
 pub(crate) mod mapping;
 mod names;
 pub(crate) mod number;
+pub(crate) mod outline;
 pub(crate) mod packed;
 pub(crate) mod removals;
 pub(crate) mod state;
@@ -206,12 +207,17 @@ impl Schema {
         self.input().filter(|of| of.is::<I>()).ok_or_else(|| Error::invalid(complaint()))
     }
 
-    /// An actor as the server would keep it and clients would get it: each property rounded to its precision.
+    /// An actor or a component as the server would keep it and clients would get it: each property rounded to its
+    /// precision.
     ///
     /// A client that predicts does this after each step, and so stays exactly with the server.
     pub fn quantize<C: Replicate>(&self, actor: &C) -> Result<C> {
-        let (class, mut values) = (&self.0.classes[actor.class_in_schema(self)?.index()], Quantized::default());
-        values.fill(class, 0, actor)?;
+        let class = match actor.class_in_schema(self) {
+            Ok(id) => &self.0.classes[id.index()],
+            Err(error) => self.0.classes.iter().find(|class| class.has_component::<C>()).ok_or(error)?,
+        };
+        let mut values = Quantized::default();
+        values.fill(class, class.part::<C>().map_or(0, |part| part.fields.start), actor)?;
         let draft = values.to_draft(class);
         draft.state.view(class, draft.absent).read().ok_or_else(|| class.lacks::<C>())
     }

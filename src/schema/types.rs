@@ -78,23 +78,25 @@ pub enum Type {
 /// A field of a struct or of a variant.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[allow(missing_docs, reason = "docs/schemas.md has them")]
 pub struct Member {
-    pub(crate) name: String,
+    pub name: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) was: Vec<String>,
     #[serde(rename = "type")]
-    pub(crate) of: Type,
+    pub of: Type,
 }
 
 /// One of an enum's variants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[allow(missing_docs, reason = "docs/schemas.md has them")]
 pub struct Variant {
-    pub(crate) name: String,
+    pub name: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) was: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) fields: Vec<Member>,
+    pub fields: Vec<Member>,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -38,7 +38,7 @@ enum Command {
     Simulate(simulate::Args),
     /// Opens a recording in a web page with a time slider, says what it holds, or exports its movement
     Replay(replay::Args),
-    /// Compares manifests
+    /// Compares manifests, and writes their types for other languages
     #[command(subcommand)]
     Schema(schema::Command),
 }

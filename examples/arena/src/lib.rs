@@ -15,10 +15,11 @@ mod server;
 
 pub use bot::Bot;
 pub use client::{ClientTally, Controls, GameClient};
-pub use rules::{Position, TICK};
+pub use rules::{HALF_WIDTH, Position, RIFLE_RANGE, TICK};
 pub use server::{GameServer, ServerTally, Surprises};
 
 /// Starts recording a match to a file.
+#[cfg(not(target_family = "wasm"))]
 pub fn record(server: &mut repgraph::Server, path: &std::path::Path) -> anyhow::Result<repgraph_journal::Recorder> {
     let file =
         std::fs::File::create(path).map_err(|error| anyhow::anyhow!("cannot write {}: {error}", path.display()))?;

@@ -10,8 +10,9 @@ use crate::protocol::{Grenade, Intent, Pawn, Weapon};
 /// The length of a frame, on both sides.
 pub const TICK: Duration = Duration::from_nanos(1_000_000_000 / 60);
 /// From the middle of the arena to a wall.
-pub(crate) const HALF_WIDTH: f32 = 20.0;
-pub(crate) const RIFLE_RANGE: f32 = 12.0;
+pub const HALF_WIDTH: f32 = 20.0;
+/// How far a shot carries.
+pub const RIFLE_RANGE: f32 = 12.0;
 pub(crate) const RELOAD_TICKS: u8 = 16;
 pub(crate) const FUSE_TICKS: u8 = 30;
 /// Six metres a second.
@@ -47,7 +48,9 @@ pub(crate) fn throw(pawn: &Pawn, input: &Input<Intent>) -> Grenade {
 pub(crate) fn step_grenade(grenade: &mut Grenade, _: &Input<Intent>) {
     if grenade.fuse > 0 {
         grenade.fuse -= 1;
-        grenade.position = inside(grenade.position + Vec2::from_angle(grenade.heading) * GRENADE_STRIDE);
+        // The system's own sine differs between a browser and the server in its last bit.
+        let (sin, cos) = libm::sincosf(grenade.heading);
+        grenade.position = inside(grenade.position + Vec2::new(cos, sin) * GRENADE_STRIDE);
     }
 }
 

@@ -111,7 +111,8 @@ impl Mapping {
 fn convert_call(from: &CallDescriptor, to: &CallDescriptor, changes: &mut Changes) -> Option<Conversion> {
     let name = &to.name;
     if from.kind != to.kind {
-        let (from, to) = (format!("{:?}", from.kind).to_lowercase(), format!("{:?}", to.kind).to_lowercase());
+        let (from, to) =
+            (format!("{:?}", from.kind).to_ascii_lowercase(), format!("{:?}", to.kind).to_ascii_lowercase());
         changes.note_breaking(format!("call {name} changed from {from} to {to}: give it a new name"));
         return None;
     } else if from.unreliable != to.unreliable {

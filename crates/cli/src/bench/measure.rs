@@ -3,18 +3,16 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use indicatif::ProgressBar;
 use rayon::prelude::*;
-use repgraph_journal::Recorded;
 use repgraph_sim::scenes::Game;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::args::Plan;
 use super::drawn::{DrawTime, Drawn, DrawnReport};
 use super::intervals::{self, Band, Intervals};
+use super::machine::{ProgressBar, Recorded, Recording};
 use super::peer::{CutOff, Peer};
 use super::session::{Cost, Pace, Session};
-use crate::record::Recording;
 
 /// What a run found. The counts are totals over its timed ticks.
 #[derive(Default)]

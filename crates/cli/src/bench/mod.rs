@@ -3,6 +3,7 @@
 mod args;
 mod drawn;
 mod intervals;
+mod machine;
 mod measure;
 mod peer;
 mod plot;

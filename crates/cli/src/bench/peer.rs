@@ -1,6 +1,6 @@
 //! A real client and its two links. Nothing here is timed.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use repgraph::{Client, ClientConfig, ClientEvent, ConnectionId};
@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::args::Plan;
 use super::intervals::Intervals;
+use super::machine::Instant;
 use super::route::Route;
 
 /// How many clients are sampled: for the checks after each tick, and for what a player would feel.

@@ -2,16 +2,16 @@
 
 use std::hint::black_box;
 use std::ops::Range;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rayon::prelude::*;
 use repgraph::graph::NaiveDriver;
 use repgraph::{ClientState, ConnectionId, DisconnectReason, Server, ServerConfig, ServerEvent};
 use repgraph_sim::scenes::{Game, Viewpoint};
 
 use super::args::{Driver, Plan};
+use super::machine::{Instant, thread_pool};
 use super::peer::{CutOff, Peer};
 use super::rate::TickRate;
 use crate::heap;
@@ -83,10 +83,9 @@ impl Datagrams {
 impl Session {
     /// Connects every player, and serves a still world until each client has all that it should see.
     pub(super) fn start(game: Box<dyn Game>, plan: &Plan) -> Result<Self> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(plan.threads).build().context("--threads")?;
         let mut config = ServerConfig::default();
         (config.map, config.budget, config.simd) = (game.map(), plan.budget, plan.simd);
-        (config.thread_pool, config.max_pending_logins) = (Some(Arc::new(pool)), game.players());
+        (config.thread_pool, config.max_pending_logins) = (thread_pool(plan.threads)?, game.players());
         let mut server = Server::new(game.schema(), config)?;
         if plan.driver == Driver::Naive {
             server.set_driver(NaiveDriver::new());

@@ -1,5 +1,11 @@
 //! `repgraph schema`: works on manifests.
 
+mod c;
+mod csharp;
+mod names;
+mod structs;
+mod typescript;
+
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -21,11 +27,35 @@ pub(crate) enum Command {
         /// That of the patch
         new: PathBuf,
     },
+    /// Prints a manifest's classes and calls as another language's types
+    Types {
+        /// What `Schema::manifest` wrote, or one that was written by hand
+        manifest: PathBuf,
+        /// TypeScript declarations for the npm package, a C header, or C# structs
+        #[arg(long, default_value = "ts", ignore_case = true)]
+        lang: Language,
+        /// The name of the TypeScript interface, the prefix in C, or the C# namespace
+        #[arg(long, default_value = "Game", value_parser = names::parse)]
+        name: String,
+    },
 }
 
-pub(crate) fn run(Command::Diff { old, new }: &Command) -> ExitCode {
-    match diff(old, new) {
-        Ok(can_stay) => ExitCode::from(u8::from(!can_stay)),
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Language {
+    #[value(alias = "typescript")]
+    Ts,
+    C,
+    #[value(aliases = ["cs", "c#"])]
+    Csharp,
+}
+
+pub(crate) fn run(command: &Command) -> ExitCode {
+    let outcome = match command {
+        Command::Diff { old, new } => diff(old, new),
+        Command::Types { manifest, lang, name } => types(manifest, *lang, name).map(|()| true),
+    };
+    match outcome {
+        Ok(is_good) => ExitCode::from(u8::from(!is_good)),
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::from(2)
@@ -42,6 +72,19 @@ fn read(path: &Path) -> Result<Schema> {
         anyhow::Ok(Schema::from_manifest(&text)?)
     };
     read().with_context(|| path.display().to_string())
+}
+
+fn types(manifest: &Path, language: Language, name: &str) -> Result<()> {
+    let write = match language {
+        Language::Ts => typescript::write,
+        Language::C => c::write,
+        Language::Csharp => csharp::write,
+    };
+    let lines = write(&read(manifest)?, name).join("\n");
+    Ok(writeln!(
+        std::io::stdout(),
+        "// Written by `repgraph schema types`. Run that again when the schema changes.\n\n{lines}"
+    )?)
 }
 
 /// Returns whether old clients can stay.

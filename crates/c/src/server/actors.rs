@@ -1,0 +1,141 @@
+//! Spawning, writing and reading actors, many at a time.
+
+use std::ffi::c_void;
+
+use repgraph::Actor;
+
+use super::{ServerObject, with_server};
+use crate::access::Source;
+use crate::handles::{Handle, Object};
+use crate::layout::Layout;
+use crate::pointers::{Column, list};
+use crate::schema::class_filter;
+use crate::status::{Result, Status};
+
+impl ServerObject {
+    /// Fills `actors`. Each must be alive, and of the layout's class if there is one.
+    unsafe fn gather(&mut self, first: *const u64, stride: usize, count: usize, layout: Option<&Layout>) -> Result {
+        self.actors.clear();
+        for id in Column::of(first, stride, count, "actors")?.values() {
+            let actor = self.actor(id)?;
+            if let Some((layout, class)) = layout.zip(self.engine.world().class(actor)) {
+                layout.check_class(id, class)?;
+            }
+            self.actors.push(actor);
+        }
+        Ok(())
+    }
+
+    unsafe fn spawn(&mut self, layout: &Layout, structs: Column) -> Result {
+        self.actors.clear();
+        let spawn = |place| self.engine.spawn(layout.to_actor(place)?).map_err(Into::into);
+        let spawned =
+            structs.places().map(spawn).try_for_each(|actor: Result<Actor>| actor.map(|it| self.actors.push(it)));
+        if spawned.is_err() {
+            self.actors.drain(..).try_for_each(|actor| self.engine.despawn(actor))?;
+        }
+        spawned
+    }
+}
+
+/// Spawns an actor from each struct, and writes its id. What the layout lacks is zero. If one fails, none is left.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn repgraph_server_spawn(
+    server: Handle,
+    layout: Handle,
+    actors: *mut u64,
+    actor_stride: usize,
+    structs: *const c_void,
+    stride: usize,
+    count: usize,
+) -> Status {
+    with_server(server, |it| {
+        let ids = Column::of(actors, actor_stride, count, "actors")?;
+        Layout::with(layout, |layout| {
+            it.spawn(layout, layout.structs(it.engine.world().schema(), structs, stride, count)?)
+        })?;
+        for (&actor, place) in it.actors.iter().zip(ids.places()) {
+            place.cast::<u64>().write_unaligned(it.engine.id(actor)?.0);
+        }
+        Ok(())
+    })
+}
+
+/// Writes each struct to its actor. Only what differs is sent.
+///
+/// It goes a property at a time, so a value that is out of its range leaves those before it written, for all the actors.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn repgraph_server_write(
+    server: Handle,
+    layout: Handle,
+    actors: *const u64,
+    actor_stride: usize,
+    structs: *const c_void,
+    stride: usize,
+    count: usize,
+) -> Status {
+    with_server(server, |it| {
+        Layout::with(layout, |layout| {
+            let structs = layout.structs(it.engine.world().schema(), structs, stride, count)?;
+            it.gather(actors, actor_stride, count, Some(layout))?;
+            layout.write(&mut it.engine, &it.actors, structs)
+        })
+    })
+}
+
+/// Reads each actor into its struct, as clients get it. What slices point to lasts until this server's next read.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn repgraph_server_read(
+    server: Handle,
+    layout: Handle,
+    actors: *const u64,
+    actor_stride: usize,
+    structs: *mut c_void,
+    stride: usize,
+    count: usize,
+) -> Status {
+    with_server(server, |it| {
+        Layout::with(layout, |layout| {
+            let structs = layout.structs(it.engine.world().schema(), structs, stride, count)?;
+            it.gather(actors, actor_stride, count, Some(layout))?;
+            it.lent_by_read.clear();
+            for (&actor, place) in it.actors.iter().zip(structs.places()) {
+                layout.read(Source::Server(it.engine.world(), actor), place, &mut it.lent_by_read);
+            }
+            Ok(())
+        })
+    })
+}
+
+/// Destroys actors of any classes. If one is not alive, none is destroyed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn repgraph_server_despawn(
+    server: Handle,
+    actors: *const u64,
+    actor_stride: usize,
+    count: usize,
+) -> Status {
+    with_server(server, |it| {
+        it.gather(actors, actor_stride, count, None)?;
+        // Only an actor that is listed twice can fail now.
+        it.actors.iter().for_each(|&actor| _ = it.engine.despawn(actor));
+        Ok(())
+    })
+}
+
+/// Lists the actors of a class, or with -1 all of them. `count` gets how many there are, even if `capacity` is too small.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn repgraph_server_actors(
+    server: Handle,
+    class_index: i32,
+    actors: *mut u64,
+    capacity: usize,
+    count: *mut usize,
+) -> Status {
+    with_server(server, |it| {
+        let world = it.engine.world();
+        let is_wanted = class_filter(world.schema(), class_index)?;
+        let wanted = world.actors().filter(|&actor| world.class(actor).is_some_and(&is_wanted));
+        list(wanted.filter_map(|actor| Some(world.id(actor).ok()?.0)), actors, capacity, count)
+    })
+}
