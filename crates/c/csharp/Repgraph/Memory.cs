@@ -88,7 +88,9 @@ namespace Repgraph
             if (text == null) return default(Text);
             var length = Encoding.UTF8.GetByteCount(text);
             var place = (byte*)Take(length);
-            fixed (char* letters = text) place[length == 0 ? 0 : Encoding.UTF8.GetBytes(letters, text.Length, place, length)] = 0;
+            fixed (char* letters = text)
+                if (length != 0) Encoding.UTF8.GetBytes(letters, text.Length, place, length);
+            place[length] = 0;
             return new Text { Data = (IntPtr)place, Count = (IntPtr)length };
         }
 

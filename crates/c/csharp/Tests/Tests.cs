@@ -33,9 +33,10 @@ static class Tests
         {
             now += TimeSpan.FromMilliseconds(33);
             Server.Tick(now);
-            while (Server.PollDatagram(out _, buffer, out var length)) Client.HandleDatagram(buffer, length, now);
+            int length;
+            while (Server.PollDatagram(out _, buffer, out length)) Client.HandleDatagram(buffer, length, now);
             Client.Receive(now);
-            while (Client.PollDatagram(buffer, out var length, now)) Server.HandleDatagram(Connection, buffer, length, now);
+            while (Client.PollDatagram(buffer, out length, now)) Server.HandleDatagram(Connection, buffer, length, now);
         }
 
         public ServerEvent ServerHears(ServerEventKind kind)
@@ -123,13 +124,13 @@ static class Tests
         {
             if (frame == 100) before = GC.GetAllocatedBytesForCurrentThread();
             for (var at = 0; at < count; at++) movers[at].Position.X = frame;
-            while (rig.Server.PollEvent(out _)) if (rig.Server.TryGet(out Equip _)) equips++;
+            while (rig.Server.PollEvent(out _)) if (rig.Server.TryGet(out Equip equip)) equips++;
             while (rig.Server.PollInput(out _, out Stick stick)) if (stick.X == 0.5f) steered++;
             rig.Server.Write(ids, movers, count);
             rig.Server.Write(hero, new Hero { Name = rig.Server.Text("Ada") });
             rig.Server.Call(hero, new Cheer());
             rig.Tick();
-            while (rig.Client.PollEvent(out _)) if (rig.Client.TryGet(out Cheer _)) cheers++;
+            while (rig.Client.PollEvent(out _)) if (rig.Client.TryGet(out Cheer cheer)) cheers++;
             while (rig.Client.Info.InputTickDue != 0) rig.Client.SendInput(new Stick { X = 0.5f });
             var found = rig.Client.Actors<Mover>(ref held);
             rig.Client.Sample(held, drawn, found);
@@ -147,7 +148,10 @@ static class Tests
     static void Main()
     {
         Marshal.PrelinkAll(typeof(Client).Assembly.GetType("Repgraph.Native"));
-        var tests = new Action<Rig>[] { AValueOfEveryTypeGoesThereAndBack, AChangeSaysWhatItWas, MistakesAreExceptions, ASteadyFrameMakesNoGarbage };
+        var tests = new Action<Rig>[]
+        {
+            AValueOfEveryTypeGoesThereAndBack, AChangeSaysWhatItWas, MistakesAreExceptions, ASteadyFrameMakesNoGarbage,
+        };
         foreach (var test in tests) using (var rig = new Rig()) test(rig);
         Console.WriteLine("the C# wrapper's tests pass");
     }
