@@ -68,10 +68,11 @@ impl Host for FromRust {
 
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {{
+        let function: unsafe extern "C" fn($(call!(@any $argument)),*) -> Status = $function;
         // SAFETY: every pointer is to a live value or array of the type that the function asks for.
-        let status = unsafe { black_box($function as unsafe extern "C" fn($(call!(@any $argument)),*) -> Status)($($argument),*) };
+        let status = unsafe { black_box(function)($($argument),*) };
         assert!(status as i32 >= 0, "{}: {status:?}", stringify!($function));
-        status == Status::Ok
+        matches!(status, Status::Ok)
     }};
     (@any $argument:expr) => { _ };
 }

@@ -66,6 +66,9 @@ pub(crate) struct Layout {
     size: usize,
     properties: Vec<Placed>,
     components: Vec<Flag>,
+    /// Begins with the actors of its last call on a server.
+    #[cfg(not(target_family = "wasm"))]
+    gathered: Vec<repgraph::Actor>,
 }
 
 struct Placed {
@@ -98,6 +101,7 @@ impl Layout {
         Column::new(first, stride, count, self.size, "structs")
     }
 
+    #[inline]
     pub(crate) fn check_class(&self, id: u64, class: &Class) -> Result {
         if class.id().index() == self.class {
             return Ok(());
@@ -146,6 +150,26 @@ impl Layout {
 
 #[cfg(not(target_family = "wasm"))]
 impl Layout {
+    /// Finds the actors of these ids, which must be alive and of its class.
+    ///
+    /// A game gives much the same list each tick, and to check the last one costs less than to look each id up.
+    pub(crate) unsafe fn gather(&mut self, world: &repgraph::World, ids: Column) -> Result {
+        for (index, id) in ids.values().enumerate() {
+            let known = self.gathered.get(index).copied().filter(|&it| world.id(it).is_ok_and(|own| own.0 == id));
+            let actor = known.map_or_else(|| crate::server::actor_of(world, id), Ok)?;
+            world.class(actor).map_or(Ok(()), |class| self.check_class(id, class))?;
+            match self.gathered.get_mut(index) {
+                Some(place) => *place = actor,
+                None => self.gathered.push(actor),
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn gathered(&self) -> &[repgraph::Actor] {
+        &self.gathered
+    }
+
     pub(crate) unsafe fn to_actor(&self, place: *mut u8) -> Result<repgraph::DynActor> {
         let mut actor = repgraph::DynActor::new(self.class());
         self.set_components(&mut actor, place)?;
@@ -208,7 +232,15 @@ pub unsafe extern "C" fn repgraph_layout_new(
     guard(|| {
         let (out, schema) = (Out::new(layout, "layout")?, crate::schema::get(schema)?);
         let class = schema.class(text(class_name, "class_name")?)?.id().index();
-        let layout = Layout { schema, class, size: struct_size, properties: Vec::new(), components: Vec::new() };
+        let layout = Layout {
+            schema,
+            class,
+            size: struct_size,
+            properties: Vec::new(),
+            components: Vec::new(),
+            #[cfg(not(target_family = "wasm"))]
+            gathered: Vec::new(),
+        };
         layout.into_handle().map(|handle| out.set(handle))
     })
 }

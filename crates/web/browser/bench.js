@@ -2,6 +2,8 @@
 // Build the server first: cargo build --workspace --examples. BUILD=release takes it from a release build.
 /* global join, until */
 
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join as joinPath } from "node:path";
 import { brotliCompressSync, gzipSync } from "node:zlib";
@@ -9,7 +11,9 @@ import { brotliCompressSync, gzipSync } from "node:zlib";
 import { Page, start } from "../../../tests/browser/rig.js";
 import { openBlank, openSite, serve } from "./site.js";
 
-const [CONNECTIONS, SECONDS, ROUNDS] = [30, 8, 3];
+const [CONNECTIONS, SECONDS] = [30, 6];
+/** Chromium acks by itself after a quarter of a round trip, unless it has something to send by then. */
+const ROUND_TRIPS_MS = [0, 30, 60, 100];
 const [page, site] = [new Page(), await openSite()];
 
 function size() {
@@ -53,14 +57,32 @@ async function frameTime() {
   await server.stop();
 }
 
+/** A way to the server with this round trip. */
+async function delay(address, rttMs) {
+  const [front, backs, [host, port]] = [createSocket("udp4"), new Map(), address.split(":")];
+  const later = (send) => (rttMs ? setTimeout(() => backs.size && send(), rttMs / 2) : send());
+  front.on("message", (bytes, from) => {
+    if (!backs.has(from.port)) {
+      const back = createSocket("udp4").on("message", (reply) => later(() => front.send(reply, from.port, host)));
+      backs.set(from.port, back);
+    }
+    later(() => backs.get(from.port).send(bytes, Number(port), host));
+  });
+  await once(front.bind(0, host), "listening");
+  const close = () => ([front, ...backs.values()].forEach((socket) => socket.close()), backs.clear());
+  return { address: `${host}:${front.address().port}`, close };
+}
+
 /** The server's processor time and packets in a second, with these connections and 50 movers. */
-async function cost(connect, connections) {
+async function cost(connect, connections, rttMs) {
   const server = await serve(site.origin, 50);
-  const leave = await connect(server);
+  const link = await delay(server.address, rttMs);
+  const leave = await connect({ ...server, address: link.address });
   while ((await server.nextCounts()).connections < connections);
   const counts = [];
   while (counts.length < SECONDS + 2) counts.push(await server.nextCounts());
   await Promise.all([leave(), server.stop()]);
+  link.close();
   const [first, last] = [counts[1], counts.at(-1)];
   if (last.connections !== connections) throw new Error(`only ${last.connections} stayed`);
   return Object.fromEntries(
@@ -83,14 +105,14 @@ async function browsers(server) {
 try {
   size();
   await frameTime();
-  for (let round = 0; round < ROUNDS; round++) {
-    const idle = await cost(() => () => {}, 0);
-    const [own, web] = [await cost(native, CONNECTIONS), await cost(browsers, CONNECTIONS)];
+  const idle = await cost(() => () => {}, 0, 0);
+  for (const rttMs of ROUND_TRIPS_MS) {
+    const [own, web] = [await cost(native, CONNECTIONS, rttMs), await cost(browsers, CONNECTIONS, rttMs)];
     const each = ({ cpuMs, packetsIn, packetsOut }) =>
       `${((cpuMs - idle.cpuMs) / CONNECTIONS).toFixed(2)} ms, ` +
       `${Math.round(packetsIn / CONNECTIONS)} packets in and ${Math.round(packetsOut / CONNECTIONS)} out`;
     const ratio = ((web.cpuMs - idle.cpuMs) / (own.cpuMs - idle.cpuMs)).toFixed(2);
-    console.log(`a connection's second: native ${each(own)}; browser ${each(web)}; ratio ${ratio}`);
+    console.log(`a connection's second at ${rttMs} ms: native ${each(own)}; browser ${each(web)}; ratio ${ratio}`);
   }
 } finally {
   await page.driver.quit();

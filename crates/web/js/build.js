@@ -18,7 +18,8 @@ const cargo = [
   "--target-dir",
   built,
   "--",
-  "-Cstrip=symbols", "-Clink-arg=--compress-relocations",
+  "-Cstrip=symbols",
+  "-Clink-arg=--compress-relocations",
 ];
 const [program = "", ...words] = process.platform === "win32" ? cargo : ["scripts/with-target", TARGET, ...cargo];
 // npm prints the package's name on stdout, so nothing else may.

@@ -13,19 +13,6 @@ use crate::schema::class_filter;
 use crate::status::{Result, Status};
 
 impl ServerObject {
-    /// Fills `actors`. Each must be alive, and of the layout's class if there is one.
-    unsafe fn gather(&mut self, first: *const u64, stride: usize, count: usize, layout: Option<&Layout>) -> Result {
-        self.actors.clear();
-        for id in Column::of(first, stride, count, "actors")?.values() {
-            let actor = self.actor(id)?;
-            if let Some((layout, class)) = layout.zip(self.engine.world().class(actor)) {
-                layout.check_class(id, class)?;
-            }
-            self.actors.push(actor);
-        }
-        Ok(())
-    }
-
     unsafe fn spawn(&mut self, layout: &Layout, structs: Column) -> Result {
         self.actors.clear();
         let spawn = |place| self.engine.spawn(layout.to_actor(place)?).map_err(Into::into);
@@ -77,8 +64,8 @@ pub unsafe extern "C" fn repgraph_server_write(
     with_server(server, |it| {
         Layout::with(layout, |layout| {
             let structs = layout.structs(it.engine.world().schema(), structs, stride, count)?;
-            it.gather(actors, actor_stride, count, Some(layout))?;
-            layout.write(&mut it.engine, &it.actors, structs)
+            layout.gather(it.engine.world(), Column::of(actors, actor_stride, count, "actors")?)?;
+            layout.write(&mut it.engine, &layout.gathered()[..count], structs)
         })
     })
 }
@@ -97,9 +84,9 @@ pub unsafe extern "C" fn repgraph_server_read(
     with_server(server, |it| {
         Layout::with(layout, |layout| {
             let structs = layout.structs(it.engine.world().schema(), structs, stride, count)?;
-            it.gather(actors, actor_stride, count, Some(layout))?;
+            layout.gather(it.engine.world(), Column::of(actors, actor_stride, count, "actors")?)?;
             it.lent_by_read.clear();
-            for (&actor, place) in it.actors.iter().zip(structs.places()) {
+            for (&actor, place) in layout.gathered().iter().zip(structs.places()) {
                 layout.read(Source::Server(it.engine.world(), actor), place, &mut it.lent_by_read);
             }
             Ok(())
@@ -116,7 +103,10 @@ pub unsafe extern "C" fn repgraph_server_despawn(
     count: usize,
 ) -> Status {
     with_server(server, |it| {
-        it.gather(actors, actor_stride, count, None)?;
+        it.actors.clear();
+        for id in Column::of(actors, actor_stride, count, "actors")?.values() {
+            it.actors.push(it.actor(id)?);
+        }
         // Only an actor that is listed twice can fail now.
         it.actors.iter().for_each(|&actor| _ = it.engine.despawn(actor));
         Ok(())

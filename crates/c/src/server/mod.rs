@@ -106,9 +106,13 @@ impl From<repgraph_quic::Error> for Failure {
 impl ServerObject {
     #[inline]
     fn actor(&self, id: u64) -> Result<Actor> {
-        let stale = || Status::Stale.because(format!("actor {id} was despawned, or never was"));
-        self.engine.world().find(ActorId(id)).ok_or_else(stale)
+        actor_of(self.engine.world(), id)
     }
+}
+
+#[inline]
+pub(crate) fn actor_of(world: &repgraph::World, id: u64) -> Result<Actor> {
+    world.find(ActorId(id)).ok_or_else(|| Status::Stale.because(format!("actor {id} was despawned, or never was")))
 }
 
 impl Engine {
