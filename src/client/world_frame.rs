@@ -124,8 +124,8 @@ impl<'a> Sampler<'a> {
     ///
     /// When it passes to something that is drawn later, it waits at that spot for the difference, and never goes back.
     fn before_transfer(self, actor: Replica<'a>, tick: Option<f64>, transfers: u8) -> Option<DVec3> {
+        let transfer = actor.held?.transfer.as_ref()?;
         let (held, own_tick) = self.moment(actor, tick)?;
-        let transfer = held.transfer.as_ref()?;
         let tick_of =
             |carrier: Option<Replica<'a>>| carrier.and_then(|it| self.moment(it, tick)).map_or(own_tick, |it| it.1);
         let (latest, arrived) = (own_tick.min(tick_of(self.carrier_of(held))), transfer.tick as f64);

@@ -317,6 +317,11 @@ impl ClassDescriptor {
         Self { name: name.into(), was: owned(was), type_id, optional, settings, properties, components }
     }
 
+    /// A class that no struct stands for, so that it is a `DynActor`.
+    pub fn dynamic(name: &str, settings: ClassSettings) -> Self {
+        Self { type_id: None, settings, ..Self::new::<()>(name, &[]) }
+    }
+
     /// Adds a property, and lends it for its settings.
     pub fn property<T: Value>(&mut self, name: &str, was: &[&str], hints: &Hints) -> Result<&mut PropertyDescriptor> {
         let of = T::wire_type(hints).map_err(|problem| Error::Invalid(format!("{}.{name}: {problem}", self.name)))?;

@@ -29,7 +29,7 @@ impl Remote {
 #[derive(Component, Clone, Debug, Default)]
 pub struct Login(pub Vec<u8>);
 
-/// Turns a login away, with this reason.
+/// Turns a login away with this reason, or ends a connection that was accepted.
 #[derive(Component, Clone, Debug)]
 pub struct Refused(pub String);
 
@@ -37,7 +37,7 @@ pub struct Refused(pub String);
 #[derive(Component, Clone, Copy, Debug, Default)]
 pub struct Pending;
 
-/// A player that was accepted. Despawn its entity to disconnect it.
+/// A player that was accepted. Insert [`Refused`] to disconnect it. Despawning does so too, but triggers no event.
 ///
 /// Its viewer follows its pawn, unless the entity has a `Transform` of its own.
 #[derive(Component, Clone, Copy, Debug, Default)]

@@ -4,14 +4,12 @@ use bevy_app::prelude::*;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::ScheduleLabel;
 use bevy_time::{Fixed, Time};
-use bevy_transform::components::Transform;
 use repgraph::{Call, Input, SchemaBuilder, Tick};
 
 use crate::client::{NetClient, prediction};
 use crate::components::{Connection, LocalPlayer, Owns, Possessed};
 use crate::mapping::{Networked, Untrusted};
 use crate::plugin::{NetSystems, is_authority};
-use crate::pose::Pose;
 use crate::protocol::Shared;
 use crate::server::NetServer;
 
@@ -105,18 +103,15 @@ fn pawns_of(world: &World, player: Entity) -> Vec<Entity> {
     all
 }
 
-/// Runs the schedule, and rounds what it changed. Both sides then go on from the very values that travel.
+/// Runs the schedule, and rounds the components that it changed, so that both sides go on from the values that travel.
+///
+/// A `Transform` is not rounded, which would change a pawn's speed. Prediction keeps what the wire leaves out of it.
 pub(crate) fn step(world: &mut World, pawns: impl IntoIterator<Item = Entity>, shared: Option<&Shared>) {
     let before = world.increment_change_tick();
     world.run_schedule(Step);
     let Some(Shared { protocol, schema }) = shared else { return };
     for pawn in pawns {
         let Ok(mut pawn) = world.get_entity_mut(pawn) else { continue };
-        if let Some(mut transform) = pawn.get_mut::<Transform>()
-            && let Some(rounded) = schema.quantize(&Pose::of(Some(&transform))).ok().and_then(Pose::to_transform)
-        {
-            transform.set_if_neq(rounded);
-        }
         protocol.components.iter().for_each(|component| (component.quantize)(&mut pawn, schema, before));
     }
 }

@@ -8,7 +8,7 @@ use bevy_ecs::change_detection::Tick;
 use bevy_ecs::component::ComponentId;
 use bevy_ecs::prelude::*;
 use repgraph::__private::ClassDescriptor;
-use repgraph::{Call, ClassSettings, Replicate, Schema, SchemaBuilder};
+use repgraph::{Call, Replicate, Schema, SchemaBuilder};
 
 use crate::events::{self, EventKind};
 use crate::inputs::{self, InputKind};
@@ -55,14 +55,10 @@ pub(crate) struct ComponentKind {
     pub(crate) quantize: fn(&mut EntityWorldMut, &Schema, Tick),
 }
 
-/// Stands for the class that `M` marks.
-struct ClassOf<M>(M);
-
 impl Protocol {
     /// Its schema, whose manifest lets other languages join. Fails if, say, a class has more than 64 properties.
     pub fn schema(&self) -> repgraph::Result<Schema> {
-        let mut rest = ClassDescriptor::new::<Entity>("Entity", &[]);
-        rest.settings = self.plugin.class.clone();
+        let rest = ClassDescriptor::dynamic("Entity", self.plugin.class.clone());
         let marked = self.classes.iter().map(|class| ((class.describe)(), Some(class.marker)));
         let mut builder = Schema::builder();
         for (class, marker) in marked.chain([(Ok(rest), None)]) {
@@ -144,10 +140,7 @@ impl AppExt for App {
     {
         let marker = self.world_mut().register_component::<M>();
         let describe = || {
-            let own = M::Wire::describe_class()?;
-            let mut class = ClassDescriptor::new::<ClassOf<M>>(&format!("{}Entity", own.name), &[]);
-            class.settings = ClassSettings::clone(&own.settings);
-            Ok(class)
+            M::Wire::describe_class().map(|own| ClassDescriptor::dynamic(&format!("{}Entity", own.name), own.settings))
         };
         if protocol(self).classes.iter().all(|class| class.marker != marker) {
             protocol(self).classes.push(MarkedClass { marker, describe });

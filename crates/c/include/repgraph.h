@@ -642,10 +642,15 @@ RepgraphStatus repgraph_server_receive(RepgraphHandle server);
 // Ends a frame: works out what each client is sent. A server on QUIC sends that, and keeps its own time.
 RepgraphStatus repgraph_server_tick(RepgraphHandle server, uint64_t now_ns);
 
+// Starts the match. Until then, no client gets `MATCH_STARTED` or `BEGIN_PLAY`.
+RepgraphStatus repgraph_server_begin_play(RepgraphHandle server);
+
 // Says where the server stands.
 RepgraphStatus repgraph_server_info(RepgraphHandle server, RepgraphServerInfo *info);
 
-// Spawns an actor from each struct, and writes its id. What the layout lacks is zero. If one fails, none is left.
+// Spawns an actor from each struct, and writes its id. If one fails, none is left.
+//
+// What the layout lacks is zero, or as near to that as its range allows.
 RepgraphStatus repgraph_server_spawn(RepgraphHandle server,
                                      RepgraphHandle layout,
                                      uint64_t *actors,
@@ -679,6 +684,9 @@ RepgraphStatus repgraph_server_despawn(RepgraphHandle server,
                                        const uint64_t *actors,
                                        size_t actor_stride,
                                        size_t count);
+
+// Ends an actor, and leaves it with its last state to each client that holds it.
+RepgraphStatus repgraph_server_tear_off(RepgraphHandle server, uint64_t actor);
 
 // Lists the actors of a class, or with -1 all of them. `count` gets how many there are, even if `capacity` is too small.
 RepgraphStatus repgraph_server_actors(RepgraphHandle server,

@@ -23,12 +23,14 @@ pub(crate) fn maker_for(of: &Type) -> Option<Maker> {
         Type::Integer { bits: 32, signed: false, .. } => plain::<u32>,
         Type::Integer { bits: 32, .. } => plain::<i32>,
         Type::Integer { signed: false, .. } => plain::<u64>,
+        Type::Integer { .. } => plain::<i64>,
         Type::Float { bits: 64, .. } => plain::<f64>,
         Type::Float { .. } | Type::Angle { .. } => plain::<f32>,
         Type::Rotation { .. } => plain::<Quat>,
         Type::Reference => plain::<ActorRef>,
         Type::Array { of, len: 2 } if matches!(**of, Type::Float { bits: 32, .. }) => plain::<[f32; 2]>,
         Type::Array { of, len: 3 } if matches!(**of, Type::Float { bits: 32, .. }) => plain::<[f32; 3]>,
+        Type::Array { of, len: 2 } if matches!(**of, Type::Float { bits: 64, .. }) => plain::<[f64; 2]>,
         Type::Array { of, len: 3 } if matches!(**of, Type::Float { bits: 64, .. }) => plain::<[f64; 3]>,
         _ => return None,
     })
@@ -61,7 +63,7 @@ macro_rules! plain {
     };
 }
 
-plain!(u8, i8, u16, i16, u32, i32, u64, f32, f64, [f32; 2], [f32; 3], [f64; 3]);
+plain!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64, [f32; 2], [f32; 3], [f64; 2], [f64; 3]);
 plain!(bool as u8: |raw| raw != 0, u8::from);
 plain!(Quat as [f32; 4]: Quat::from_array, Quat::into);
 plain!(ActorRef as u64: reference, |actor| actor.id().map_or(0, |id| id.0));

@@ -52,7 +52,12 @@ impl Status {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = match error {
-            Error::StaleActor(_) | Error::StaleConnection(_) | Error::UnknownActor(_) => Status::Stale,
+            #[cfg(not(target_family = "wasm"))]
+            Error::StaleConnection(connection) => {
+                let number = crate::server::connections::number_of(connection);
+                return Status::Stale.because(format!("connection {number} has ended, or never was"));
+            }
+            Error::StaleActor(_) | Error::UnknownActor(_) => Status::Stale,
             Error::Missing { .. } | Error::NotInSchema(_) => Status::WrongType,
             Error::Value { problem: ValueError::WrongType { .. }, .. } => Status::WrongType,
             Error::Limit { .. } => Status::Limit,

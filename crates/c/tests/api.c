@@ -163,6 +163,10 @@ static void each_rule_of_relevancy_shows_and_hides(void) {
     OK(repgraph_client_actor_info(rig.client, far, &info));
     EXPECT(info.is_dormant == on);
   }
+  OK(repgraph_server_begin_play(server));
+  EXPECT(client_hears(&rig, REPGRAPH_CLIENT_EVENT_KIND_BEGIN_PLAY).actor == far);
+  OK(repgraph_server_tear_off(server, far));
+  EXPECT(client_hears(&rig, REPGRAPH_CLIENT_EVENT_KIND_REMOVED).reason == REPGRAPH_REMOVE_REASON_TORN_OFF);
   leave(&rig);
 }
 
@@ -211,7 +215,15 @@ static void each_mistake_is_a_code_and_a_message(void) {
   OK(repgraph_server_actors(rig.server, GameMover_CLASS, NULL, 0, &count));
   FAILS(repgraph_server_receive(rig.server), INVALID, "not on QUIC");
 
+  FAILS(repgraph_server_accept(rig.server, 77), STALE, "connection 77 ");
+  const RepgraphServerConfig deaf = {.struct_size = sizeof deaf, .health = "127.0.0.1:0"};
+  FAILS(repgraph_server_new(rig.schema, &deaf, ids), INVALID, "set listen too");
+
+  // A layout remembers the actors of its last call.
+  GameHero whole;
+  OK(repgraph_server_read(rig.server, rig.heroes, &hero, 0, &whole, 0, 1));
   OK(repgraph_server_despawn(rig.server, &hero, 0, 1));
+  FAILS(repgraph_server_write(rig.server, rig.heroes, &hero, 0, &whole, 0, 1), STALE, "despawned");
   FAILS(repgraph_server_flush(rig.server, hero), STALE, "despawned");
   for (uint64_t wild = 0x123456789, tries = 0; tries < 1000; tries++, wild = wild * 6364136223846793005u + 1) {
     const uint64_t near = wild >> tries % 64;

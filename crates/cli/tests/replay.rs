@@ -1,4 +1,4 @@
-//! `--record`, `replay` and `schema diff`, as a user runs them.
+//! `--record`, `replay` and `schema`, as a user runs them.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -126,4 +126,20 @@ fn the_exit_code_of_a_diff_says_whether_old_clients_can_stay() {
         &["BREAKING: Door.is_open changed from bool to String", "cannot stay"],
     );
     folder.expect("schema diff old.json missing.json", 2, &["missing.json"]);
+}
+
+#[test]
+fn a_name_in_a_manifest_never_becomes_code() {
+    let folder = Folder::new("types");
+    let class = r#"{"name": "keyof", "properties": [{"name": "a\"*/\nevil();", "type": "bool"}]}"#;
+    folder.write("odd.json", format!(r#"{{"format": 1, "classes": [{class}]}}"#));
+    folder.expect("schema types odd.json", 0, &["interface keyof_ {", r#""a\"*/\u000aevil();": boolean;"#]);
+    folder.expect("schema types odd.json --lang c", 0, &["bool a____evil___;"]);
+    folder.expect("schema types odd.json --lang C#", 0, &["Flag AEvil;"]);
+    for language in ["ts", "c", "csharp"] {
+        assert!(!folder.run(&format!("schema types odd.json --lang {language}")).1.contains("\nevil"));
+    }
+    let class = r#"{"name": "A", "properties": [{"name": "B", "type": "bool"}], "components": [{"name": "B", "optional": true}]}"#;
+    folder.write("clash.json", format!(r#"{{"format": 1, "classes": [{class}]}}"#));
+    folder.expect("schema types clash.json", 2, &["both a property and an optional component"]);
 }

@@ -144,6 +144,25 @@ test("a wrong hash and another schema each end with their cause", async () => {
   assert.match(otherSchema.message, /Mover.yaw/);
 });
 
+test("a client waits for its first frame, and leaves if a frame throws", async () => {
+  const story = await inPage(async () => {
+    const client = await join({ timeoutMs: 1000 });
+    await new Promise((resolve) => setTimeout(resolve, 3500));
+    const story = [client.state];
+    const { promise, resolve } = Promise.withResolvers();
+    addEventListener("error", (event) => (event.preventDefault(), resolve()));
+    client.run(() => {
+      const change = [...client.events()].find((event) => event.type === "changed");
+      if (!change) return;
+      story.push(change.has("position"), change.has("name"));
+      throw new Error("oops");
+    });
+    await promise;
+    return [...story, client.state];
+  });
+  assert.deepEqual(story, ["connecting", true, false, "disconnected"]);
+});
+
 test("a page of a foreign origin is kept out, and counted", async () => {
   await openBlank(page, site.origin.replace("127.0.0.1", "localhost"), server);
   const { message } = await page.driver.executeScript(async () => until(await join(), "disconnected"));
@@ -154,12 +173,25 @@ test("a page of a foreign origin is kept out, and counted", async () => {
 test("bad options, and a browser with no WebTransport, are errors at the start", async () => {
   const errors = await inPage(async () => {
     const failure = (more) => join(more).then(() => "none", String);
-    const wrongs = [{ server: "ws://x:1" }, { fingerprints: ["abc"] }, { manifest: "{" }, { login: 5 }];
+    const wrongs = [
+      { server: "ws://x:1" },
+      { fingerprints: ["abc"] },
+      { manifest: "{" },
+      { manifest: "game.json" },
+      { login: 5 },
+    ];
     const errors = await Promise.all(wrongs.map(failure));
     delete window.WebTransport;
     return [...errors, await failure()];
   });
-  const complaints = [/HOST:PORT/, /64 hexadecimal/, /not a manifest/, /login must be/, /^NotSupportedError/];
+  const complaints = [
+    /HOST:PORT/,
+    /64 hexadecimal/,
+    /not a manifest/,
+    /not its address/,
+    /login must be/,
+    /^NotSupportedError/,
+  ];
   complaints.forEach((complaint, at) => assert.match(errors[at], complaint));
 });
 

@@ -10,7 +10,7 @@ use syn::{DeriveInput, Error, parse_macro_input};
 
 use crate::twin::Role;
 
-/// Lets a component be replicated. It takes the `#[net]` attributes of repgraph's own `Replicate`, but for `position`.
+/// Lets a component be replicated. It takes the `#[net]` attributes of repgraph's own `Replicate`, but for `position` and `skip`.
 #[proc_macro_derive(Replicate, attributes(net))]
 pub fn replicate(input: TokenStream) -> TokenStream {
     twin::expand(&parse_macro_input!(input as DeriveInput), Role::Component)

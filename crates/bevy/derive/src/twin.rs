@@ -24,6 +24,9 @@ pub(crate) fn expand(input: &DeriveInput, role: Role) -> Result<TokenStream> {
     if !generics.params.is_empty() {
         return Err(Error::new_spanned(generics, "a replicated type cannot be generic"));
     }
+    if role == Role::Component {
+        refuse_skip(data)?;
+    }
     let attributes = net(&input.attrs);
     let derive = if role == Role::Component { quote!(::repgraph::Replicate) } else { quote!(::repgraph::Call) };
     let (items, outward, inward) = match data {
@@ -87,6 +90,20 @@ pub(crate) fn expand(input: &DeriveInput, role: Role) -> Result<TokenStream> {
                 }
             };
         };
+    })
+}
+
+/// A component is replaced whole, which would wipe such a field.
+fn refuse_skip(data: &Data) -> Result<()> {
+    let fields = match data {
+        Data::Struct(data) => Vec::from_iter(&data.fields),
+        Data::Enum(data) => data.variants.iter().flat_map(|variant| &variant.fields).collect(),
+        Data::Union(_) => Vec::new(),
+    };
+    let attributes = fields.iter().flat_map(|field| &field.attrs).filter(|attribute| attribute.path().is_ident("net"));
+    let mut words = attributes.filter_map(|it| it.meta.require_list().ok()).flat_map(|list| list.tokens.clone());
+    words.find(|word| word.to_string() == "skip").map_or(Ok(()), |skip| {
+        Err(Error::new(skip.span(), "a component is replaced whole, so put this field in one that is not replicated"))
     })
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod prediction;
 pub(crate) mod replicas;
 
 use std::ops::{Deref, DerefMut};
+use std::time::Duration;
 
 use bevy_app::prelude::*;
 use bevy_ecs::entity::EntityHashMap;
@@ -25,6 +26,8 @@ pub struct NetClient {
     engine: Engine,
     shared: Shared,
     now: repgraph::Time,
+    /// The real time since it was inserted.
+    age: Duration,
     known: Known,
     /// Those whose drawn `Transform` may still differ from their newest.
     moving: EntityHashMap<ActorId>,
@@ -62,12 +65,12 @@ impl NetClient {
     }
 
     fn of(protocol: &Protocol, config: ClientConfig, start: impl FnOnce(Client) -> Result<Engine>) -> Result<Self> {
-        let (shared, (now, known, moving)) = (protocol.share()?, Default::default());
+        let (shared, (now, age, known, moving)) = (protocol.share()?, Default::default());
         let engine = start(Client::new(shared.schema.clone(), config)?)?;
-        Ok(Self { engine, shared, now, known, moving, is_new: true, has_history: false })
+        Ok(Self { engine, shared, now, age, known, moving, is_new: true, has_history: false })
     }
 
-    /// The engine's time in this frame, for the game's own transport. Without QUIC, that is Bevy's real time.
+    /// The engine's time in this frame, for the game's own transport. Without QUIC, that is Bevy's real time since it was inserted.
     pub fn now(&self) -> repgraph::Time {
         self.now
     }
@@ -79,12 +82,13 @@ impl NetClient {
     ) -> repgraph::Result<()> {
         let wire = event.to_wire(&mut self.known);
         let Some(target) = target else { return self.send(wire) };
-        let unknown = || repgraph::Error::Invalid("the event's target is not an entity of the server's".into());
-        let id = *self.known.ids.get(&target).ok_or_else(unknown)?;
-        self.call(id, wire)
+        let id = self.known.ids.get(&target).copied().filter(|&id| self.actor(id).is_some_and(|it| it.is_owned()));
+        self.call(id.ok_or_else(|| repgraph::Error::Invalid("the event's target is not Owned".into()))?, wire)
     }
 
-    fn take_datagrams(&mut self, real: repgraph::Time) {
+    fn take_datagrams(&mut self, frame: Duration) {
+        self.age += frame;
+        let real = self.age.into();
         self.now = match &mut self.engine {
             Engine::Bare(client, pipe) => {
                 if pipe
@@ -154,13 +158,21 @@ pub(crate) fn add_systems(app: &mut App) {
     app.add_systems(PostUpdate, transmit.in_set(NetSystems::Send).run_if(resource_exists::<NetClient>));
 }
 
-fn receive(world: &mut World, remote: &mut QueryState<Entity, With<crate::Remote>>) {
+fn receive(
+    world: &mut World,
+    remote: &mut QueryState<Entity, With<crate::Remote>>,
+    owned: &mut QueryState<Entity, With<crate::Owned>>,
+) {
+    // What it played with alone is no longer the player's.
+    if world.get_resource::<NetClient>().is_some_and(|client| client.is_new) {
+        Vec::from_iter(owned.iter(world)).into_iter().for_each(|it| _ = world.entity_mut(it).remove::<crate::Owned>());
+    }
     if world.get_resource_mut::<NetClient>().is_none_or(|mut client| std::mem::take(&mut client.is_new)) {
         Vec::from_iter(remote.iter(world)).into_iter().for_each(|entity| _ = world.try_despawn(entity));
     }
-    let real = world.resource::<Time<Real>>().elapsed().into();
+    let frame = world.resource::<Time<Real>>().delta();
     let Some(mut client) = world.get_resource_mut::<NetClient>() else { return };
-    client.take_datagrams(real);
+    client.take_datagrams(frame);
     // The game's observers run in between, and may use the client, or even remove or replace it.
     while let Some(event) =
         world.get_resource_mut::<NetClient>().filter(|it| !it.is_new).and_then(|mut it| it.poll_event())

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use bevy_ecs::change_detection::Tick as ChangeTick;
 use bevy_ecs::prelude::*;
 use bevy_math::Vec3;
 use bevy_time::{Fixed, Real, Time};
@@ -13,6 +14,8 @@ use crate::components::{Possessed, Remote};
 use crate::events::report;
 use crate::inputs::{self, Controls, LocalInput};
 use crate::mapping::Networked;
+use crate::pose::Pose;
+use crate::protocol::Shared;
 
 /// The most ticks that are stepped again. A client is never further ahead.
 const HISTORY: usize = 256;
@@ -39,15 +42,28 @@ pub(crate) struct Predicted {
     latest: Transform,
     /// What is still shown of the predictions that were wrong.
     error: Vec3,
+    reset_at: ChangeTick,
 }
+
+/// Where a pawn was predicted to be after each tick from the confirmed one on.
+#[derive(Component)]
+struct Trail(VecDeque<(Tick, Transform)>);
 
 type Pawns = QueryState<(Entity, &'static Remote), With<Possessed>>;
 type Former = QueryState<(Entity, &'static Remote), (With<Predicted>, Without<Possessed>)>;
 
-pub(crate) fn predict<I: Networked<Wire: Call> + Clone>(world: &mut World, pawns: &mut Pawns, former: &mut Former) {
+pub(crate) fn predict<I: Networked<Wire: Call> + Clone>(
+    world: &mut World,
+    pawns: &mut Pawns,
+    former: &mut Former,
+    steered_alone: &mut QueryState<Entity, (With<Controls<I>>, Without<Remote>)>,
+) {
+    for entity in Vec::from_iter(steered_alone.iter(world)) {
+        world.entity_mut(entity).remove::<Controls<I>>();
+    }
     for (entity, remote) in Vec::from_iter(former.iter(world).map(|(entity, remote)| (entity, *remote))) {
-        world.entity_mut(entity).remove::<(Predicted, Controls<I>)>();
-        replicas::reset(world, entity, remote.0);
+        world.entity_mut(entity).remove::<(Predicted, Trail, Controls<I>)>();
+        replicas::reset(world, entity, remote.0, None);
     }
     let pawns = Vec::from_iter(pawns.iter(world).map(|(entity, remote)| (entity, remote.0)));
     let mut history = std::mem::take(&mut world.resource_mut::<History<I>>().0);
@@ -76,7 +92,7 @@ fn reconcile<I: Send + Sync + Clone>(
     history: &mut VecDeque<Controls<I>>,
 ) {
     let client = world.resource::<NetClient>();
-    let snap = SNAP_STEPS * client.shared.protocol.plugin.precision as f32;
+    let (shared, snap) = (client.shared.clone(), SNAP_STEPS * client.shared.protocol.plugin.precision as f32);
     let confirmed =
         Vec::from_iter(pawns.iter().map(|&(_, id)| client.actor(id).map_or(Tick(0), |it| it.confirmed_tick())));
     let old = Vec::from_iter(pawns.iter().map(|&(entity, _)| world.get::<Predicted>(entity).copied()));
@@ -85,13 +101,20 @@ fn reconcile<I: Send + Sync + Clone>(
     }
     let oldest = confirmed.iter().copied().min().unwrap_or_default();
     history.retain(|controls| controls.tick > oldest);
+    let own = Vec::from_iter(pawns.iter().zip(&confirmed).map(|(&(entity, _), &confirmed)| {
+        world.get::<Trail>(entity)?.0.iter().find(|(tick, _)| *tick == confirmed).map(|(_, at)| *at)
+    }));
     // A pawn starts over at its own tick. What the steps before that did to it is dropped.
     let start_over = |world: &mut World, tick: Tick| {
-        for (&(entity, id), &confirmed) in pawns.iter().zip(&confirmed).filter(|(_, confirmed)| **confirmed >= tick) {
-            replicas::reset(world, entity, id);
+        for ((&(entity, id), &confirmed), own) in pawns.iter().zip(&confirmed).zip(&own).filter(|it| *it.0.1 >= tick) {
+            replicas::reset(world, entity, id, world.get::<Predicted>(entity).map(|it| it.reset_at));
+            let rounded = world.get(entity).copied().unwrap_or_default();
+            let (at, reset_at) =
+                (own.map_or(rounded, |own| refine(rounded, own, &shared)), world.increment_change_tick());
+            place(world, entity, at);
             let Ok(mut pawn) = world.get_entity_mut(entity) else { continue };
-            let at = pawn.get().copied().unwrap_or_default();
-            pawn.insert(Predicted { confirmed, before: at, latest: at, error: Vec3::ZERO });
+            let predicted = Predicted { confirmed, before: at, latest: at, error: Vec3::ZERO, reset_at };
+            pawn.insert((predicted, Trail([(confirmed, at)].into())));
         }
     };
     start_over(world, oldest);
@@ -104,6 +127,23 @@ fn reconcile<I: Send + Sync + Clone>(
             let error = old.error + old.latest.translation - new.latest.translation;
             new.error = if error.length() <= snap { error } else { Vec3::ZERO };
         }
+    }
+}
+
+/// The server's word is rounded, so the prediction of that tick stands as far as it agrees with that.
+fn refine(rounded: Transform, own: Transform, shared: &Shared) -> Transform {
+    let half = Vec3::splat(shared.protocol.plugin.precision as f32 / 2.0);
+    let off = own.translation - rounded.translation;
+    let nearest = own.translation.clamp(rounded.translation - half, rounded.translation + half);
+    let as_sent = shared.schema.quantize(&Pose::of(Some(&own))).ok().and_then(Pose::to_transform);
+    Transform {
+        translation: Vec3::select(off.abs().cmplt(2.0 * half), nearest, rounded.translation),
+        rotation: if as_sent.is_some_and(|it| it.rotation == rounded.rotation) {
+            own.rotation
+        } else {
+            rounded.rotation
+        },
+        ..rounded
     }
 }
 
@@ -146,6 +186,9 @@ fn step<I: Send + Sync + Clone>(world: &mut World, pawns: &[(Entity, ActorId)], 
         let at = world.get(entity).copied().unwrap_or_default();
         if let Some(mut predicted) = world.get_mut::<Predicted>(entity) {
             (predicted.before, predicted.latest) = (predicted.latest, at);
+        }
+        if let Some(mut trail) = world.get_mut::<Trail>(entity).filter(|trail| trail.0.len() < HISTORY) {
+            trail.0.push_back((controls.tick, at));
         }
     }
 }

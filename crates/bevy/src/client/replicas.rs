@@ -1,5 +1,7 @@
 //! The server's actors as entities of this world.
 
+use bevy_ecs::change_detection::Tick as ChangeTick;
+use bevy_ecs::component::ComponentId;
 use bevy_ecs::prelude::*;
 use bevy_ecs::world::CommandQueue;
 use bevy_transform::components::Transform;
@@ -113,12 +115,20 @@ fn transform_of(actor: Replica) -> Option<Transform> {
     actor.read().and_then(Pose::to_transform)
 }
 
-/// Puts an entity back to the server's newest state.
-pub(super) fn reset(world: &mut World, entity: Entity, id: ActorId) {
+/// Puts an entity back to the server's newest state. A component that is as it was at the reset of `last` is left alone.
+pub(super) fn reset(world: &mut World, entity: Entity, id: ActorId, last: Option<ChangeTick>) {
+    let (now, Ok(own)) = (world.read_change_tick(), world.get_entity(entity)) else { return };
+    let is_intact = |kind: &ComponentId| {
+        own.get_change_ticks_by_id(*kind).zip(last).is_some_and(|(ticks, last)| !ticks.is_changed(last, now))
+    };
+    let intact = Vec::from_iter(own.archetype().components().iter().copied().filter(is_intact));
     with_mapping(world, |map, parts| {
         if let Some(actor) = map.client.actor(id) {
             map.set(entity, transform_of(actor));
-            parts.copy_components(map, entity, actor, None);
+            let kinds = parts.shared.protocol.components_of(actor.class().id().index());
+            kinds
+                .filter(|kind| !intact.contains(&kind.id))
+                .for_each(|it| (it.copy_from_replica)(map, entity, actor, None));
             parts.moving.insert(entity, id);
         }
     });

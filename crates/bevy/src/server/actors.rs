@@ -1,5 +1,6 @@
 //! Giving marked entities their actors.
 
+use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
 use bevy_math::{Quat, Vec3};
 use bevy_transform::components::Transform;
@@ -18,18 +19,19 @@ pub(crate) struct Link {
     pub(super) scale: Option<Vec3>,
 }
 
-pub(super) fn note_marked(added: On<Add, Replicated>, server: Option<ResMut<NetServer>>) {
-    server.into_iter().for_each(|mut server| server.marked.push(added.entity));
+/// Queries pass over a disabled entity, so its changes cannot be seen. It counts as unmarked.
+pub(super) fn note_marked<E: EntityEvent, C: Component>(event: On<E, C>, server: Option<ResMut<NetServer>>) {
+    server.into_iter().for_each(|mut server| server.marked.push(event.event_target()));
 }
 
-pub(super) fn note_unmarked(
-    removed: On<Remove, Replicated>,
+pub(super) fn note_unmarked<E: EntityEvent, C: Component>(
+    event: On<E, C>,
     server: Option<ResMut<NetServer>>,
-    children: Query<&Children>,
+    children: Query<&Children, Allow<Disabled>>,
 ) {
     if let Some(mut server) = server {
-        server.unmarked.push(removed.entity);
-        server.unsettled.extend(children.get(removed.entity).into_iter().flatten());
+        server.unmarked.push(event.event_target());
+        server.unsettled.extend(children.get(event.event_target()).into_iter().flatten());
     }
 }
 
@@ -43,26 +45,21 @@ pub(super) fn spawn(world: &mut World, all: &mut QueryState<Entity, With<Replica
         removals.retain(|(entity, _)| entity.is_some_and(|entity| world.get::<Replicated>(entity).is_some()));
         server.run(removals);
         for entity in std::mem::take(&mut server.marked) {
-            let Some(mut entity) = world.get_entity_mut(entity).ok().filter(|it| it.contains::<Replicated>()) else {
-                continue;
-            };
+            let is_marked = |it: &EntityWorldMut| it.contains::<Replicated>() && !it.contains::<Disabled>();
+            let Some(mut entity) = world.get_entity_mut(entity).ok().filter(is_marked) else { continue };
             // One that was unmarked and marked again between two ticks keeps its actor.
             let actor = server.actor(entity.id()).map_or_else(|| spawn_one(&mut server, &entity), Ok);
+            let written = actor.clone().and_then(|actor| server.write(actor, Pose::of(entity.get())));
             let Transform { rotation, scale, .. } = entity.get().copied().unwrap_or_default();
-            let scale = entity.contains::<Transform>().then_some(scale);
+            let scale = (entity.contains::<Transform>() && written.is_ok()).then_some(scale);
             if let Some(mut link) = entity.get_mut::<Link>() {
                 *link = Link { actor: actor.as_ref().ok().copied(), rotation: Quat::to_array(rotation), scale };
             }
-            match actor {
-                Ok(actor) => {
-                    let written = server.write(actor, Pose::of(entity.get()));
-                    server.check(entity.id(), written);
-                    server.fresh.push(entity.id());
-                    server.unsettled.push(entity.id());
-                    server.unsettled.extend(entity.get::<Children>().into_iter().flatten());
-                    server.unsettled.extend(entity.get::<crate::Owns>().into_iter().flat_map(RelationshipTarget::iter));
-                }
-                Err(error) => server.check(entity.id(), Err(error)),
+            server.check(entity.id(), written);
+            if actor.is_ok() {
+                server.fresh.push(entity.id());
+                server.unsettled.push(entity.id());
+                server.unsettled.extend(entity.get::<Children>().into_iter().flatten());
             }
         }
     });

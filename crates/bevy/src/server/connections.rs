@@ -2,7 +2,7 @@
 
 use bevy_ecs::prelude::*;
 use bevy_transform::components::Transform;
-use repgraph::{ConnectionId, DisconnectReason, ServerEvent};
+use repgraph::{ConnectionId, DisconnectReason, ServerEvent, Viewer};
 
 use super::NetServer;
 use crate::components::{Connection, Login, Pending, Refused};
@@ -105,10 +105,32 @@ pub(super) fn note_despawn(removed: On<Remove, Peer>, server: Option<ResMut<NetS
     }
 }
 
+pub(super) fn note_kick(
+    added: On<Add, Refused>,
+    server: Option<ResMut<NetServer>>,
+    all: Query<(&Connection, &Refused)>,
+) {
+    if let Some((mut server, (&Connection(Some(connection)), Refused(reason)))) = server.zip(all.get(added.entity).ok())
+    {
+        let reason = reason.clone();
+        server.defer(None, move |server| server.disconnect(connection, reason));
+    }
+}
+
+pub(super) fn note_lost_viewer(removed: On<Remove, Transform>, server: Option<ResMut<NetServer>>, peers: Query<&Peer>) {
+    if let Some((mut server, peer)) = server.zip(peers.get(removed.entity).ok()) {
+        server.unaimed.push(peer.0);
+    }
+}
+
 type Aimed = Or<(Changed<Transform>, Added<Connection>)>;
 
 pub(super) fn aim_viewers(mut server: ResMut<NetServer>, viewers: Query<(Entity, &Connection, &Transform), Aimed>) {
     let server = &mut *server;
+    for connection in std::mem::take(&mut server.unaimed) {
+        let pawn = server.viewers(connection).ok().and_then(|viewers| viewers[0].target());
+        server.set_viewers(connection, &[pawn.map(Viewer::following).unwrap_or_default()]).ok();
+    }
     for (entity, connection, transform) in &viewers {
         let (eye, forward) =
             (transform.translation.to_array(), (transform.rotation * bevy_math::Vec3::NEG_Z).to_array());

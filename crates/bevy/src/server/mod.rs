@@ -6,14 +6,17 @@ pub(crate) mod settings;
 pub(crate) mod writes;
 
 use std::ops::{Deref, DerefMut};
+use std::time::Duration;
 
 use bevy_app::prelude::*;
+use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
 use bevy_platform::collections::HashMap;
 use bevy_time::{Fixed, Time};
 use repgraph::{Actor, ConnectionId, Server, ServerConfig, ServerEvent};
 use repgraph_quic::{QuicServer, QuicServerConfig};
 
+use crate::components::Replicated;
 use crate::events::report;
 use crate::mapping::id_of;
 use crate::memory::Pipe;
@@ -29,13 +32,16 @@ pub struct NetServer {
     shared: Shared,
     pipes: HashMap<ConnectionId, Pipe>,
     players: HashMap<ConnectionId, Entity>,
-    now: repgraph::Time,
+    /// The fixed time since it was inserted.
+    age: Duration,
     /// Whether it has yet to see the entities that were there before it.
     is_new: bool,
+    has_privacy_filter: bool,
     /// What waits for the next tick. An entity may be in a list twice.
     marked: Vec<Entity>,
     unmarked: Vec<Entity>,
     unsettled: Vec<Entity>,
+    unaimed: Vec<ConnectionId>,
     removals: Vec<Deferred>,
     calls: Vec<Deferred>,
     /// Those that got their actor in this tick.
@@ -74,17 +80,20 @@ impl NetServer {
     }
 
     fn of(engine: Engine, shared: Shared) -> Self {
-        let (pipes, players, now, marked, unmarked, unsettled, removals, calls, fresh, errors) = Default::default();
+        let (pipes, players, age, marked, unmarked, unsettled, unaimed, removals, calls, fresh, errors) =
+            Default::default();
         Self {
             engine,
             shared,
             pipes,
             players,
-            now,
+            age,
             is_new: true,
+            has_privacy_filter: false,
             marked,
             unmarked,
             unsettled,
+            unaimed,
             removals,
             calls,
             fresh,
@@ -97,9 +106,9 @@ impl NetServer {
         if let Engine::Quic(server) = &mut self.engine { Some(server) } else { None }
     }
 
-    /// The engine's time, for the game's own transport. Without QUIC, that is Bevy's fixed time.
+    /// The engine's time, for the game's own transport. Without QUIC, that is Bevy's fixed time since it was inserted.
     pub fn now(&self) -> repgraph::Time {
-        if let Engine::Quic(server) = &self.engine { server.now() } else { self.now }
+        if let Engine::Quic(server) = &self.engine { server.now() } else { self.age.into() }
     }
 
     /// An entity's actor, which it has from the tick after it was marked.
@@ -125,7 +134,7 @@ impl NetServer {
 
     pub(crate) fn connect_in_memory(&mut self) -> repgraph::Result<Pipe> {
         let connection = match &mut self.engine {
-            Engine::Bare(server) => server.connect(self.now),
+            Engine::Bare(server) => server.connect(self.age.into()),
             Engine::Quic(server) => server.connect_local(),
         }?;
         let [own, theirs] = Pipe::pair();
@@ -226,7 +235,9 @@ pub(crate) fn add_systems(app: &mut App) {
     app.add_systems(FixedPostUpdate, actors::spawn.in_set(Phase::Spawn));
     app.add_systems(FixedPostUpdate, (writes::write_transforms, connections::aim_viewers).in_set(Phase::Write));
     app.add_systems(FixedPostUpdate, (settings::settle, tick).chain_ignore_deferred().in_set(Phase::Tick));
-    app.add_observer(actors::note_marked).add_observer(actors::note_unmarked);
+    app.add_observer(actors::note_marked::<Add, Replicated>).add_observer(actors::note_unmarked::<Remove, Replicated>);
+    app.add_observer(actors::note_marked::<Remove, Disabled>).add_observer(actors::note_unmarked::<Add, Disabled>);
+    app.add_observer(connections::note_kick).add_observer(connections::note_lost_viewer);
     app.add_observer(connections::note_despawn).add_observer(writes::note_lost_transform);
     settings::watch_all(app);
 }
@@ -234,7 +245,7 @@ pub(crate) fn add_systems(app: &mut App) {
 fn tick(
     mut server: ResMut<NetServer>,
     time: Res<Time<Fixed>>,
-    links: Query<&actors::Link, With<crate::Replicated>>,
+    links: Query<&actors::Link, With<Replicated>>,
     mut commands: Commands,
 ) {
     let server = &mut *server;
@@ -244,9 +255,9 @@ fn tick(
     for entity in std::mem::take(&mut server.unmarked).into_iter().filter(|&entity| !links.contains(entity)) {
         server.actor(entity).map(|actor| server.despawn(actor));
     }
-    server.now = time.elapsed().into();
+    server.age += time.delta();
     match &mut server.engine {
-        Engine::Bare(engine) => engine.tick(server.now),
+        Engine::Bare(engine) => engine.tick(server.age.into()),
         Engine::Quic(engine) => engine.tick(),
     }
     server.send_to_pipes();

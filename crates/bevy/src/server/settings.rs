@@ -1,11 +1,12 @@
 //! Copying an entity's parent, owner and tuning into the engine, when any of them has changed.
 
 use bevy_app::prelude::*;
+use bevy_ecs::entity::EntityHashSet;
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::QueryData;
 use bevy_ecs::system::SystemParam;
 use bevy_transform::components::Transform;
-use repgraph::{Actor, Dormancy, GroupId, Owner};
+use repgraph::{Actor, Dormancy, DynActor, GroupId, Owner};
 
 use super::{NetServer, Phase};
 use crate::components::{
@@ -63,16 +64,16 @@ pub(super) struct Settings {
 #[derive(SystemParam)]
 pub(super) struct Entities<'w, 's> {
     replicated: Query<'w, 's, Settings, With<Replicated>>,
-    connections: Query<'w, 's, (&'static Connection, Option<&'static Subscriptions>, Option<&'static Owns>)>,
+    connections: Query<'w, 's, (&'static Connection, Option<&'static Subscriptions>)>,
+    owners: Query<'w, 's, &'static Owns>,
 }
 
 pub(super) fn settle(mut server: ResMut<NetServer>, entities: Entities) {
     let server = &mut *server;
     let mut unsettled = std::mem::take(&mut server.unsettled);
-    let owned = entities.connections.iter_many(&unsettled).filter_map(|(.., owns)| owns);
-    unsettled.extend(Vec::from_iter(owned.flat_map(RelationshipTarget::iter)));
     unsettled.sort_unstable();
     unsettled.dedup();
+    entities.add_all_owned(&mut unsettled);
     // Old links go first, or two entities that swap places would make a cycle. A pawn needs its whole chain of owners.
     for pass in [Entities::unlink, Entities::link, Entities::tune] {
         for &entity in &unsettled {
@@ -82,7 +83,7 @@ pub(super) fn settle(mut server: ResMut<NetServer>, entities: Entities) {
             }
         }
     }
-    for (connection, subscriptions, _) in entities.connections.iter_many(&unsettled) {
+    for (connection, subscriptions) in entities.connections.iter_many(&unsettled) {
         let Some((id, had)) = connection.0.and_then(|id| Some((id, server.subscriptions(id).ok()?.to_vec()))) else {
             continue;
         };
@@ -93,6 +94,19 @@ pub(super) fn settle(mut server: ResMut<NetServer>, entities: Entities) {
 }
 
 impl Entities<'_, '_> {
+    /// Whose pawn an entity is depends on every owner above it.
+    fn add_all_owned(&self, entities: &mut Vec<Entity>) {
+        let mut owners = Vec::from_iter(entities.iter().copied().filter(|&entity| self.owners.contains(entity)));
+        let mut added = EntityHashSet::new();
+        while let Some(owner) = owners.pop() {
+            let owned = self.owners.get(owner).into_iter().flat_map(RelationshipTarget::iter);
+            owners.extend(owned.filter(|&entity| added.insert(entity)));
+        }
+        let mut added = Vec::from_iter(added.into_iter().filter(|entity| entities.binary_search(entity).is_err()));
+        added.sort_unstable();
+        entities.extend(added);
+    }
+
     fn actor_of(&self, server: &NetServer, entity: Entity) -> Option<Actor> {
         server.actor(entity).filter(|_| self.replicated.contains(entity))
     }
@@ -141,6 +155,12 @@ impl Entities<'_, '_> {
         if server.world().is_hidden(actor) != settings.is_private {
             server.set_hidden(actor, settings.is_private)?;
         }
+        if settings.is_private
+            && server.world().parent(actor).is_some()
+            && !std::mem::replace(&mut server.has_privacy_filter, true)
+        {
+            server.add_filter::<DynActor>(keeps_privacy)?;
+        }
         let groups: Vec<_> = settings.groups.iter().flat_map(|it| &it.0).copied().map(GroupId).collect();
         if server.world().groups(actor) != groups {
             let left: Vec<_> = server.world().groups(actor).iter().copied().filter(|it| !groups.contains(it)).collect();
@@ -161,6 +181,14 @@ impl Entities<'_, '_> {
         let priority = settings.priority.map_or(class.priority, |it| it.0);
         if server.world().priority(actor) == Some(priority) { Ok(()) } else { server.set_priority(actor, priority) }
     }
+}
+
+/// The engine sends an attached actor wherever its parent goes, even if it is hidden.
+fn keeps_privacy(view: &repgraph::graph::View, actor: Actor) -> bool {
+    let world = view.world();
+    !world.is_hidden(actor)
+        || world.owning_connection(actor) == Some(view.connection())
+        || world.groups(actor).iter().any(|group| view.groups().contains(group))
 }
 
 /// Shows the local player what it owns, as a client is shown.

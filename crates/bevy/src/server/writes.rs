@@ -1,5 +1,6 @@
 //! Copying what Bevy saw change into the engine.
 
+use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
 use bevy_transform::components::Transform;
 use repgraph::{Actor, Replicate, Server};
@@ -61,7 +62,7 @@ fn write_all<T>(
 pub(super) fn note_lost_transform(
     removed: On<Remove, Transform>,
     server: Option<ResMut<NetServer>>,
-    mut links: Query<&mut Link>,
+    mut links: Query<&mut Link, Allow<Disabled>>,
 ) {
     if let Some((mut server, mut link)) = server.zip(links.get_mut(removed.entity).ok()) {
         link.scale = None;
@@ -83,6 +84,8 @@ pub(crate) fn write_component<C: Component + Networked<Wire: Replicate>>(
         // A component of `replicate_on` is a local one on the entities of other classes.
         if !matches!(written, Ok(()) | Err(repgraph::Error::Missing { .. })) {
             server.check(entity, written);
+            // It has no earlier value to keep, and clients would be sent zeros.
+            link.actor.filter(|_| fresh.contains(&entity)).map(|actor| server.remove_component::<C::Wire>(actor));
         }
     };
     changed.iter().for_each(&mut write);
@@ -93,7 +96,7 @@ pub(crate) fn write_component<C: Component + Networked<Wire: Replicate>>(
 pub(crate) fn note_removal<C: Component + Networked<Wire: Replicate>>(
     removed: On<Remove, C>,
     server: Option<ResMut<NetServer>>,
-    links: Query<&Link>,
+    links: Query<&Link, Allow<Disabled>>,
 ) {
     if let Some(mut server) = server.filter(|_| links.contains(removed.entity)) {
         server.remove_later(removed.entity, |server, actor| match server.world().has::<C::Wire>(actor) {

@@ -1,5 +1,6 @@
 //! Entities and their components, from the server's world to a client's.
 
+use bevy::ecs::entity_disabling::Disabled;
 use bevy::prelude::*;
 use repgraph_bevy::prelude::*;
 
@@ -178,4 +179,44 @@ fn a_bad_value_is_reported_and_the_rest_goes_on() {
     let heard = take_heard(&mut rig.server).join("; ");
     assert!(heard.contains("Transform.translation") && heard.contains("Health.value of Entity is 200"), "{heard}");
     assert_eq!([1, 2].map(|tag| get(&mut rig.clients[0], tag)), [Some(at(0.0)), Some(at(2.0))]);
+}
+
+#[test]
+fn a_bad_first_value_is_absent_until_it_is_mended() {
+    let mut rig = Rig::new(1);
+    let entity = rig.spawn(1, Health(150));
+    assert_eq!((rig.seen(), get::<Health>(&mut rig.clients[0], 1)), (vec![vec![1]], None));
+    rig.world().entity_mut(entity).insert(Health(15));
+    rig.settle();
+    assert_eq!(get(&mut rig.clients[0], 1), Some(Health(15)));
+}
+
+#[test]
+fn a_private_child_and_its_own_children_go_only_to_its_owner_and_its_groups() {
+    let mut rig = Rig::new(3);
+    let [owner, friend, _] = rig.players[..] else { unreachable!() };
+    rig.world().entity_mut(friend).insert(Subscriptions(vec![7]));
+    let pawn = rig.spawn(1, at(0.0));
+    let bag = rig.spawn(2, (ChildOf(pawn), Private, OwnedBy(owner), Groups(vec![7])));
+    rig.spawn(3, ChildOf(bag));
+    for _ in 0..100 {
+        rig.frame();
+        assert!(tags(&mut rig.clients[2]).len() <= 1);
+    }
+    assert_eq!(rig.seen(), [vec![1, 2, 3], vec![1, 2, 3], vec![1]]);
+    rig.world().entity_mut(bag).remove::<Private>();
+    assert_eq!(rig.seen()[2], [1, 2, 3]);
+}
+
+#[test]
+fn a_disabled_entity_is_not_sent_and_comes_back_whole() {
+    let mut rig = Rig::new(1);
+    let entity = rig.spawn(1, (Health(7), Disabled));
+    for health in [7, 8] {
+        assert_eq!(rig.seen(), [[0_u32; 0]]);
+        rig.world().entity_mut(entity).remove::<Disabled>();
+        rig.settle();
+        assert_eq!(get(&mut rig.clients[0], 1), Some(Health(health)));
+        rig.world().entity_mut(entity).insert((Disabled, Health(8)));
+    }
 }

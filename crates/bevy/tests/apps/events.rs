@@ -75,3 +75,14 @@ fn despawning_a_connection_ends_it_and_leaving_despawns_it() {
     assert_eq!(take_heard(&mut rig.server), ["transport: the client left"]);
     assert!(rig.world().get_entity(leaver).is_err() && find(&mut rig.server, 1).is_some());
 }
+
+#[test]
+fn refusing_a_player_that_has_joined_ends_it_with_the_event() {
+    let mut rig = Rig::new(1);
+    let player = rig.players[0];
+    rig.world().entity_mut(player).insert(Refused("no cheating".into()));
+    rig.settle();
+    let told = ["closed by the server: no cheating"];
+    assert_eq!([take_heard(&mut rig.server), take_heard(&mut rig.clients[0])], [told; 2]);
+    assert!(rig.world().get_entity(player).is_err());
+}

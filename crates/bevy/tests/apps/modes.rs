@@ -107,3 +107,21 @@ fn the_example_hosts_and_joins_over_quic_in_a_hundred_lines() {
     );
     assert!(host.any(|line| has_walked("guest", &line)));
 }
+
+#[test]
+fn one_who_has_long_played_alone_joins_a_host_that_has_long_run() {
+    let (mut host, mut rig) = (app(TICK), Rig::new(0));
+    rig.world().remove_resource::<NetServer>();
+    play_locally(&mut rig);
+    (0..1000).for_each(|_| (host.update(), rig.frame()).0);
+    let mut server = NetServer::new(host.world().resource(), ServerConfig::default()).unwrap();
+    let client = NetClient::in_memory(host.world().resource(), repgraph::ClientConfig::default(), &mut server);
+    let mut guest = std::mem::replace(&mut rig.server, host);
+    guest.insert_resource(client.unwrap());
+    rig.server.insert_resource(server);
+    rig.clients.push(guest);
+    rig.spawn(5, ());
+    assert_eq!(rig.seen(), [[1, 2, 5]]);
+    let guest = &mut rig.clients[0];
+    assert!(get::<Owned>(guest, 1).is_none() && get::<Controls<Stick>>(guest, 1).is_none());
+}

@@ -57,7 +57,7 @@ pub struct Stick(#[net(precision = 0.1)] pub f32);
 pub struct Heard(pub Vec<String>);
 
 pub fn walk(mut pawns: Query<(&Controls<Stick>, &mut Transform)>, time: Res<Time>) {
-    // No multiple of the precision, so that a side which did not round would drift.
+    // No multiple of the precision, so that rounding would show.
     pawns.iter_mut().for_each(|(controls, mut at)| at.translation.x += controls.input.0 * 5.2 * time.delta_secs());
 }
 

@@ -39,7 +39,7 @@ namespace Repgraph
         public Text Message => Kind == ClientEventKind.Disconnected ? new Text { Data = Data.Data, Count = Data.Count } : default(Text);
 
         /// <summary>Whether it is about an actor of T's class.</summary>
-        public bool Is<T>() where T : struct, IActor => Actor != 0 && ClassIndex == Declared<T>.Actor.Index;
+        public bool Is<T>() where T : struct, IActor => Actor != 0 && ClassIndex == Declared<T>.Class?.Index;
     }
 
     public struct ClientInfo
@@ -73,8 +73,9 @@ namespace Repgraph
         static readonly Native.Bulk Reader = Native.repgraph_client_read, Sampler = Native.repgraph_client_sample;
         static readonly Native.Lister Lister = Native.repgraph_client_actors;
 
-        public Client(Schema schema, ClientOptions options) : base(schema)
+        public Client(Schema schema, ClientOptions options = null) : base(schema, options?.Server != null)
         {
+            options = options ?? new ClientOptions();
             try
             {
                 using (var login = Pinned.Of(options.Login, 0))
@@ -111,10 +112,10 @@ namespace Repgraph
         }
 
         /// <summary>Begins a frame. A client on QUIC needs no time.</summary>
-        public void Receive(TimeSpan now = default(TimeSpan))
+        public void Receive(TimeSpan? now = null)
         {
             Scratch.Clear();
-            Native.Check(Native.repgraph_client_receive(Handle, Nanoseconds(now)));
+            Native.Check(Native.repgraph_client_receive(Handle, FrameTime(now)));
         }
 
         public void Transmit() => Native.Check(Native.repgraph_client_transmit(Handle));
@@ -131,7 +132,7 @@ namespace Repgraph
         }
 
         /// <summary>Lists the actors of T's class, and gives their number. The array is replaced if it is too small.</summary>
-        public int Actors<T>(ref ulong[] actors) where T : struct, IActor => List(Lister, (int)Declared<T>.Actor.Index, ref actors);
+        public int Actors<T>(ref ulong[] actors) where T : struct, IActor => List(Lister, (int)Class<T>().Index, ref actors);
 
         public void Read<T>(ulong[] actors, T[] into, int count) where T : struct, IActor => InBulk(Reader, actors, into, count);
 
@@ -146,8 +147,9 @@ namespace Repgraph
 
         public T ReadOld<T>() where T : struct, IActor
         {
+            var layout = Layout<T>();
             var one = Raw<T>.Holding(default(T));
-            using (var place = Pinned.Of(one, 1)) Native.Check(Native.repgraph_client_read_old(Handle, Layout<T>(), place.Address));
+            using (var place = Pinned.Of(one, 1)) Native.Check(Native.repgraph_client_read_old(Handle, layout, place.Address));
             return one[0];
         }
 
@@ -168,18 +170,19 @@ namespace Repgraph
         public void Call<T>(ulong actor, T call) where T : struct, ICall
         {
             using (var value = Pinned.Of(Raw<T>.Holding(call), 1))
-                Native.Check(Native.repgraph_client_call(Handle, actor, Declared<T>.Call.Index, value.Address, (IntPtr)Raw<T>.Size));
+                Native.Check(Native.repgraph_client_call(Handle, actor, CallIndex<T>(), value.Address, (IntPtr)Raw<T>.Size));
         }
 
         public void Send<T>(T message) where T : struct, ICall
         {
             using (var value = Pinned.Of(Raw<T>.Holding(message), 1))
-                Native.Check(Native.repgraph_client_send(Handle, Declared<T>.Call.Index, value.Address, (IntPtr)Raw<T>.Size));
+                Native.Check(Native.repgraph_client_send(Handle, CallIndex<T>(), value.Address, (IntPtr)Raw<T>.Size));
         }
 
         /// <summary>Gives it back as the server will get it.</summary>
         public T SendInput<T>(T input) where T : struct, IInput
         {
+            CallIndex<T>();
             var one = Raw<T>.Holding(input);
             using (var value = Pinned.Of(one, 1)) Native.Check(Native.repgraph_client_send_input(Handle, value.Address, (IntPtr)Raw<T>.Size));
             return one[0];

@@ -2,6 +2,7 @@
 
 using System;
 using System.Collections.Generic;
+using System.Linq;
 using System.Runtime.InteropServices;
 
 namespace Repgraph
@@ -18,6 +19,16 @@ namespace Repgraph
 
         /// <summary>What was made from it lives on.</summary>
         public void Dispose() => Native.Free(ref Handle);
+
+        internal static byte[] ManifestOf(ulong schema)
+        {
+            // The first call only asks for the size.
+            var status = Native.repgraph_schema_manifest(schema, null, IntPtr.Zero, out var size);
+            if (status != (int)Status.ShortBuffer) Native.Check(status);
+            var json = new byte[(int)size];
+            Native.Check(Native.repgraph_schema_manifest(schema, json, size, out size));
+            return json;
+        }
     }
 
     public enum Ending : uint { TimedOut = 1, Refused, ByServer, ByClient, Mismatch, Limit, Protocol, Transport }
@@ -29,14 +40,17 @@ namespace Repgraph
         internal ulong Handle;
 
         readonly Dictionary<Type, ulong> layouts = new Dictionary<Type, ulong>();
+        readonly bool keepsTime;
         ulong schema;
+        string verifiedManifest;
 
         /// <summary>The call that the last event brought, if it brought one.</summary>
         internal uint? PolledCall;
         internal Slice<byte> PolledData;
 
-        internal Endpoint(Schema schema)
+        internal Endpoint(Schema schema, bool isOnQuic)
         {
+            keepsTime = isOnQuic;
             // A copy of its own, for the layouts that are made later.
             Native.Check(Native.repgraph_schema_clone(schema.Handle, out this.schema));
         }
@@ -47,9 +61,9 @@ namespace Repgraph
         /// <summary>A list for a struct that is to be written or sent before the frame ends.</summary>
         public unsafe Slice<T> Slice<T>(T[] elements, int count) where T : struct
         {
+            var size = (long)count * Raw<T>.Size;
             using (var pinned = Pinned.Of(elements, count))
             {
-                var size = (long)count * Raw<T>.Size;
                 var copy = new Slice<T> { Data = Open().Take(size), Count = (IntPtr)count };
                 Buffer.MemoryCopy((void*)pinned.Address, (void*)copy.Data, size, size);
                 return copy;
@@ -59,9 +73,7 @@ namespace Repgraph
         /// <summary>The call or the message that the last event brought, if it is a T.</summary>
         public bool TryGet<T>(out T value) where T : struct, ICall
         {
-            var isIt = Handle != 0 && PolledCall == Declared<T>.Call.Index;
-            if (isIt && PolledData.Length != 0 && PolledData.Length != Raw<T>.Size)
-                throw new RepgraphException(Status.WrongType, $"{typeof(T).Name} is not of this schema");
+            var isIt = Handle != 0 && PolledCall == CallIndex<T>();
             value = isIt && PolledData.Length != 0 ? Raw<T>.Read(PolledData.Data) : default(T);
             return isIt;
         }
@@ -75,6 +87,15 @@ namespace Repgraph
             Scratch.Free();
         }
 
+        internal uint CallIndex<T>() where T : struct, ICall => Verified(Declared<T>.Call).Index;
+
+        internal IClass Class<T>() where T : struct, IActor =>
+            Verified(Declared<T>.Class ?? throw Shapes.Wrong($"{typeof(T).Name} must be generated, or an IPartOf one that is"));
+
+        internal ulong FrameTime(TimeSpan? now) => now.HasValue || keepsTime
+            ? Nanoseconds(now.GetValueOrDefault())
+            : throw new RepgraphException(Status.Invalid, "without QUIC, a frame needs the time");
+
         internal ulong Layout<T>() where T : struct, IActor
         {
             Open();
@@ -85,8 +106,9 @@ namespace Repgraph
         /// <summary>Calls a function that takes a layout, and a struct for each id.</summary>
         internal void InBulk<T>(Native.Bulk function, ulong[] actors, T[] structs, int count) where T : struct, IActor
         {
+            var layout = Layout<T>();
             using (Pinned ids = Pinned.Of(actors, count), all = Pinned.Of(structs, count))
-                Native.Check(function(Handle, Layout<T>(), ids.Address, IntPtr.Zero, all.Address, IntPtr.Zero, (IntPtr)count));
+                Native.Check(function(Handle, layout, ids.Address, IntPtr.Zero, all.Address, IntPtr.Zero, (IntPtr)count));
         }
 
         /// <summary>Lists actors, and grows the array if they do not fit.</summary>
@@ -114,16 +136,30 @@ namespace Repgraph
 
         Scratch Open() => Handle != 0 ? Scratch : throw new ObjectDisposedException(GetType().Name);
 
+        /// <summary>A struct of another schema has other numbers, masks and sizes.</summary>
+        T Verified<T>(T generated) where T : IGenerated
+        {
+            if (ReferenceEquals(generated.Manifest, verifiedManifest)) return generated;
+            using (var own = new Schema(generated.Manifest))
+                if (!Schema.ManifestOf(own.Handle).SequenceEqual(Schema.ManifestOf(schema)))
+                    throw Shapes.Wrong($"{generated.GetType().Name} is of another schema: run `repgraph schema types` again");
+            verifiedManifest = generated.Manifest;
+            return generated;
+        }
+
         ulong NewLayout<T>() where T : struct, IActor
         {
-            var declared = Declared<T>.Actor;
+            var declared = Class<T>();
+            var fields = declared.Fields.ToDictionary(it => it, it => Shapes.Counterpart(typeof(T), declared.GetType().GetField(it.Member)));
+            if (typeof(T) != declared.GetType() && fields.Values.All(own => own == null))
+                throw Shapes.Wrong($"no field of {typeof(T).Name} is named as one of {declared.GetType().Name}");
             Native.Check(Native.repgraph_layout_new(schema, Native.Utf8(declared.ClassName), (IntPtr)Raw<T>.Size, out var layout));
             try
             {
-                foreach (var field in declared.Fields)
+                foreach (var field in declared.Fields.Where(it => fields[it] != null))
                 {
                     var offset = Marshal.OffsetOf(typeof(T), field.Member);
-                    var size = (IntPtr)SizeOf(typeof(T).GetField(field.Member).FieldType);
+                    var size = (IntPtr)SizeOf(fields[field].FieldType);
                     Native.Check(Native.repgraph_layout_add(layout, Native.Utf8(field.Property), (uint)field.Type, offset, size));
                 }
                 return layout;
@@ -135,6 +171,7 @@ namespace Repgraph
             }
         }
 
-        static int SizeOf(Type type) => type.IsEnum ? 4 : type.IsGenericType ? Raw<Text>.Size : Marshal.SizeOf(type);
+        static int SizeOf(Type type) =>
+            Shapes.IsView(type) ? Raw<Text>.Size : Marshal.SizeOf(type.IsEnum ? Enum.GetUnderlyingType(type) : type);
     }
 }

@@ -2,12 +2,13 @@
 
 using System;
 using System.Collections.Generic;
+using System.Linq;
 using System.Runtime.InteropServices;
 using System.Text;
 
 namespace Repgraph
 {
-    /// <summary>An array that stays where it is. Pinning refuses a struct that holds a reference.</summary>
+    /// <summary>An array that stays where it is.</summary>
     struct Pinned : IDisposable
     {
         GCHandle handle;
@@ -27,7 +28,10 @@ namespace Repgraph
 
     static class Raw<T> where T : struct
     {
-        public static readonly int Size = Measure();
+        static int size;
+
+        /// <summary>It throws for a struct that the library must not write to.</summary>
+        public static int Size => size != 0 ? size : size = Measure();
 
         [ThreadStatic] static T[] one;
 
@@ -48,6 +52,7 @@ namespace Repgraph
 
         static int Measure()
         {
+            Shapes.Of(typeof(T));
             var two = new T[2];
             using (var pinned = Pinned.Of(two, 2))
                 return (int)(Marshal.UnsafeAddrOfPinnedArrayElement(two, 1).ToInt64() - pinned.Address.ToInt64());
@@ -57,7 +62,10 @@ namespace Repgraph
     /// <summary>A struct's interfaces, boxed once.</summary>
     static class Declared<T> where T : struct
     {
-        public static readonly IActor Actor = default(T) as IActor;
+        public static readonly IClass Class = default(T) as IClass ?? typeof(T).GetInterfaces()
+            .Where(it => it.IsGenericType && it.GetGenericTypeDefinition() == typeof(IPartOf<>))
+            .Select(it => (IClass)Activator.CreateInstance(it.GetGenericArguments()[0]))
+            .FirstOrDefault();
         public static readonly ICall Call = default(T) as ICall;
     }
 

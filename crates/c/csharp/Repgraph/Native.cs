@@ -115,6 +115,9 @@ namespace Repgraph
         public static extern int repgraph_schema_from_manifest(byte[] json, out ulong schema);
 
         [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int repgraph_schema_manifest(ulong schema, [Out] byte[] buffer, IntPtr capacity, out IntPtr size);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_schema_clone(ulong schema, out ulong clone);
 
         [DllImport(Library, CallingConvention = Cdecl)]
@@ -239,6 +242,12 @@ namespace Repgraph
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_set_dormant_for(ulong server, ulong connection, ulong actor, byte isDormant);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int repgraph_server_begin_play(ulong server);
+
+        [DllImport(Library, CallingConvention = Cdecl)]
+        public static extern int repgraph_server_tear_off(ulong server, ulong actor);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_flush(ulong server, ulong actor);

@@ -65,8 +65,9 @@ namespace Repgraph
         static readonly Native.Bulk Spawner = Native.repgraph_server_spawn, Writer = Native.repgraph_server_write, Reader = Native.repgraph_server_read;
         static readonly Native.Lister Lister = Native.repgraph_server_actors;
 
-        public Server(Schema schema, ServerOptions options) : base(schema)
+        public Server(Schema schema, ServerOptions options = null) : base(schema, options?.Listen != null)
         {
+            options = options ?? new ServerOptions();
             try
             {
                 using (var origins = Pinned.Of(options.Origins.Select(origin => Scratch.Copy(origin).Data).ToArray(), 0))
@@ -112,10 +113,10 @@ namespace Repgraph
         public void Receive() => Native.Check(Native.repgraph_server_receive(Handle));
 
         /// <summary>Ends a frame. A server on QUIC needs no time.</summary>
-        public void Tick(TimeSpan now = default(TimeSpan))
+        public void Tick(TimeSpan? now = null)
         {
             Scratch.Clear();
-            Native.Check(Native.repgraph_server_tick(Handle, Nanoseconds(now)));
+            Native.Check(Native.repgraph_server_tick(Handle, FrameTime(now)));
         }
 
         public bool PollEvent(out ServerEvent polled)
@@ -131,6 +132,7 @@ namespace Repgraph
 
         public bool PollInput<T>(out InputInfo info, out T input) where T : struct, IInput
         {
+            CallIndex<T>();
             var filled = new InputInfo { StructSize = (uint)sizeof(InputInfo) };
             var one = Raw<T>.Holding(default(T));
             bool isOne;
@@ -153,7 +155,7 @@ namespace Repgraph
         }
 
         /// <summary>Lists the actors of T's class, and gives their number. The array is replaced if it is too small.</summary>
-        public int Actors<T>(ref ulong[] actors) where T : struct, IActor => List(Lister, (int)Declared<T>.Actor.Index, ref actors);
+        public int Actors<T>(ref ulong[] actors) where T : struct, IActor => List(Lister, (int)Class<T>().Index, ref actors);
 
         public void Despawn(ulong actor) => Native.Check(Native.repgraph_server_despawn(Handle, (IntPtr)(&actor), IntPtr.Zero, (IntPtr)1));
 
@@ -170,19 +172,19 @@ namespace Repgraph
         public void Call<T>(ulong actor, T call) where T : struct, ICall
         {
             using (var value = Pinned.Of(Raw<T>.Holding(call), 1))
-                Native.Check(Native.repgraph_server_call(Handle, actor, Declared<T>.Call.Index, value.Address, (IntPtr)Raw<T>.Size));
+                Native.Check(Native.repgraph_server_call(Handle, actor, CallIndex<T>(), value.Address, (IntPtr)Raw<T>.Size));
         }
 
         public void Send<T>(ulong connection, T message) where T : struct, ICall
         {
             using (var value = Pinned.Of(Raw<T>.Holding(message), 1))
-                Native.Check(Native.repgraph_server_send(Handle, connection, Declared<T>.Call.Index, value.Address, (IntPtr)Raw<T>.Size));
+                Native.Check(Native.repgraph_server_send(Handle, connection, CallIndex<T>(), value.Address, (IntPtr)Raw<T>.Size));
         }
 
         public void Broadcast<T>(T message) where T : struct, ICall
         {
             using (var value = Pinned.Of(Raw<T>.Holding(message), 1))
-                Native.Check(Native.repgraph_server_broadcast(Handle, Declared<T>.Call.Index, value.Address, (IntPtr)Raw<T>.Size));
+                Native.Check(Native.repgraph_server_broadcast(Handle, CallIndex<T>(), value.Address, (IntPtr)Raw<T>.Size));
         }
 
         /// <summary>Gives how many actors were left out, because the schema no longer has their class.</summary>
@@ -206,6 +208,8 @@ namespace Repgraph
             return isOne;
         }
 
+        public void BeginPlay() => Native.Check(Native.repgraph_server_begin_play(Handle));
+        public void TearOff(ulong actor) => Native.Check(Native.repgraph_server_tear_off(Handle, actor));
         public void Accept(ulong connection) => Native.Check(Native.repgraph_server_accept(Handle, connection));
         public void Refuse(ulong connection, string reason) =>
             Native.Check(Native.repgraph_server_refuse(Handle, connection, Native.Utf8(reason)));

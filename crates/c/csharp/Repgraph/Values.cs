@@ -6,18 +6,27 @@ using System.Text;
 namespace Repgraph
 {
     /// <summary>A struct that holds some or all of a class's properties.</summary>
-    public interface IActor
+    public interface IActor { }
+
+    /// <summary>A game's own struct. Those of its fields that are named as TClass's hold those properties.</summary>
+    public interface IPartOf<TClass> : IActor where TClass : struct, IClass { }
+
+    /// <summary>Only `repgraph schema types` implements this, and those that follow.</summary>
+    public interface IGenerated
     {
         uint Index { get; }
+        string Manifest { get; }
+    }
+
+    /// <summary>The struct of a class.</summary>
+    public interface IClass : IActor, IGenerated
+    {
         string ClassName { get; }
         Field[] Fields { get; }
     }
 
     /// <summary>The struct of a call or a message.</summary>
-    public interface ICall
-    {
-        uint Index { get; }
-    }
+    public interface ICall : IGenerated { }
 
     /// <summary>The struct of the schema's input.</summary>
     public interface IInput : ICall { }

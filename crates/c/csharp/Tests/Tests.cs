@@ -106,8 +106,39 @@ static class Tests
         Fails(Status.Stale, () => rig.Client.Read<Hero>(99));
         Fails(Status.ShortBuffer, () => rig.Client.Read(new ulong[2], new Hero[1], 2));
         Fails(Status.Null, () => rig.Server.Save(null));
+        Fails(Status.Invalid, () => rig.Server.Tick());
         rig.Dispose();
-        Fails(Status.Null, () => rig.Server.Tick());
+        Fails(Status.Null, () => rig.Server.Tick(TimeSpan.Zero));
+    }
+
+#pragma warning disable 169, 649
+    struct Vector { public float X, Y, Z; }
+    struct Body : IPartOf<Mover> { public byte Team; public Vector Position; public uint Secret; }
+    struct WithBool : IPartOf<Mover> { bool dead; float Yaw; }
+    struct WithReference : IPartOf<Mover> { string label; float Yaw; }
+    struct WithOtherView : IPartOf<Hero> { Slice<Text> Name; }
+    struct WithOtherNumber : IPartOf<Mover> { int Yaw; }
+    struct WithTypo : IPartOf<Mover> { float yaw; }
+#pragma warning restore 169, 649
+
+    static void AGamesOwnStructIsTakenOnlyIfItFits(Rig rig)
+    {
+        var mover = rig.Server.Spawn(new Body { Team = 1, Position = new Vector { Y = 2 }, Secret = 777 });
+        var read = new[] { new Body { Secret = 5 } };
+        rig.Server.Read(new[] { mover }, read, 1);
+        Expect(read[0].Position.Y == 2 && read[0].Secret == 5);
+        Fails(Status.WrongType, () => rig.Server.Write(mover, new WithBool()));
+        Fails(Status.WrongType, () => rig.Server.Write(mover, new WithReference()));
+        Fails(Status.WrongType, () => rig.Server.Spawn(new WithOtherView()));
+        Fails(Status.WrongType, () => rig.Server.Write(mover, new WithOtherNumber()));
+        Fails(Status.WrongType, () => rig.Server.Write(mover, new WithTypo()));
+        using (var other = new Schema("{\"format\": 1, \"classes\": [{\"name\": \"Mover\"}]}"))
+        using (var server = new Server(other))
+        {
+            ulong[] ids = null;
+            Fails(Status.WrongType, () => server.Actors<Mover>(ref ids));
+            Fails(Status.WrongType, () => server.Broadcast(new Echo()));
+        }
     }
 
     static void ASteadyFrameMakesNoGarbage(Rig rig)
@@ -150,7 +181,8 @@ static class Tests
         Marshal.PrelinkAll(typeof(Client).Assembly.GetType("Repgraph.Native"));
         var tests = new Action<Rig>[]
         {
-            AValueOfEveryTypeGoesThereAndBack, AChangeSaysWhatItWas, MistakesAreExceptions, ASteadyFrameMakesNoGarbage,
+            AValueOfEveryTypeGoesThereAndBack, AChangeSaysWhatItWas, MistakesAreExceptions,
+            AGamesOwnStructIsTakenOnlyIfItFits, ASteadyFrameMakesNoGarbage,
         };
         foreach (var test in tests) using (var rig = new Rig()) test(rig);
         Console.WriteLine("the C# wrapper's tests pass");

@@ -95,7 +95,12 @@ impl Engine {
     #[cfg(not(target_family = "wasm"))]
     unsafe fn new(client: Client, config: &ClientConfig) -> Result<Self> {
         use crate::pointers::optional_text;
-        let Some(server) = optional_text(config.server, "server")? else { return Ok(Self::Bare(client.into())) };
+        let Some(server) = optional_text(config.server, "server")? else {
+            return match config.fingerprint.is_null() && config.authorities_file.is_null() {
+                true => Ok(Self::Bare(client.into())),
+                false => Err(Status::Invalid.because("a fingerprint and authorities are for QUIC: set server too")),
+            };
+        };
         let pinned = optional_text(config.fingerprint, "fingerprint")?;
         let trust = match (pinned, optional_text(config.authorities_file, "authorities_file")?) {
             (Some(_), Some(_)) => return Err(Status::Invalid.because("give a fingerprint or authorities, not both")),

@@ -25,7 +25,9 @@ impl ServerObject {
     }
 }
 
-/// Spawns an actor from each struct, and writes its id. What the layout lacks is zero. If one fails, none is left.
+/// Spawns an actor from each struct, and writes its id. If one fails, none is left.
+///
+/// What the layout lacks is zero, or as near to that as its range allows.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn repgraph_server_spawn(
     server: Handle,
@@ -111,6 +113,12 @@ pub unsafe extern "C" fn repgraph_server_despawn(
         it.actors.iter().for_each(|&actor| _ = it.engine.despawn(actor));
         Ok(())
     })
+}
+
+/// Ends an actor, and leaves it with its last state to each client that holds it.
+#[unsafe(no_mangle)]
+pub extern "C" fn repgraph_server_tear_off(server: Handle, actor: u64) -> Status {
+    with_server(server, |it| it.actor(actor).and_then(|actor| Ok(it.engine.tear_off(actor)?)))
 }
 
 /// Lists the actors of a class, or with -1 all of them. `count` gets how many there are, even if `capacity` is too small.

@@ -12,7 +12,7 @@ use crate::status::{Status, guard_poll};
 use crate::value::Slice;
 
 #[inline]
-pub(super) fn number_of(connection: ConnectionId) -> u64 {
+pub(crate) fn number_of(connection: ConnectionId) -> u64 {
     connection.to_bits().wrapping_add(1)
 }
 

@@ -173,7 +173,13 @@ impl ServerConfig {
             let wrong = |text| Status::Invalid.because(format!("{name} is {text:?}; it must be like 0.0.0.0:4433"));
             optional_text(pointer, name)?.map(|text| text.parse().map_err(|_| wrong(text))).transpose()
         };
-        let Some(listen) = address(self.listen, "listen")? else { return Ok(None) };
+        let Some(listen) = address(self.listen, "listen")? else {
+            let is_bare = [self.certificate_file, self.key_file, self.health].iter().all(|text| text.is_null());
+            return match is_bare && self.origin_count == 0 {
+                true => Ok(None),
+                false => Err(Status::Invalid.because("a certificate, health and origins are for QUIC: set listen too")),
+            };
+        };
         let mut config = QuicServerConfig::new(match self.certificate_file.is_null() && self.key_file.is_null() {
             true => Identity::generate()?,
             false => Identity::from_pem_files(
@@ -240,6 +246,15 @@ pub extern "C" fn repgraph_server_tick(server: Handle, now_ns: u64) -> Status {
             Engine::Bare(server) => server.tick(time(now_ns)),
             Engine::Quic(server) => server.tick(),
         }
+        Ok(())
+    })
+}
+
+/// Starts the match. Until then, no client gets `MATCH_STARTED` or `BEGIN_PLAY`.
+#[unsafe(no_mangle)]
+pub extern "C" fn repgraph_server_begin_play(server: Handle) -> Status {
+    with_server(server, |server| {
+        server.engine.begin_play();
         Ok(())
     })
 }

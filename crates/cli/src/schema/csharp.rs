@@ -7,7 +7,7 @@ use repgraph::Schema;
 use super::names::{Scope, pascal_case, quoted};
 use super::structs::{Definition, Fields, Shape, definitions};
 
-const RESERVED: &str = "Manifest Repgraph System abstract as base bool break byte case catch char checked class const \
+const RESERVED: &str = "Manifest Masks Repgraph System value__ abstract as base bool break byte case catch char checked class const \
                         continue decimal default delegate do double else enum event explicit extern false finally \
                         fixed float for foreach goto if implicit in int interface internal is lock long namespace new \
                         null object operator out override params private protected public readonly ref return sbyte \
@@ -22,6 +22,12 @@ struct Arrays(BTreeMap<String, String>);
 
 pub(super) fn write(schema: &Schema, namespace: &str) -> Vec<String> {
     let (mut items, mut arrays) = (Vec::new(), Arrays::default());
+    let identity = |index: usize| {
+        format!(
+            "\n    uint Repgraph.IGenerated.Index => {index};\n    \
+             string Repgraph.IGenerated.Manifest => global::{namespace}.Manifest.Json;\n"
+        )
+    };
     for definition in definitions(schema, RESERVED) {
         items.push(match definition {
             Definition::Enum { name, variants } => {
@@ -32,23 +38,25 @@ pub(super) fn write(schema: &Schema, namespace: &str) -> Vec<String> {
             Definition::Struct { name, fields } => arrays.structure(&name, "", &fields, ""),
             Definition::Call { name, fields, index, call } => {
                 let interface = if call.input { " : Repgraph.IInput" } else { " : Repgraph.ICall" };
-                arrays.structure(&name, interface, &fields, &format!("\n    uint Repgraph.ICall.Index => {index};\n"))
+                arrays.structure(&name, interface, &fields, &identity(index))
             }
             Definition::Class { name, fields, bits, class } => {
                 let (mut masks, mut described) = (String::new(), String::new());
                 for (((property, shape), member), bit) in fields.iter().zip(members(&name, &fields)).zip(bits) {
                     masks += &format!("        public const ulong {member} = 1UL << {bit};\n");
                     let (property, field_type) = (quoted(property), shape.field_type());
-                    described += &format!("        new Repgraph.Field({property}, Repgraph.FieldType.{field_type}, \"{member}\"),\n");
+                    described += &format!(
+                        "        new Repgraph.Field({property}, Repgraph.FieldType.{field_type}, \"{member}\"),\n"
+                    );
                 }
                 let more = format!(
-                    "\n    public static class Masks\n    {{\n{masks}    }}\n\n    uint Repgraph.IActor.Index => {};\n    \
-                     string Repgraph.IActor.ClassName => {};\n    \
-                     Repgraph.Field[] Repgraph.IActor.Fields => new Repgraph.Field[]\n    {{\n{described}    }};\n",
-                    class.id().index(),
+                    "\n    public static class Masks\n    {{\n{masks}    }}\n{}    \
+                     string Repgraph.IClass.ClassName => {};\n    \
+                     Repgraph.Field[] Repgraph.IClass.Fields => new Repgraph.Field[]\n    {{\n{described}    }};\n",
+                    identity(class.id().index()),
                     quoted(class.name())
                 );
-                arrays.structure(&name, " : Repgraph.IActor", &fields, &more)
+                arrays.structure(&name, " : Repgraph.IClass", &fields, &more)
             }
         });
     }

@@ -6,13 +6,15 @@ mod names;
 mod structs;
 mod typescript;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use encoding_rs_io::DecodeReaderBytes;
+use repgraph::__private::members_of;
 use repgraph::Schema;
 
 /// More than a manifest may have in any encoding, so that a wrong file is not read to its end.
@@ -80,7 +82,18 @@ fn types(manifest: &Path, language: Language, name: &str) -> Result<()> {
         Language::C => c::write,
         Language::Csharp => csharp::write,
     };
-    let lines = write(&read(manifest)?, name).join("\n");
+    let schema = read(manifest)?;
+    for class in schema.classes() {
+        let mut names = HashSet::new();
+        if let Some(twice) = members_of(class).iter().find(|member| !names.insert(member.name)) {
+            bail!(
+                "{:?} has both a property and an optional component named {:?}: rename one",
+                class.name(),
+                twice.name
+            );
+        }
+    }
+    let lines = write(&schema, name).join("\n");
     Ok(writeln!(
         std::io::stdout(),
         "// Written by `repgraph schema types`. Run that again when the schema changes.\n\n{lines}"

@@ -9,7 +9,7 @@ const RESERVED: &str = "Array Map Record Uint8Array any await bigint boolean bre
                         debugger default delete do else enum export extends false finally for function if implements \
                         import in instanceof interface let never new null number object package private protected \
                         public return static string super switch symbol this throw true try typeof undefined unknown \
-                        var void while with yield";
+                        var void while with yield as asserts infer keyof readonly unique";
 
 pub(super) fn write(schema: &Schema, game: &str) -> Vec<String> {
     let (mut lines, mut scope) = (Vec::new(), Scope::new(RESERVED));

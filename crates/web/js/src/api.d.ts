@@ -36,7 +36,7 @@ export interface Options {
 }
 
 /**
- * Starts to connect. It fails for a bad option, and with a `NotSupportedError` where there is no WebTransport.
+ * Makes a client, which connects with its first frame. It fails for a bad option, and with a `NotSupportedError` where there is no WebTransport.
  * If the server cannot be reached, a `disconnected` event says so.
  */
 export function connect<S extends Schema = Untyped>(options: Options): Promise<Client<S>>;
@@ -73,7 +73,7 @@ export interface Client<S extends Schema = Untyped> {
   /** Ends a frame of the game's own loop: sends acks, calls and inputs. */
   transmit(): void;
 
-  /** Makes a server call on an actor that this client owns. */
+  /** Makes a server call on an actor that this client owns. The server drops one on any other. */
   call<N extends keyof S["serverCalls"]>(actor: Actor<S>, name: N, ...value: Argument<S["serverCalls"][N]>): void;
   send<N extends keyof S["messages"]>(name: N, ...value: Argument<S["messages"][N]>): void;
   /** Sends the input that is due, and gives it back rounded as the server will get it. */
@@ -115,7 +115,7 @@ export interface Change<S extends Schema = Untyped> {
   readonly type: "changed";
   readonly actor: Actor<S>;
   readonly tick: number;
-  /** Whether this property of the actor's class changed. */
+  /** Whether this property changed. It is false for one of another class. */
   has(property: { [N in keyof S["classes"]]: keyof S["classes"][N] }[keyof S["classes"]]): boolean;
   /** The actor's state, with what changed as it was before. It can be read only until the next event. */
   old<N extends keyof S["classes"] = keyof S["classes"]>(): Readonly<S["classes"][N]>;

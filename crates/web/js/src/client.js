@@ -37,6 +37,11 @@ class Client {
   /** @param {Engine} engine @param {api.Options} options */
   constructor(engine, { manifest, server, fingerprints = [], login = "", timeoutMs = 10_000, sendRate = 0 }) {
     if (!(timeoutMs >= 1 && timeoutMs <= 3_600_000)) throw new RangeError("timeoutMs must be from 1 to 3,600,000");
+    if (sendRate !== 0 && !(sendRate >= 2 && sendRate <= 1000))
+      throw new RangeError("sendRate must be from 2 to 1,000");
+    if (!manifest || (typeof manifest === "string" && !manifest.includes("{"))) {
+      throw new TypeError("manifest must be a manifest's text or its parsed JSON, and not its address");
+    }
     if (!Array.isArray(fingerprints)) throw new TypeError("fingerprints must be an array");
     if (typeof login !== "string" && !(login instanceof Uint8Array)) {
       throw new TypeError("login must be a string or a Uint8Array");
@@ -97,7 +102,12 @@ class Client {
     this.#link.run(() => {
       const wasFinished = this.#flag(INFO.isFinished);
       this.receive();
-      frame();
+      try {
+        frame();
+      } catch (error) {
+        this.#engine.call("repgraph_client_abort", this.#client, this.#engine.lendText("the game's frame threw"));
+        throw error;
+      }
       // What the game left unpolled would pile up, and `actors` would not follow it.
       while (this.#events.poll());
       this.transmit();
@@ -153,6 +163,7 @@ class Client {
   sendInput(value) {
     const input = this.#schema.calls.find((call) => call.isInput);
     if (!input) throw new TypeError("the schema has no input");
+    if (!this.inputTickDue) throw new Error("no input is due: check inputTickDue first");
     // The engine rounds it in place, so it must outlast the call.
     const place = this.#engine.allocate(input.size);
     try {

@@ -31,7 +31,8 @@ class Change {
 
   /** @param {string} property */
   has(property) {
-    return ((this.#mask >> BigInt(this.actor.actorClass.bitOf(property))) & 1n) === 1n;
+    const bit = this.actor.actorClass.bitOf(property);
+    return bit >= 0 && ((this.#mask >> BigInt(bit)) & 1n) === 1n;
   }
 
   old() {

@@ -17,6 +17,9 @@ export class Link {
   #started = performance.now();
   /** @type {{ bytes: Uint8Array, at: number }[]} */
   #arrivals = [];
+  /** The session opens with the first frame, since a server would time out a game that is still loading. */
+  #open;
+  /** @type {WebTransport | undefined} */
   #transport;
   /** @type {WritableStreamDefaultWriter | undefined} */
   #writer;
@@ -32,20 +35,30 @@ export class Link {
           : "this browser has no WebTransport";
       throw new DOMException(cause, "NotSupportedError");
     }
-    const serverCertificateHashes = fingerprints.map(hashOf);
-    this.#transport = new WebTransport(urlOf(server), fingerprints.length > 0 ? { serverCertificateHashes } : {});
+    const [url, serverCertificateHashes] = [urlOf(server), fingerprints.map(hashOf)];
+    const options = fingerprints.length > 0 ? { serverCertificateHashes } : {};
+    this.#open = () => this.#watch(new WebTransport(url, options), server, fingerprints, timeoutMs);
+  }
+
+  /**
+   * @param {WebTransport} transport @param {string} server
+   * @param {readonly string[]} fingerprints @param {number} timeoutMs
+   */
+  #watch(transport, server, fingerprints, timeoutMs) {
+    this.#transport = transport;
     const late = `no answer from ${server} in ${timeoutMs / 1000} s (check that it runs, and that UDP gets through)`;
     const timer = setTimeout(() => this.#end(late), timeoutMs);
     // A browser keeps the cause from the page, so that pages cannot probe networks.
     const unopened =
       `cannot connect to ${server}: it is not running or is full, UDP does not get through, ` +
       `its certificate is not ${fingerprints.length > 0 ? "the expected one" : "trusted"}, ` +
-      `or it does not allow pages from ${location.origin}`;
-    this.#transport.ready.then(
-      () => (clearTimeout(timer), this.#read()),
+      `or it does not allow pages from ${location.origin}` +
+      (server.includes("localhost") ? ". A browser may take localhost for IPv6: try 127.0.0.1" : "");
+    transport.ready.then(
+      () => (clearTimeout(timer), this.#read(transport)),
       () => clearTimeout(timer),
     );
-    this.#transport.closed.then(
+    transport.closed.then(
       ({ reason }) => this.#end(reason || "the server closed the connection"),
       () => this.#end(this.#writer ? `the connection to ${server} was lost` : unopened),
     );
@@ -59,6 +72,7 @@ export class Link {
 
   /** The oldest datagram that has come. */
   take() {
+    if (!this.#transport && this.ending === undefined) this.#open();
     const arrival = this.#arrivals.shift();
     this.takenAt = arrival?.at ?? this.takenAt;
     return arrival?.bytes;
@@ -98,8 +112,8 @@ export class Link {
     globalThis.requestAnimationFrame?.(animate);
   }
 
-  async #read() {
-    const { datagrams } = this.#transport;
+  /** @param {WebTransport} transport */
+  async #read({ datagrams }) {
     [datagrams.incomingHighWaterMark, datagrams.outgoingHighWaterMark] = [MAX_ARRIVALS, MAX_UNSENT];
     const newer = /** @type {{ createWritable?: () => WritableStream }} */ (datagrams);
     this.#writer = (newer.createWritable?.() ?? datagrams.writable).getWriter();
@@ -118,7 +132,7 @@ export class Link {
     [this.ending, this.datagramSize] = [why, 0];
     removeEventListener("pagehide", this.#leave);
     try {
-      this.#transport.close();
+      this.#transport?.close();
     } catch {
       // One that is still opening may refuse to, and is then dropped with the page.
     }

@@ -60,11 +60,9 @@ export class ActorClass {
     return Object.fromEntries(present.map(({ name, read, offset }) => [name, read(engine, struct + offset)]));
   }
 
-  /** Its place in a change's mask. @param {string} name */
+  /** Its place in a change's mask, or -1. @param {string} name */
   bitOf(name) {
-    const bit = this.#members.findIndex((member) => member.name === name);
-    if (bit < 0) throw new TypeError(`${this.name} has no property ${JSON.stringify(name)}`);
-    return bit;
+    return this.#members.findIndex((member) => member.name === name);
   }
 }
 
@@ -72,7 +70,7 @@ export class Schema {
   /** @param {Engine} engine @param {string | object} manifest */
   constructor(engine, manifest) {
     const out = engine.allocate(8);
-    const json = typeof manifest === "string" ? manifest : JSON.stringify(manifest ?? null);
+    const json = typeof manifest === "string" ? manifest : JSON.stringify(manifest);
     engine.call("repgraph_schema_from_manifest", engine.lendText(json), out);
     this.handle = engine.view.getBigUint64(out, true);
 

@@ -8,6 +8,8 @@ import { View } from "./view.js";
 /** @import { Scene } from "./scene.js" */
 
 const GAME = "./game/arena_page.js";
+/** In bytes, as the server counts. */
+const LONGEST_NAME = 16;
 const WORDS = {
   connecting: "Connecting…",
   refused: "The server refused you.",
@@ -54,6 +56,10 @@ async function join() {
   }
 }
 
+name.addEventListener("input", () => {
+  const bytes = new TextEncoder().encode(name.value.trim()).length;
+  name.setCustomValidity(bytes === 0 ? "Type a name." : bytes > LONGEST_NAME ? "That name is too long." : "");
+});
 element("join", HTMLFormElement).addEventListener("submit", (event) => (event.preventDefault(), join()));
 // A reload goes straight back in.
 name.value = sessionStorage.getItem("name") ?? "";

@@ -16,6 +16,8 @@ export class View {
   #centre = [0, 0];
   /** @type {{ effect: Effect, born: number }[]} */
   #effects = [];
+  /** Where each player last shot, since an aim is not replicated. @type {Map<string, number>} */
+  #aims = new Map();
 
   /** @param {Scene} scene @param {number} aim */
   draw(scene, aim) {
@@ -23,13 +25,31 @@ export class View {
     this.#centre = scene.pawns.find((pawn) => pawn.isMine)?.at ?? this.#centre;
     this.#effects.push(...scene.effects.map((effect) => ({ effect, born: now })));
     this.#effects = this.#effects.filter(({ effect, born }) => now - born < LIFE_MS[effect.kind]);
+    this.#aims = new Map(scene.pawns.map((pawn) => [pawn.name, pawn.isMine ? aim : this.#lastAim(pawn, scene)]));
     this.#lookDown();
     this.#drawFloor(scene.halfWidth);
     for (const { at, item } of scene.pickups) this.#drawPickup(at, item, now);
     for (const at of scene.grenades) this.#disc(at, 0.25, Math.floor(now / 80) % 2 ? "#ff6b4a" : "#ffd166");
-    for (const pawn of scene.pawns) this.#drawPawn(pawn, aim);
+    for (const pawn of scene.pawns) this.#drawPawn(pawn, this.#aims.get(pawn.name) ?? 0);
+    for (const pawn of scene.pawns) this.#pointAtIfUnseen(pawn);
     for (const { effect, born } of this.#effects) this.#drawEffect(effect, (now - born) / LIFE_MS[effect.kind]);
     pen.globalAlpha = 1;
+  }
+
+  /** @param {Pawn} pawn @param {Scene} scene */
+  #lastAim({ name, at: [x, y] }, { effects }) {
+    const shot = effects.find((it) => it.kind === "shot" && Math.hypot(it.at[0] - x, it.at[1] - y) < 0.5);
+    return shot?.kind === "shot" ? Math.atan2(shot.to[1] - y, shot.to[0] - x) : (this.#aims.get(name) ?? 0);
+  }
+
+  /** @param {Pawn} pawn */
+  #pointAtIfUnseen({ name, at }) {
+    const [[x, y], halfMetres] = [this.#centre, DIAGONAL / 2 / Math.hypot(innerWidth, innerHeight)];
+    const [across, down] = [at[0] - x, at[1] - y];
+    const beyond = Math.max(Math.abs(across) / innerWidth, Math.abs(down) / innerHeight) / halfMetres;
+    /** @param {number} part Of the way to the window's edge. @returns {Point} */
+    const towards = (part) => [x + (part * across) / beyond, y + (part * down) / beyond];
+    if (beyond > 1) this.#line(towards(0.92), towards(0.98), 0.3, colourOf(name));
   }
 
   #lookDown() {
@@ -78,7 +98,7 @@ export class View {
   /** @param {Pawn} pawn @param {number} aim */
   #drawPawn({ name, at, health, isMine }, aim) {
     const [pen, [x, y], colour] = [this.#pen, at, isMine ? OWN : colourOf(name)];
-    if (isMine) this.#line(at, [x + 1.25 * Math.cos(aim), y + 1.25 * Math.sin(aim)], 0.28, "#e6ebf5");
+    this.#line(at, [x + 1.25 * Math.cos(aim), y + 1.25 * Math.sin(aim)], 0.28, "#e6ebf5");
     this.#disc(at, 0.8, colour);
     this.#disc(at, 0.5, "#0b0e1755");
     pen.fillStyle = "#00000099";
