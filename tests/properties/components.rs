@@ -127,3 +127,21 @@ fn components_that_come_and_go_are_part_of_one_whole_state() {
         assert_eq!(&seen::<Knight>(rig, player, knight), history.last().unwrap());
     });
 }
+
+#[test]
+fn a_component_is_quantized_on_its_own() {
+    #[derive(Replicate, Debug, PartialEq)]
+    struct Heat {
+        #[net(precision = 0.5)]
+        degrees: f32,
+    }
+    #[derive(Replicate)]
+    struct Oven {
+        size: f32,
+        #[net(component)]
+        heat: Option<Heat>,
+    }
+    let own = Schema::builder().class::<Gate>().class::<Oven>().build().unwrap();
+    assert_eq!(own.quantize(&Heat { degrees: 1.4 }).unwrap(), Heat { degrees: 1.5 });
+    assert!(matches!(schema().quantize(&Heat { degrees: 1.4 }), Err(Error::NotInSchema(_))));
+}

@@ -11,7 +11,12 @@ static class Player
 {
     static int Main(string[] words)
     {
-        var options = new ClientOptions { Server = words[0], Fingerprint = words[1], Login = Encoding.UTF8.GetBytes(words[2]) };
+        var options = new ClientOptions
+        {
+            Server = words[0],
+            Fingerprint = words[1],
+            Login = Encoding.UTF8.GetBytes(words[2])
+        };
         using (var schema = new Schema(Manifest.Json))
         using (var client = new Client(schema, options))
         {
@@ -20,7 +25,8 @@ static class Player
                 client.Receive();
                 while (client.PollEvent(out var polled))
                 {
-                    if (polled.Kind == ClientEventKind.Disconnected) throw new InvalidOperationException(polled.Message.ToString());
+                    if (polled.Kind == ClientEventKind.Disconnected)
+                        throw new InvalidOperationException(polled.Message.ToString());
                     if (polled.Is<Walker>() && client.InfoOf(polled.Actor).IsPossessed) own = polled.Actor;
                     if (client.TryGet(out Over _)) return PrintWorld(client);
                 }

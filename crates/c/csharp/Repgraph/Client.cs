@@ -18,7 +18,8 @@ namespace Repgraph
 
     public enum ClientEventKind : uint
     {
-        Connected = 1, Disconnected, Spawned, BeginPlay, Changed, OwnerChanged, ParentChanged, Resolved, Unresolved, Call,
+        Connected = 1, Disconnected, Spawned, BeginPlay, Changed, OwnerChanged, ParentChanged, Resolved, Unresolved,
+        Call,
         Removed, Message, MatchStarted, WorldReset,
     }
 
@@ -36,7 +37,8 @@ namespace Repgraph
         public RemoveReason RemoveReason => (RemoveReason)Reason;
         public Ending Ending => (Ending)Reason;
         /// <summary>Why the connection ended.</summary>
-        public Text Message => Kind == ClientEventKind.Disconnected ? new Text { Data = Data.Data, Count = Data.Count } : default(Text);
+        public Text Message =>
+            Kind == ClientEventKind.Disconnected ? new Text { Data = Data.Data, Count = Data.Count } : default(Text);
 
         /// <summary>Whether it is about an actor of T's class.</summary>
         public bool Is<T>() where T : struct, IActor => Actor != 0 && ClassIndex == Declared<T>.Class?.Index;
@@ -124,7 +126,8 @@ namespace Repgraph
         {
             var array = Raw<ClientEvent>.Holding(new ClientEvent { StructSize = (uint)Raw<ClientEvent>.Size });
             bool isOne;
-            using (var place = Pinned.Of(array, 1)) isOne = Native.Check(Native.repgraph_client_poll_event(Handle, place.Address));
+            using (var place = Pinned.Of(array, 1))
+                isOne = Native.Check(Native.repgraph_client_poll_event(Handle, place.Address));
             polled = array[0];
             PolledCall = polled.Kind == ClientEventKind.Call || polled.Kind == ClientEventKind.Message ? polled.Call : (uint?)null;
             PolledData = polled.Data;
@@ -132,11 +135,14 @@ namespace Repgraph
         }
 
         /// <summary>Lists the actors of T's class, and gives their number. The array is replaced if it is too small.</summary>
-        public int Actors<T>(ref ulong[] actors) where T : struct, IActor => List(Lister, (int)Class<T>().Index, ref actors);
+        public int Actors<T>(ref ulong[] actors) where T : struct, IActor =>
+            List(Lister, (int)Class<T>().Index, ref actors);
 
-        public void Read<T>(ulong[] actors, T[] into, int count) where T : struct, IActor => InBulk(Reader, actors, into, count);
+        public void Read<T>(ulong[] actors, T[] into, int count) where T : struct, IActor =>
+            InBulk(Reader, actors, into, count);
 
-        public void Sample<T>(ulong[] actors, T[] into, int count) where T : struct, IActor => InBulk(Sampler, actors, into, count);
+        public void Sample<T>(ulong[] actors, T[] into, int count) where T : struct, IActor =>
+            InBulk(Sampler, actors, into, count);
 
         public T Read<T>(ulong actor) where T : struct, IActor
         {
@@ -149,7 +155,8 @@ namespace Repgraph
         {
             var layout = Layout<T>();
             var one = Raw<T>.Holding(default(T));
-            using (var place = Pinned.Of(one, 1)) Native.Check(Native.repgraph_client_read_old(Handle, layout, place.Address));
+            using (var place = Pinned.Of(one, 1))
+                Native.Check(Native.repgraph_client_read_old(Handle, layout, place.Address));
             return one[0];
         }
 
@@ -157,7 +164,8 @@ namespace Repgraph
         public void SamplePositions(ulong[] actors, double[] positions, int count)
         {
             using (Pinned ids = Pinned.Of(actors, count), to = Pinned.Of(positions, checked(3 * count)))
-                Native.Check(Native.repgraph_client_sample_positions(Handle, ids.Address, IntPtr.Zero, to.Address, IntPtr.Zero, (IntPtr)count));
+                Native.Check(Native.repgraph_client_sample_positions(Handle, ids.Address, IntPtr.Zero, to.Address,
+                    IntPtr.Zero, (IntPtr)count));
         }
 
         public ActorInfo InfoOf(ulong actor)
@@ -170,7 +178,8 @@ namespace Repgraph
         public void Call<T>(ulong actor, T call) where T : struct, ICall
         {
             using (var value = Pinned.Of(Raw<T>.Holding(call), 1))
-                Native.Check(Native.repgraph_client_call(Handle, actor, CallIndex<T>(), value.Address, (IntPtr)Raw<T>.Size));
+                Native.Check(Native.repgraph_client_call(Handle, actor, CallIndex<T>(), value.Address,
+                    (IntPtr)Raw<T>.Size));
         }
 
         public void Send<T>(T message) where T : struct, ICall
@@ -184,14 +193,16 @@ namespace Repgraph
         {
             CallIndex<T>();
             var one = Raw<T>.Holding(input);
-            using (var value = Pinned.Of(one, 1)) Native.Check(Native.repgraph_client_send_input(Handle, value.Address, (IntPtr)Raw<T>.Size));
+            using (var value = Pinned.Of(one, 1))
+                Native.Check(Native.repgraph_client_send_input(Handle, value.Address, (IntPtr)Raw<T>.Size));
             return one[0];
         }
 
         public void HandleDatagram(byte[] datagram, int length, TimeSpan now)
         {
             using (var data = Pinned.Of(datagram, length))
-                Native.Check(Native.repgraph_client_handle_datagram(Handle, data.Address, (IntPtr)length, Nanoseconds(now)));
+                Native.Check(Native.repgraph_client_handle_datagram(Handle, data.Address, (IntPtr)length,
+                    Nanoseconds(now)));
         }
 
         /// <summary>Copies the next datagram to a buffer of 1,200 bytes or more.</summary>
@@ -203,10 +214,14 @@ namespace Repgraph
             return isOne;
         }
 
-        public void SetDatagramSize(int size) => Native.Check(Native.repgraph_client_set_datagram_size(Handle, (IntPtr)size));
-        public void SetUserData(ulong actor, ulong data) => Native.Check(Native.repgraph_client_set_user_data(Handle, actor, data));
-        public void SetLevelLoaded(uint level, bool isLoaded) => Native.Check(Native.repgraph_client_set_level_loaded(Handle, level, Native.Byte(isLoaded)));
-        public void Disconnect(string reason) => Native.Check(Native.repgraph_client_disconnect(Handle, Native.Utf8(reason)));
+        public void SetDatagramSize(int size) =>
+            Native.Check(Native.repgraph_client_set_datagram_size(Handle, (IntPtr)size));
+        public void SetUserData(ulong actor, ulong data) =>
+            Native.Check(Native.repgraph_client_set_user_data(Handle, actor, data));
+        public void SetLevelLoaded(uint level, bool isLoaded) =>
+            Native.Check(Native.repgraph_client_set_level_loaded(Handle, level, Native.Byte(isLoaded)));
+        public void Disconnect(string reason) =>
+            Native.Check(Native.repgraph_client_disconnect(Handle, Native.Utf8(reason)));
         public void Abort(string reason) => Native.Check(Native.repgraph_client_abort(Handle, Native.Utf8(reason)));
     }
 }

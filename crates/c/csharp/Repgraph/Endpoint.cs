@@ -108,7 +108,8 @@ namespace Repgraph
         {
             var layout = Layout<T>();
             using (Pinned ids = Pinned.Of(actors, count), all = Pinned.Of(structs, count))
-                Native.Check(function(Handle, layout, ids.Address, IntPtr.Zero, all.Address, IntPtr.Zero, (IntPtr)count));
+                Native.Check(function(Handle, layout, ids.Address, IntPtr.Zero, all.Address, IntPtr.Zero,
+                    (IntPtr)count));
         }
 
         /// <summary>Lists actors, and grows the array if they do not fit.</summary>
@@ -119,7 +120,8 @@ namespace Repgraph
             {
                 int status;
                 IntPtr count;
-                using (var ids = Pinned.Of(actors, 0)) status = function(Handle, classIndex, ids.Address, (IntPtr)actors.Length, out count);
+                using (var ids = Pinned.Of(actors, 0))
+                    status = function(Handle, classIndex, ids.Address, (IntPtr)actors.Length, out count);
                 if (status != (int)Status.ShortBuffer) return Native.Check(status) ? (int)count : 0;
                 actors = new ulong[2 * (int)count];
             }
@@ -150,17 +152,20 @@ namespace Repgraph
         ulong NewLayout<T>() where T : struct, IActor
         {
             var declared = Class<T>();
-            var fields = declared.Fields.ToDictionary(it => it, it => Shapes.Counterpart(typeof(T), declared.GetType().GetField(it.Member)));
+            var fields = declared.Fields.ToDictionary(it => it, it => Shapes.Counterpart(typeof(T),
+                declared.GetType().GetField(it.Member)));
             if (typeof(T) != declared.GetType() && fields.Values.All(own => own == null))
                 throw Shapes.Wrong($"no field of {typeof(T).Name} is named as one of {declared.GetType().Name}");
-            Native.Check(Native.repgraph_layout_new(schema, Native.Utf8(declared.ClassName), (IntPtr)Raw<T>.Size, out var layout));
+            Native.Check(Native.repgraph_layout_new(schema, Native.Utf8(declared.ClassName), (IntPtr)Raw<T>.Size,
+                out var layout));
             try
             {
                 foreach (var field in declared.Fields.Where(it => fields[it] != null))
                 {
                     var offset = Marshal.OffsetOf(typeof(T), field.Member);
                     var size = (IntPtr)SizeOf(fields[field].FieldType);
-                    Native.Check(Native.repgraph_layout_add(layout, Native.Utf8(field.Property), (uint)field.Type, offset, size));
+                    Native.Check(Native.repgraph_layout_add(layout, Native.Utf8(field.Property), (uint)field.Type,
+                        offset, size));
                 }
                 return layout;
             }

@@ -11,7 +11,8 @@ namespace Repgraph
         const string Library = "repgraph_c";
         const CallingConvention Cdecl = CallingConvention.Cdecl;
 
-        public delegate int Bulk(ulong owner, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
+        public delegate int Bulk(
+            ulong owner, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
         public delegate int Lister(ulong owner, int classIndex, IntPtr actors, IntPtr capacity, out IntPtr count);
 
         /// <summary>Throws for a failure, and gives false if there was nothing to poll.</summary>
@@ -40,19 +41,23 @@ namespace Repgraph
         static extern IntPtr repgraph_error();
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_client_actors(ulong client, int classIndex, IntPtr actors, IntPtr capacity, out IntPtr count);
+        public static extern int repgraph_client_actors(
+            ulong client, int classIndex, IntPtr actors, IntPtr capacity, out IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_client_read(ulong client, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
+        public static extern int repgraph_client_read(
+            ulong client, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_client_sample(ulong client, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
+        public static extern int repgraph_client_sample(
+            ulong client, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_client_read_old(ulong client, ulong layout, IntPtr oneStruct);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_client_sample_positions(ulong client, IntPtr actors, IntPtr actorStride, IntPtr positions, IntPtr stride, IntPtr count);
+        public static extern int repgraph_client_sample_positions(
+            ulong client, IntPtr actors, IntPtr actorStride, IntPtr positions, IntPtr stride, IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_client_actor_info(ulong client, ulong actor, ActorInfo* info);
@@ -106,40 +111,48 @@ namespace Repgraph
         public static extern int repgraph_free(ulong handle);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_layout_new(ulong schema, byte[] className, IntPtr structSize, out ulong layout);
+        public static extern int repgraph_layout_new(
+            ulong schema, byte[] className, IntPtr structSize, out ulong layout);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_layout_add(ulong layout, byte[] name, uint fieldType, IntPtr offset, IntPtr size);
+        public static extern int repgraph_layout_add(
+            ulong layout, byte[] name, uint fieldType, IntPtr offset, IntPtr size);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_schema_from_manifest(byte[] json, out ulong schema);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_schema_manifest(ulong schema, [Out] byte[] buffer, IntPtr capacity, out IntPtr size);
+        public static extern int repgraph_schema_manifest(
+            ulong schema, [Out] byte[] buffer, IntPtr capacity, out IntPtr size);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_schema_clone(ulong schema, out ulong clone);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_spawn(ulong server, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
+        public static extern int repgraph_server_spawn(
+            ulong server, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_write(ulong server, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
+        public static extern int repgraph_server_write(
+            ulong server, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_read(ulong server, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
+        public static extern int repgraph_server_read(
+            ulong server, ulong layout, IntPtr actors, IntPtr actorStride, IntPtr structs, IntPtr stride, IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_despawn(ulong server, IntPtr actors, IntPtr actorStride, IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_actors(ulong server, int classIndex, IntPtr actors, IntPtr capacity, out IntPtr count);
+        public static extern int repgraph_server_actors(
+            ulong server, int classIndex, IntPtr actors, IntPtr capacity, out IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_call(ulong server, ulong actor, uint call, IntPtr value, IntPtr size);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_send(ulong server, ulong connection, uint call, IntPtr value, IntPtr size);
+        public static extern int repgraph_server_send(
+            ulong server, ulong connection, uint call, IntPtr value, IntPtr size);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_broadcast(ulong server, uint call, IntPtr value, IntPtr size);
@@ -160,10 +173,12 @@ namespace Repgraph
         public static extern int repgraph_server_set_budget(ulong server, ulong connection, uint budget);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_connect(ulong server, IntPtr datagramSize, ulong nowNs, out ulong connection);
+        public static extern int repgraph_server_connect(
+            ulong server, IntPtr datagramSize, ulong nowNs, out ulong connection);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_handle_datagram(ulong server, ulong connection, IntPtr data, IntPtr length, ulong nowNs);
+        public static extern int repgraph_server_handle_datagram(
+            ulong server, ulong connection, IntPtr data, IntPtr length, ulong nowNs);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_poll_datagram(ulong server, out ulong connection, Text* datagram);
@@ -196,7 +211,9 @@ namespace Repgraph
         public static extern int repgraph_server_attach(ulong server, ulong actor, ulong parent);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_move_viewers(ulong server, IntPtr connections, IntPtr connectionStride, IntPtr positions, IntPtr positionStride, IntPtr directions, IntPtr directionStride, IntPtr count);
+        public static extern int repgraph_server_move_viewers(
+            ulong server, IntPtr connections, IntPtr connectionStride, IntPtr positions, IntPtr positionStride,
+                IntPtr directions, IntPtr directionStride, IntPtr count);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_mark_teleport(ulong server, ulong actor);
@@ -223,13 +240,15 @@ namespace Repgraph
         public static extern int repgraph_server_set_property_group(ulong server, ulong actor, ulong group);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_set_subscribed(ulong server, ulong connection, ulong group, byte isSubscribed);
+        public static extern int repgraph_server_set_subscribed(
+            ulong server, ulong connection, ulong group, byte isSubscribed);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_set_listed(ulong server, ulong connection, ulong actor, byte isListed);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_set_concealed(ulong server, ulong connection, ulong actor, byte isConcealed);
+        public static extern int repgraph_server_set_concealed(
+            ulong server, ulong connection, ulong actor, byte isConcealed);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_set_priority(ulong server, ulong actor, float priority);
@@ -241,7 +260,8 @@ namespace Repgraph
         public static extern int repgraph_server_set_dormancy(ulong server, ulong actor, uint dormancy);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_set_dormant_for(ulong server, ulong connection, ulong actor, byte isDormant);
+        public static extern int repgraph_server_set_dormant_for(
+            ulong server, ulong connection, ulong actor, byte isDormant);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_begin_play(ulong server);

@@ -62,7 +62,8 @@ namespace Repgraph
 
     public sealed unsafe class Server : Endpoint
     {
-        static readonly Native.Bulk Spawner = Native.repgraph_server_spawn, Writer = Native.repgraph_server_write, Reader = Native.repgraph_server_read;
+        static readonly Native.Bulk Spawner = Native.repgraph_server_spawn, Writer = Native.repgraph_server_write,
+            Reader = Native.repgraph_server_read;
         static readonly Native.Lister Lister = Native.repgraph_server_actors;
 
         public Server(Schema schema, ServerOptions options = null) : base(schema, options?.Listen != null)
@@ -70,7 +71,8 @@ namespace Repgraph
             options = options ?? new ServerOptions();
             try
             {
-                using (var origins = Pinned.Of(options.Origins.Select(origin => Scratch.Copy(origin).Data).ToArray(), 0))
+                using (var origins = Pinned.Of(options.Origins.Select(origin => Scratch.Copy(origin).Data).ToArray(),
+                    0))
                 {
                     var config = new ServerConfig
                     {
@@ -123,7 +125,8 @@ namespace Repgraph
         {
             var array = Raw<ServerEvent>.Holding(new ServerEvent { StructSize = (uint)Raw<ServerEvent>.Size });
             bool isOne;
-            using (var place = Pinned.Of(array, 1)) isOne = Native.Check(Native.repgraph_server_poll_event(Handle, place.Address));
+            using (var place = Pinned.Of(array, 1))
+                isOne = Native.Check(Native.repgraph_server_poll_event(Handle, place.Address));
             polled = array[0];
             PolledCall = polled.Kind == ServerEventKind.Call || polled.Kind == ServerEventKind.Message ? polled.Call : (uint?)null;
             PolledData = polled.Data.Bytes;
@@ -136,16 +139,22 @@ namespace Repgraph
             var filled = new InputInfo { StructSize = (uint)sizeof(InputInfo) };
             var one = Raw<T>.Holding(default(T));
             bool isOne;
-            using (var value = Pinned.Of(one, 1)) isOne = Native.Check(Native.repgraph_server_poll_input(Handle, &filled, value.Address, (IntPtr)Raw<T>.Size));
+            using (var value = Pinned.Of(one, 1))
+                isOne = Native.Check(Native.repgraph_server_poll_input(Handle, &filled, value.Address,
+                    (IntPtr)Raw<T>.Size));
             info = filled;
             input = one[0];
             return isOne;
         }
 
-        public void Spawn<T>(ulong[] actors, T[] structs, int count) where T : struct, IActor => InBulk(Spawner, actors, structs, count);
-        public void Write<T>(ulong[] actors, T[] structs, int count) where T : struct, IActor => InBulk(Writer, actors, structs, count);
-        public void Read<T>(ulong[] actors, T[] into, int count) where T : struct, IActor => InBulk(Reader, actors, into, count);
-        public void Write<T>(ulong actor, T value) where T : struct, IActor => Write(Raw<ulong>.Holding(actor), Raw<T>.Holding(value), 1);
+        public void Spawn<T>(ulong[] actors, T[] structs, int count) where T : struct, IActor =>
+            InBulk(Spawner, actors, structs, count);
+        public void Write<T>(ulong[] actors, T[] structs, int count) where T : struct, IActor =>
+            InBulk(Writer, actors, structs, count);
+        public void Read<T>(ulong[] actors, T[] into, int count) where T : struct, IActor =>
+            InBulk(Reader, actors, into, count);
+        public void Write<T>(ulong actor, T value) where T : struct, IActor =>
+            Write(Raw<ulong>.Holding(actor), Raw<T>.Holding(value), 1);
 
         public ulong Spawn<T>(T value) where T : struct, IActor
         {
@@ -155,48 +164,58 @@ namespace Repgraph
         }
 
         /// <summary>Lists the actors of T's class, and gives their number. The array is replaced if it is too small.</summary>
-        public int Actors<T>(ref ulong[] actors) where T : struct, IActor => List(Lister, (int)Class<T>().Index, ref actors);
+        public int Actors<T>(ref ulong[] actors) where T : struct, IActor =>
+            List(Lister, (int)Class<T>().Index, ref actors);
 
-        public void Despawn(ulong actor) => Native.Check(Native.repgraph_server_despawn(Handle, (IntPtr)(&actor), IntPtr.Zero, (IntPtr)1));
+        public void Despawn(ulong actor) =>
+            Native.Check(Native.repgraph_server_despawn(Handle, (IntPtr)(&actor), IntPtr.Zero, (IntPtr)1));
 
         /// <summary>Positions and directions have x, y and z for each connection. Directions may be null.</summary>
         public void MoveViewers(ulong[] connections, float[] positions, float[] directions, int count)
         {
-            using (Pinned ids = Pinned.Of(connections, count), at = Pinned.Of(positions, checked(3 * count)), facing = Pinned.Of(directions ?? positions, 3 * count))
+            using (Pinned ids = Pinned.Of(connections, count), at = Pinned.Of(positions, checked(3 * count)),
+                facing = Pinned.Of(directions ?? positions, 3 * count))
             {
                 var given = directions == null ? IntPtr.Zero : facing.Address;
-                Native.Check(Native.repgraph_server_move_viewers(Handle, ids.Address, IntPtr.Zero, at.Address, IntPtr.Zero, given, IntPtr.Zero, (IntPtr)count));
+                Native.Check(Native.repgraph_server_move_viewers(Handle, ids.Address, IntPtr.Zero, at.Address,
+                    IntPtr.Zero, given, IntPtr.Zero, (IntPtr)count));
             }
         }
 
         public void Call<T>(ulong actor, T call) where T : struct, ICall
         {
             using (var value = Pinned.Of(Raw<T>.Holding(call), 1))
-                Native.Check(Native.repgraph_server_call(Handle, actor, CallIndex<T>(), value.Address, (IntPtr)Raw<T>.Size));
+                Native.Check(Native.repgraph_server_call(Handle, actor, CallIndex<T>(), value.Address,
+                    (IntPtr)Raw<T>.Size));
         }
 
         public void Send<T>(ulong connection, T message) where T : struct, ICall
         {
             using (var value = Pinned.Of(Raw<T>.Holding(message), 1))
-                Native.Check(Native.repgraph_server_send(Handle, connection, CallIndex<T>(), value.Address, (IntPtr)Raw<T>.Size));
+                Native.Check(Native.repgraph_server_send(Handle, connection, CallIndex<T>(), value.Address,
+                    (IntPtr)Raw<T>.Size));
         }
 
         public void Broadcast<T>(T message) where T : struct, ICall
         {
             using (var value = Pinned.Of(Raw<T>.Holding(message), 1))
-                Native.Check(Native.repgraph_server_broadcast(Handle, CallIndex<T>(), value.Address, (IntPtr)Raw<T>.Size));
+                Native.Check(Native.repgraph_server_broadcast(Handle, CallIndex<T>(), value.Address,
+                    (IntPtr)Raw<T>.Size));
         }
 
         /// <summary>Gives how many actors were left out, because the schema no longer has their class.</summary>
-        public int Load(string path) => Native.Check(Native.repgraph_server_load(Handle, Native.Utf8(path), out var lost)) ? (int)lost : 0;
+        public int Load(string path) =>
+            Native.Check(Native.repgraph_server_load(Handle, Native.Utf8(path), out var lost)) ? (int)lost : 0;
 
         public ulong Connect(TimeSpan now, int datagramSize = 0) =>
-            Native.Check(Native.repgraph_server_connect(Handle, (IntPtr)datagramSize, Nanoseconds(now), out var connection)) ? connection : 0;
+            Native.Check(Native.repgraph_server_connect(Handle, (IntPtr)datagramSize, Nanoseconds(now),
+                out var connection)) ? connection : 0;
 
         public void HandleDatagram(ulong connection, byte[] datagram, int length, TimeSpan now)
         {
             using (var data = Pinned.Of(datagram, length))
-                Native.Check(Native.repgraph_server_handle_datagram(Handle, connection, data.Address, (IntPtr)length, Nanoseconds(now)));
+                Native.Check(Native.repgraph_server_handle_datagram(Handle, connection, data.Address, (IntPtr)length,
+                    Nanoseconds(now)));
         }
 
         /// <summary>Copies the next datagram to a buffer of 1,200 bytes or more.</summary>

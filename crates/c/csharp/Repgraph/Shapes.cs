@@ -13,11 +13,13 @@ namespace Repgraph
         /// <summary>Its numbers and views, in order. It throws for a type whose offsets Marshal would get wrong.</summary>
         public static string Of(Type type)
         {
-            if (type == typeof(bool) || type == typeof(char)) throw Wrong($"a struct cannot have a {type.Name}: use a Flag or a number");
+            if (type == typeof(bool) || type == typeof(char))
+                throw Wrong($"a struct cannot have a {type.Name}: use a Flag or a number");
             if (type.IsEnum) return Of(Enum.GetUnderlyingType(type));
             if (type.IsPrimitive || type == typeof(Flag)) return type.Name + " ";
             if (IsView(type)) return $"[{type}] ";
-            if (!type.IsValueType || !type.IsLayoutSequential) throw Wrong($"{type.Name} is not a plain, sequential struct");
+            if (!type.IsValueType || !type.IsLayoutSequential)
+                throw Wrong($"{type.Name} is not a plain, sequential struct");
             return string.Concat(type.GetFields(Own).OrderBy(field => field.MetadataToken).Select(field => Of(field.FieldType)));
         }
 

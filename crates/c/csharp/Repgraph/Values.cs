@@ -31,7 +31,11 @@ namespace Repgraph
     /// <summary>The struct of the schema's input.</summary>
     public interface IInput : ICall { }
 
-    public enum FieldType : uint { Bool = 1, U8, U16, U32, U64, I8, I16, I32, I64, F32, F64, Actor, String, Slice, Struct }
+    public enum FieldType : uint
+    {
+        Bool = 1, U8, U16, U32, U64, I8, I16, I32, I64, F32, F64, Actor, String, Slice,
+        Struct
+    }
 
     /// <summary>Says which of a struct's fields holds a property.</summary>
     public struct Field
@@ -88,7 +92,11 @@ namespace Repgraph
             Count == IntPtr.Zero ? "" : Encoding.UTF8.GetString((byte*)Data, (int)Count);
     }
 
-    public enum Status { Null = -1, Stale = -2, WrongType = -3, ShortBuffer = -4, Invalid = -5, Limit = -6, Io = -7, Panic = -8 }
+    public enum Status
+    {
+        Null = -1, Stale = -2, WrongType = -3, ShortBuffer = -4, Invalid = -5, Limit = -6, Io = -7,
+        Panic = -8
+    }
 
     public sealed class RepgraphException : Exception
     {

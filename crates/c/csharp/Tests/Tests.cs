@@ -73,11 +73,26 @@ static class Tests
     static void AValueOfEveryTypeGoesThereAndBack(Rig rig)
     {
         var client = rig.Client;
-        var echo = new Echo { Seen = client.Text("é"), Flag = true, Wide = ulong.MaxValue, Exact = 0.1, Mood = Mood.Cross };
+        var echo = new Echo
+        {
+            Seen = client.Text("é"),
+            Flag = true,
+            Wide = ulong.MaxValue,
+            Exact = 0.1,
+            Mood = Mood.Cross
+        };
         echo.Rotation.W = 1;
         echo.Words = client.Slice(new[] { client.Text("a"), client.Text("") }, 2);
         echo.Scores = client.Slice(new[] { new EchoScoresEntry { Key = client.Text("x"), Value = -5 } }, 1);
-        echo.Orders[2] = new Order { Variant = OrderVariant.Say, Say = new OrderSay { Line = client.Text("hi"), Times = 2 } };
+        echo.Orders[2] = new Order
+        {
+            Variant = OrderVariant.Say,
+            Say = new OrderSay
+            {
+                Line = client.Text("hi"),
+                Times = 2
+            }
+        };
         client.Send(echo);
         rig.ServerHears(ServerEventKind.Message);
         Expect(!rig.Server.TryGet(out Equip _) && rig.Server.TryGet(out echo));
