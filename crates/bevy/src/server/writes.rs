@@ -11,7 +11,7 @@ use crate::components::Replicated;
 use crate::mapping::{Networked, SameWorld, entity_of, id_of};
 use crate::pose::Pose;
 
-type Moved = (Changed<Transform>, With<Replicated>);
+type ToWrite<C> = (Changed<C>, With<Replicated>);
 
 /// The lists of one tick, kept for their memory.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct Lists {
 
 pub(super) fn write_transforms(
     mut server: ResMut<NetServer>,
-    mut moved: Query<(Entity, &mut Link, &Transform), Moved>,
+    mut moved: Query<(Entity, &mut Link, &Transform), ToWrite<Transform>>,
     mut lists: Local<Lists>,
 ) {
     let (server, Lists { translations, rotations }) = (&mut *server, &mut *lists);
@@ -73,7 +73,7 @@ pub(super) fn note_lost_transform(
 
 pub(crate) fn write_component<C: Component + Networked<Wire: Replicate>>(
     mut server: ResMut<NetServer>,
-    changed: Query<(Entity, &Link, &C), (Changed<C>, With<Replicated>)>,
+    changed: Query<(Entity, &Link, &C), ToWrite<C>>,
     all: Query<(Entity, &Link, Ref<C>)>,
 ) {
     let server = &mut *server;

@@ -29,9 +29,9 @@ async function enter(page, url, name) {
   await page.sees("#state", /^Health/);
 }
 
-/** Makes a page walk to the middle and shoot at one player. It notes the places at which it has drawn each. */
-function hunt(page, prey) {
-  const script = async (prey) => {
+/** Makes a page chase one player, or with none wait in the middle. It notes the places at which it has drawn each. */
+function hunt(page, prey, shoots = true) {
+  const script = async (prey, shoots) => {
     const { shown } = await import("./scene.js");
     window.places ??= {};
     clearInterval(window.hunter);
@@ -41,14 +41,16 @@ function hunt(page, prey) {
       for (const { name, at } of pawns) (window.places[name] ??= new Set()).add(at.map(Math.round).join());
       const [own, target] = [pawns.find((it) => it.isMine), pawns.find((it) => it.name === prey)];
       if (!own) return;
-      const [x, y] = own.at.map((axis, at) => (target?.at[at] ?? 0) - axis);
+      // The corners are out of sight from the middle.
+      const patrol = [Math.cos, Math.sin].map((wave) => (prey ? 10 * wave(performance.now() / 2000) : 0));
+      const [x, y] = own.at.map((axis, at) => (target?.at ?? patrol)[at] - axis);
       Object.entries({ KeyD: x > 2, KeyA: x < -2, KeyS: y > 2, KeyW: y < -2 }).forEach((pair) => key(...pair));
       const [clientX, clientY] = [innerWidth / 2 + 50 * x, innerHeight / 2 + 50 * y];
-      const mouse = new MouseEvent("mousemove", { clientX, clientY, buttons: target ? 1 : 0, bubbles: true });
+      const mouse = new MouseEvent("mousemove", { clientX, clientY, buttons: target && shoots ? 1 : 0, bubbles: true });
       document.querySelector("canvas").dispatchEvent(mouse);
     }, 30);
   };
-  return page.driver.executeScript(script, prey);
+  return page.driver.executeScript(script, prey, shoots);
 }
 
 function seesMove(page, name) {
@@ -77,7 +79,8 @@ test("two pages and a native client see each other move and hit", async (context
 
   const native = start("arena-client", address, fingerprint, "native");
   context.after(native.stop);
-  await Promise.all([hunt(red, null), hunt(blue, null)]);
+  // A bot goes after items, and shoots only at those who come near.
+  await Promise.all([hunt(red, "native", false), hunt(blue, "native", false)]);
   await Promise.all([red.sees("#scores tr", /^native [1-9]/), native.prints(/native [1-9]/)]);
   await Promise.all([hunt(red, "native"), hunt(blue, "native")]);
   await Promise.all([blue.sees("#scores tr", /^native \d+ [1-9]/), native.prints(/native \d+\/[1-9]/)]);
