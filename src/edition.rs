@@ -142,6 +142,11 @@ impl Editions {
         self.earlier.get(id.index().wrapping_sub(1))
     }
 
+    /// The one with this index, if there is such a one.
+    pub(crate) fn id(&self, index: u8) -> Option<EditionId> {
+        (usize::from(index) < self.schemas.len()).then_some(EditionId(index))
+    }
+
     #[inline]
     pub(crate) fn schema(&self, id: EditionId) -> &Schema {
         &self.schemas[id.index()]

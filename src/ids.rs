@@ -90,6 +90,15 @@ impl ConnectionId {
         self.index as usize
     }
 
+    /// On a gateway, stands for a player who is connected to another machine. No connection has such an index.
+    pub(crate) fn elsewhere(player: u32) -> Self {
+        Self { index: player | 1 << 31, generation: 0 }
+    }
+
+    pub(crate) fn is_elsewhere(self) -> bool {
+        self.index >> 31 != 0
+    }
+
     /// For the C API. No promise covers it.
     #[doc(hidden)]
     #[inline]

@@ -1,5 +1,7 @@
 //! A player's input for one tick, as both sides see it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::ids::Tick;
 
 /// What a player does in one tick. [`Client::send_input`](crate::Client::send_input) returns it, and
@@ -49,7 +51,7 @@ impl<I> Input<I> {
 }
 
 /// The states that a view was drawn from, when they were not the two around it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ViewGap {
     /// The ticks from the first state to the view's whole tick, and to the second state.
     pub(crate) behind: u8,

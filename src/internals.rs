@@ -12,7 +12,9 @@ use crate::spatial::kernel::{Columns, Entry, Hits, Probe, cull};
 use crate::wire::bunch::{self, Kind, OFFSET_BITS};
 use crate::wire::handshake::{is_handshake, seal};
 use crate::wire::packet::{Ack, Direction, Header};
-use crate::{Actor, Client, DatagramError, DynActor, Error, Map, Schema, Server, SimdLevel, Viewer, World};
+use crate::{
+    Actor, Client, ConnectionId, DatagramError, DynActor, Error, Map, Schema, Server, SimdLevel, Viewer, World,
+};
 
 /// Panics unless every invariant of the server's parts holds. Call it right after a tick.
 pub fn validate(server: &Server) {
@@ -22,6 +24,11 @@ pub fn validate(server: &Server) {
 /// A living actor's values as clients are sent them, without the writes that await a flush.
 pub fn replicated(world: &World, actor: Actor) -> DynActor {
     DynActor::of(world.state(actor.row))
+}
+
+/// What a connection that is behind a gateway is called there.
+pub fn alias(authority: &Server, connection: ConnectionId) -> Option<ConnectionId> {
+    authority.alias(connection)
 }
 
 /// A map of the schema `from`, as a build with the schema `to` would have made it.

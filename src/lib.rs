@@ -6,6 +6,7 @@
 //! | Run the world | [`Server`], [`ServerEvent`], [`World`] |
 //! | Show it | [`Client`], [`ClientEvent`], [`Replica`] |
 //! | Change who sees what | [`Viewer`], [`graph`], [`Server::explain`] |
+//! | Spread the connections over machines | [`gateway`] |
 //!
 //! The library has no sockets and no clock: datagrams and [`Time`] are passed in, and datagrams and events are polled
 //! out. `repgraph-quic` adds encrypted UDP, and `repgraph-sim` a simulated network for tests, which is used here:
@@ -63,9 +64,13 @@ mod edition;
 
 mod entry;
 
+mod bus;
+
 mod spatial;
 
 mod world;
+
+mod regions;
 
 pub mod graph;
 
@@ -154,6 +159,33 @@ pub mod journal {
     pub use crate::entry::{Decoder, Encoder, Entry};
     pub use crate::server::journal::Sink;
     pub use crate::server::mirror::Mirror;
+}
+
+/// One world on many machines. An *authority* runs the game, and *gateways* hold its players' connections.
+///
+/// Both are a [`Server`]. They talk over a [`Bus`](gateway::Bus): `repgraph-nats` has one between machines.
+///
+/// ```
+/// use repgraph::gateway::{BusState, GatewayConfig, LocalBus};
+/// use repgraph::{Schema, Server, ServerConfig, Time};
+///
+/// let bus = LocalBus::new();
+/// let mut authority = Server::new(Schema::builder().build()?, ServerConfig::default())?;
+/// authority.open_to_gateways(bus.clone())?;
+///
+/// let mut gateway = Server::gateway(bus, GatewayConfig::new("east"), ServerConfig::default())?;
+/// while gateway.bus_state() != Some(&BusState::Live) {
+///     gateway.tick(Time::ZERO);
+///     authority.tick(Time::ZERO);
+/// }
+/// assert_eq!(authority.gateways().next().map(|it| it.name), Some("east"));
+/// # Ok::<(), repgraph::Error>(())
+/// ```
+pub mod gateway {
+    pub use crate::bus::{Address, Bus, LocalBus};
+    pub use crate::server::authority::GatewayStats;
+    pub use crate::server::bus_state::BusState;
+    pub use crate::server::gateway::config::GatewayConfig;
 }
 
 /// What the derives' code and the bindings name. No promise covers it.

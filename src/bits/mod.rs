@@ -83,6 +83,16 @@ impl BitSet {
         *word != before
     }
 
+    pub(crate) fn remove(&mut self, index: u32) {
+        self.0.get_mut(index as usize / 64).into_iter().for_each(|word| *word &= !(1 << (index % 64)));
+    }
+
+    /// The 64 bits from `64 * index` on.
+    #[inline]
+    pub(crate) fn word(&self, index: usize) -> u64 {
+        self.0.get(index).copied().unwrap_or(0)
+    }
+
     #[cold]
     fn grow_to(&mut self, word: usize) -> &mut u64 {
         self.0.resize(word + 1, 0);

@@ -67,7 +67,7 @@ impl Decoder {
             Some(keyframe) => {
                 if take(bytes)? {
                     self.map = None;
-                    self.map = Some(self.take_map(bytes)?);
+                    self.map = Some(decode_map(&self.schema, self.max_memory, bytes)?);
                 }
                 self.map.take_if(|_| keyframe.map_hash == 0);
                 if self.map.as_ref().map_or(0, Map::hash) != keyframe.map_hash {
@@ -84,21 +84,21 @@ impl Decoder {
         self.segment = Some(segment);
         Ok(Entry { schema: self.schema.clone(), facts, map, dying, living, eyes })
     }
+}
 
-    fn take_map(&self, bytes: &mut &[u8]) -> Result<Map> {
-        let actors = Segment::new(self.max_memory).take_actors(&self.schema, bytes)?;
-        let mut map = Map::builder(&self.schema);
-        for head in actors.heads() {
-            let (view, settings) = (actors.state(head, &self.schema), actors.settings(head)?.unwrap_or_default());
-            let (mut state, absent) =
-                (view.class.defaults.clone(), view.class.absent_parts(settings.basics.absent.unwrap_or(0)));
-            (0..view.class.fields.len()).for_each(|field| state.put(view.class, field, &view.words_of(field)));
-            let (space, level) = settings.basics.space_and_level.unwrap_or_default();
-            map.space(SpaceId(space)).level(level.map(LevelId));
-            map.add_draft(head.id, head.class, Draft { state, absent, position: None }).map_err(damaged)?;
-        }
-        map.build().map_err(damaged)
+pub(crate) fn decode_map(schema: &Schema, max_memory: usize, bytes: &mut &[u8]) -> Result<Map> {
+    let actors = Segment::new(max_memory).take_actors(schema, bytes)?;
+    let mut map = Map::builder(schema);
+    for head in actors.heads() {
+        let (view, settings) = (actors.state(head, schema), actors.settings(head)?.unwrap_or_default());
+        let (mut state, absent) =
+            (view.class.defaults.clone(), view.class.absent_parts(settings.basics.absent.unwrap_or(0)));
+        (0..view.class.fields.len()).for_each(|field| state.put(view.class, field, &view.words_of(field)));
+        let (space, level) = settings.basics.space_and_level.unwrap_or_default();
+        map.space(SpaceId(space)).level(level.map(LevelId));
+        map.add_draft(head.id, head.class, Draft { state, absent, position: None }).map_err(damaged)?;
     }
+    map.build().map_err(damaged)
 }
 
 impl Segment {
@@ -234,7 +234,7 @@ impl Segment {
 }
 
 #[inline]
-fn check_value(kind: &Kind, mut words: &[u32], name: &str) -> Result<()> {
+pub(crate) fn check_value(kind: &Kind, mut words: &[u32], name: &str) -> Result<()> {
     let is_valid = kind.skip_if_valid(&mut words).is_some() && words.is_empty();
     if is_valid { Ok(()) } else { Err(damaged(format_args!("a value of {name} does not fit its type"))) }
 }

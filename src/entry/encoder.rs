@@ -35,7 +35,7 @@ impl Encoder {
             let map = entry.map.as_ref().filter(|_| keyframe.map_hash != self.map_hash);
             put(out, &map.is_some());
             if let Some(map) = map {
-                Self::default().put_actors(&entry.schema, &actors_of(map), true, out);
+                encode_map(&entry.schema, map, out);
             }
             *self = Self { map_hash: keyframe.map_hash, ..Self::default() };
         }
@@ -144,7 +144,7 @@ impl Encoder {
     }
 }
 
-fn actors_of(map: &Map) -> Actors {
+pub(crate) fn encode_map(schema: &Schema, map: &Map, out: &mut Vec<u8>) {
     let mut actors = Actors::default();
     for entry in map.entries() {
         let (state, setting) = (map.state(entry), map.setting(entry));
@@ -155,7 +155,7 @@ fn actors_of(map: &Map) -> Actors {
             actors.add_settings(&Settings { basics, ..Settings::default() });
         }
     }
-    actors
+    Encoder::default().put_actors(schema, &actors, true, out);
 }
 
 impl fmt::Debug for Encoder {

@@ -17,7 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use self::actors::Actors;
 pub use self::decoder::Decoder;
+pub(crate) use self::decoder::{check_value, decode_map};
 pub use self::encoder::Encoder;
+pub(crate) use self::encoder::encode_map;
 use self::players::{Eye, PlayerNews, Who};
 use crate::ids::{Tick, Time};
 use crate::map::Map;

@@ -10,10 +10,9 @@ use super::{
     View,
 };
 use crate::error::{Error, Result};
-use crate::ids::{Actor, Row, SpaceId};
+use crate::ids::{Actor, SpaceId};
 use crate::schema::Schema;
 use crate::schema::descriptor::Replicate;
-use crate::world::links::Relation;
 use crate::world::{DriverEvent, Flags, World};
 
 /// The default driver: a [`Grid`], an always-relevant [`ListNode`], [`Groups`] and [`ForConnection`].
@@ -49,14 +48,6 @@ pub struct Graph {
     routes: Vec<Option<usize>>,
     /// The node that holds each routed actor now.
     routed: FxHashMap<Actor, usize>,
-}
-
-/// Whether no rule before the one of distance decides for the actor, whoever is looking.
-fn goes_by_position(world: &World, row: Row) -> bool {
-    let (settings, extra) = (&world.class_of(row).settings, world.extra(row));
-    let follows_owner =
-        settings.use_owner_relevancy && (extra.link(Relation::Owner).is_some() || extra.connection.is_some());
-    !(follows_owner || settings.owner_only || extra.link(Relation::Parent).is_some() || world.is(row, Flags::HIDDEN))
 }
 
 impl Graph {
@@ -127,7 +118,7 @@ impl Node for Graph {
     fn change(&mut self, actor: Actor, world: &World) {
         let Some(row) = world.known_row(actor) else { return };
         let always = world.is(row, Flags::ALWAYS);
-        let gathered = !world.is(row, Flags::PRISTINE) && (always || goes_by_position(world, actor.row));
+        let gathered = !world.is(row, Flags::PRISTINE) && (always || world.goes_by_position(actor.row));
         // A node that a class is routed to does not get to withhold one actor that the game made always relevant.
         let is_routed = gathered && (!always || world.class_of(actor.row).settings.always_relevant);
         let route = self.routes.get(world.class_of(row).id().index()).copied().flatten().filter(|_| is_routed);

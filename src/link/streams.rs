@@ -38,6 +38,16 @@ pub(crate) fn framed_bits(bytes: usize) -> usize {
     MAX_PIECE_FRAME_BITS + bytes * 8
 }
 
+/// Refuses a backlog that is past its stream's limit.
+#[inline]
+pub(crate) fn check_backlog(schema: &Schema, stream: usize, bytes: usize, default_limit: usize) -> Result<()> {
+    let (name, limit) = match schema.streams()[stream].1.max_queue {
+        Some(limit) => ("the stream's max_queue", limit),
+        None => ("max_reliable_queue", default_limit),
+    };
+    if bytes > limit { Err(Error::Limit { name, limit }) } else { Ok(()) }
+}
+
 impl Outgoing {
     pub(crate) fn new(first: u64) -> Self {
         Self {
@@ -83,11 +93,7 @@ impl Outgoing {
     /// Refuses `more` bytes that would take a stream's backlog past its limit.
     #[inline]
     pub(crate) fn check_room(&self, schema: &Schema, stream: usize, more: usize, default_limit: usize) -> Result<()> {
-        let (name, limit) = match schema.streams()[stream].1.max_queue {
-            Some(limit) => ("the stream's max_queue", limit),
-            None => ("max_reliable_queue", default_limit),
-        };
-        if self.backlog(stream) + more > limit { Err(Error::Limit { name, limit }) } else { Ok(()) }
+        check_backlog(schema, stream, self.backlog(stream) + more, default_limit)
     }
 
     pub(crate) fn delivered(&self, stream: usize) -> u64 {

@@ -30,6 +30,17 @@ pub(crate) struct Limits {
     pub(crate) turns: Option<Turns>,
     /// Whether the journal must hear of each actor that becomes relevant, or stops being so.
     pub(crate) records_sight: bool,
+    pub(crate) serving: Serving,
+}
+
+/// What a pass over the connections does. Only a gateway has any but the first.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Serving {
+    Tick,
+    /// Later ticks are waiting, so this one sends nothing.
+    SilentTick,
+    /// No tick has come, so it only keeps the connections alive.
+    NoTick,
 }
 
 pub(crate) struct Frame<'a> {
@@ -40,7 +51,9 @@ pub(crate) struct Frame<'a> {
     pub(crate) cache: &'a UpdateCache,
     pub(crate) limits: &'a Limits,
     pub(crate) tick: u64,
+    /// The game's time, which a gateway takes from its authority, and this machine's, which links go by.
     pub(crate) now: Time,
+    pub(crate) link_time: Time,
     pub(crate) tick_length: Duration,
     /// The client has not yet answered a reset, so it gets no state.
     pub(crate) paused: bool,

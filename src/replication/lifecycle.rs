@@ -10,7 +10,7 @@ use crate::ids::{ChannelIndex, Row};
 use crate::schema::descriptor::Routing;
 use crate::wire::bunch::RemoveReason;
 use crate::world::links::Relation;
-use crate::world::{Flags, World};
+use crate::world::{Flags, Mark, World};
 
 pub(super) struct Lifecycle<'a> {
     frame: &'a Frame<'a>,
@@ -357,7 +357,7 @@ fn unless_plain(world: &World, row: Row, header: ActorHeader) -> Option<ActorHea
 }
 
 fn reason_for(frame: &Frame, row: Row) -> RemoveReason {
-    if frame.world.is_dead(row) {
+    if frame.world.is_dead(row) && !frame.world.changes().marked(Mark::Withdrawn).contains(row) {
         RemoveReason::Destroyed
     } else if frame.view.lacks_level(row) {
         RemoveReason::LevelUnloaded

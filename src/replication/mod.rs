@@ -21,7 +21,7 @@ pub(crate) mod scheduler;
 mod scope;
 
 use self::channels::{Block, Channels, Knowledge, LANES, Phase};
-pub(crate) use self::frame::{Frame, Limits};
+pub(crate) use self::frame::{Frame, Limits, Serving};
 use self::lifecycle::Lifecycle;
 use self::ordering::mailbox::{CallScratch, Mailbox};
 use self::ordering::{Leaving, Ordering};

@@ -24,7 +24,10 @@ impl Server {
     /// The schema that a client has: the server's, or one of its [`earlier`](crate::ServerConfig::earlier) ones. Until
     /// the client's [`Login`](ServerEvent::Login) event, it is the server's.
     pub fn schema_of(&self, connection: ConnectionId) -> Result<&Schema> {
-        Ok(self.editions.schema(self.connections.open(connection)?.edition()))
+        match self.remote(connection) {
+            Some(player) => Ok(self.editions.schema(player.edition())),
+            None => Ok(self.editions.schema(self.connections.open(connection)?.edition())),
+        }
     }
 
     pub(super) fn admit(&mut self, connection: ConnectionId, client: &Build) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The server's API for calls and messages.
 
 use super::Server;
+use crate::bus::records::Command;
 use crate::entry::Reach;
 use crate::error::{DisconnectReason, Error, Result, ValueError};
 use crate::ids::{Actor, ActorId, ConnectionId, Row, SpaceId};
@@ -92,9 +93,10 @@ impl Server {
         of.expect(&[CallKind::Message])?;
         let connections = match reach {
             Reach::Near { space, position, radius } => self.hearers_near(SpaceId(space), position, radius)?,
-            _ => self.connections().collect(),
+            _ => self.joined_here().collect(),
         };
         let queued = self.queued(of, None, words)?;
+        self.authority.iter_mut().for_each(|authority| authority.broadcast(&queued, reach));
         self.tap.iter_mut().for_each(|tap| tap.note_broadcast(&queued, reach));
         for connection in connections {
             if let Err(full) = self.post(connection, queued.clone()) {
@@ -104,19 +106,24 @@ impl Server {
         Ok(())
     }
 
-    /// The bytes that a client has not yet acked in the stream that `C` travels in.
+    /// The bytes that a client has not yet acked in the stream that `C` travels in. For one behind a gateway, that is
+    /// known only while something that was for it alone is among them.
     pub fn backlog<C: Call>(&self, connection: ConnectionId) -> Result<usize> {
-        let (of, peer) = (self.world.schema().call_type::<C>()?, self.connections.open(connection)?);
+        let of = self.world.schema().call_type::<C>()?;
+        if let Some(player) = self.remote(connection) {
+            return Ok(player.backlog(of.stream));
+        }
+        let peer = self.connections.open(connection)?;
         let stream = self.editions.get(peer.edition()).map_or(Some(of.stream), |it| it.to_client().stream_of(of));
         Ok(stream.map_or(0, |stream| peer.link().outgoing.backlog(stream) + peer.mailbox().reliable_bytes(stream)))
     }
 
-    fn queued_on(&mut self, row: Row, of: &CallType, words: &[u32]) -> Result<QueuedCall> {
+    pub(super) fn queued_on(&mut self, row: Row, of: &CallType, words: &[u32]) -> Result<QueuedCall> {
         let settled = !self.world.changes().marked(Mark::Reconfigured).contains(row);
         Ok(QueuedCall { row: Some(row), settled, ..self.queued(of, Some(self.world.id_of(row)), words)? })
     }
 
-    fn queued(&mut self, of: &CallType, id: Option<ActorId>, words: &[u32]) -> Result<QueuedCall> {
+    pub(super) fn queued(&mut self, of: &CallType, id: Option<ActorId>, words: &[u32]) -> Result<QueuedCall> {
         let mut named = Vec::new();
         let message = Framed::new(&encode_call(of, id, 0, self.world.tick().0, words)?);
         // Only the calls' own stream can carry a spawn ahead of a call.
@@ -148,6 +155,9 @@ impl Server {
     }
 
     fn post(&mut self, connection: ConnectionId, call: QueuedCall) -> Result<()> {
+        if let Some(authority) = self.authority.as_mut().filter(|it| it.player(connection).is_some()) {
+            return authority.post(connection, call, self.world.schema(), self.config.max_reliable_queue);
+        }
         let session = self.connections.open_mut(connection)?;
         match self.editions.get(session.edition()).map(|edition| (call.translate(edition), edition.schema())) {
             Some((translated, schema)) => translated.map_or(Ok(()), |call| session.post(call, schema, &self.limits)),
@@ -167,6 +177,8 @@ impl Server {
     pub(super) fn narrow(&mut self, connection: ConnectionId) {
         if let Some(peer) = self.connections.get_mut(connection) {
             peer.mailbox_mut().narrow(&self.multicasts);
+        } else {
+            self.command(connection, Command::Narrow);
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::link::budget::check_rate;
 use crate::link::{check_datagram_size, check_timers};
 use crate::map::Map;
 use crate::replication::scheduler::weights::PriorityWeights;
-use crate::replication::{Limits, Turns};
+use crate::replication::{Limits, Serving, Turns};
 use crate::schema::MAX_BUNCH_BYTES;
 use crate::schema::Schema;
 use crate::spatial::UpAxis;
@@ -88,6 +88,9 @@ pub struct ServerConfig {
     /// The most datagrams of one connection in the outbound queue. At this it sends no more. 512 by default.
     /// Once the [`Drain`](crate::Drain)s are taken, it stops sooner: at a quarter second of its budget, but at least 16.
     pub max_undrained_datagrams: usize,
+    /// The most that an [authority](crate::Server::open_to_gateways) keeps of its last `timeout` of ticks, for a gateway
+    /// that has missed them. One that is further behind loses its players. 256 MiB by default.
+    pub max_resend_bytes: usize,
 }
 
 impl Default for ServerConfig {
@@ -121,6 +124,7 @@ impl Default for ServerConfig {
             max_calls_per_second: 2000,
             max_queued_call_bytes: 8 << 20,
             max_undrained_datagrams: 512,
+            max_resend_bytes: 256 << 20,
         }
     }
 }
@@ -161,6 +165,7 @@ impl ServerConfig {
             weights: self.weights,
             turns: self.max_range_changes.map(|cap| Turns::new(cap, 0)),
             records_sight: false,
+            serving: Serving::Tick,
         })
     }
 }

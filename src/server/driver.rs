@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::Server;
-use crate::graph::{Driver, Graph, Node, NodeId, Region};
+use crate::graph::{Driver, Graph, NaiveDriver, Node, NodeId, Region};
 use crate::ids::{Actor, SpaceId};
 
 /// # The graph
@@ -12,6 +12,7 @@ impl Server {
     pub fn set_driver(&mut self, mut driver: impl Driver) {
         self.world.fill_driver(|actor, world| driver.add(actor, world));
         self.driver = Box::new(driver);
+        self.rule_edits.note_driver();
         self.connections.iter_mut().for_each(|connection| connection.replication_mut().forget_driver());
     }
 
@@ -22,7 +23,13 @@ impl Server {
 
     /// The driver, to change, if it is a `D`.
     pub fn driver_mut<D: Driver>(&mut self) -> Option<&mut D> {
+        self.rule_edits.note_driver();
         (&mut *self.driver as &mut dyn Any).downcast_mut()
+    }
+
+    /// Whether no node of the game's own has a say in who sees what.
+    pub(super) fn has_plain_driver(&self) -> bool {
+        self.driver::<Graph>().is_some_and(Graph::is_plain) || self.driver::<NaiveDriver>().is_some()
     }
 
     /// A node of the driver, to change, if that is a [`Graph`].

@@ -115,7 +115,20 @@ impl ServerEvent {
 
 impl Server {
     /// The next event. Poll until there is none: a client whose calls pile up here is made to wait.
+    ///
+    /// A [gateway](Self::gateway) passes its clients' events on to its authority, and gives only their endings.
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
+        if self.gateway.is_some() {
+            self.poll_as_gateway()
+        } else if self.authority.is_some() {
+            self.poll_as_authority()
+        } else {
+            self.pop_event()
+        }
+    }
+
+    #[inline]
+    pub(super) fn pop_event(&mut self) -> Option<ServerEvent> {
         loop {
             let mut event = self.events.pop_front()?;
             let (sender, weight) = (event.connection(), event.weight());
@@ -125,7 +138,8 @@ impl Server {
                 // The game may have despawned the actor, or handed it on, since the call came.
                 ServerEvent::Call { actor, user_data, .. } => {
                     let owner = self.world.owning_connection(*actor);
-                    dropped = !self.world.contains(*actor) || owner != Some(sender) && (is_open() || owner.is_some());
+                    let is_anothers = owner.is_some_and(|owner| !owner.is_elsewhere());
+                    dropped = !self.world.contains(*actor) || owner != Some(sender) && (is_open() || is_anothers);
                     *user_data = self.world.user_data(*actor).unwrap_or(0);
                 }
                 ServerEvent::Login { .. } => dropped = !is_open(),

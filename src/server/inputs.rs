@@ -6,7 +6,7 @@ use crate::error::{DatagramError, Result};
 use crate::ids::ConnectionId;
 use crate::input::Input;
 use crate::schema::call::Call;
-use crate::wire::inputs;
+use crate::wire::inputs::{self, RawInput};
 
 /// # Inputs
 impl Server {
@@ -25,13 +25,19 @@ impl Server {
         let edition = self.connections.inbound(connection).edition();
         let of = self.editions.schema(edition).input().ok_or(DatagramError::Malformed("the schema has no input"))?;
         let (queue, coming) = (self.inputs.open(connection), self.world.tick().0);
-        inputs::decode(of, tick, bits, &mut self.call_words, |input| match self.editions.get(edition) {
-            Some(edition) => {
-                input.convert(of, edition.to_server()).iter().for_each(|input| queue.insert(input, coming))
+        let mut take = |input: &RawInput| {
+            if queue.insert(input, coming)
+                && let Some(gateway) = &mut self.gateway
+            {
+                gateway.pass_input(connection, input);
             }
-            None => queue.insert(input, coming),
+        };
+        inputs::decode(of, tick, bits, &mut self.call_words, |input| match self.editions.get(edition) {
+            Some(edition) => input.convert(of, edition.to_server()).iter().for_each(&mut take),
+            None => take(input),
         })?;
-        if let Some(report) = queue.take_report()
+        // Only the authority knows how early they come.
+        if let Some(report) = queue.take_report().filter(|_| self.gateway.is_none())
             && let Some(session) = self.connections.get_mut(connection)
         {
             session.post_input_report(report);

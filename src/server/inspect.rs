@@ -4,11 +4,12 @@ use std::any::Any;
 
 use super::Server;
 use super::tick::shared;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::NodeInfo;
 use crate::ids::{Actor, ConnectionId};
 use crate::link::LinkStats;
 use crate::replication::explain::{Explanation, Presence, Wait};
+use crate::session::Session;
 
 /// How one connection is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -47,7 +48,8 @@ pub struct Holding {
 }
 
 impl Server {
-    /// Why an actor is, or is not, on a client. What it holds is as of the last tick.
+    /// Why an actor is, or is not, on a client. What it holds is as of the last tick. Fails for a client behind a
+    /// gateway, as [`holdings`](Self::holdings) does.
     pub fn explain(&self, connection: ConnectionId, actor: Actor) -> Result<Explanation> {
         self.explain_with(connection, actor, &())
     }
@@ -59,16 +61,16 @@ impl Server {
         actor: Actor,
         context: &(impl Any + Sync),
     ) -> Result<Explanation> {
-        let (peer, row) = (self.connections.open(connection)?, self.world.living_row(actor)?);
-        let frame = shared!(self, context, self.last_tick.unwrap_or_default()).frame_for(peer);
+        let (peer, row) = (self.served_here(connection)?, self.world.living_row(actor)?);
+        let frame = shared!(self, context).frame_for(peer);
         Ok(peer.replication().explain(&frame, row, peer.wait(&frame, row)))
     }
 
     /// Each living actor that a connection holds or is being sent, in no order, with where it stands and what it
     /// waits for. Map actors that need no correction are left out.
     pub fn holdings(&self, connection: ConnectionId) -> Result<impl Iterator<Item = Holding>> {
-        let peer = self.connections.open(connection)?;
-        let frame = shared!(self, &(), self.last_tick.unwrap_or_default()).frame_for(peer);
+        let peer = self.served_here(connection)?;
+        let frame = shared!(self, &()).frame_for(peer);
         let living =
             peer.replication().rows().map(|row| self.world.handle(row)).filter(|&actor| self.world.contains(actor));
         let all = living.map(move |actor| Holding {
@@ -79,8 +81,21 @@ impl Server {
         Ok(all.filter(|holding| !matches!(holding.presence, Presence::Absent | Presence::OnMap)))
     }
 
-    /// How a connection is doing.
+    fn served_here(&self, connection: ConnectionId) -> Result<&Session> {
+        match self.gateway_of(connection) {
+            Some(name) => {
+                Err(Error::Invalid(format!("only the gateway {name:?} knows what connection {connection} holds")))
+            }
+            None => self.connections.open(connection),
+        }
+    }
+
+    /// How a connection is doing. A gateway reports on 16 of its own in each tick, so its figures can be seconds old.
     pub fn connection_stats(&self, connection: ConnectionId) -> Result<ConnectionStats> {
+        if let Some(player) = self.remote(connection) {
+            let (stats, (_, dropped_here)) = (player.stats(), self.connections.inbound(connection).counts());
+            return Ok(ConnectionStats { calls_dropped: stats.calls_dropped.saturating_add(dropped_here), ..stats });
+        }
         let peer = self.connections.open(connection)?;
         let (replication, (calls_received, calls_dropped)) =
             (peer.replication(), self.connections.inbound(connection).counts());

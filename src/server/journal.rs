@@ -6,7 +6,6 @@ use super::Server;
 use super::tick::unlocked;
 use crate::entry::{Entry, Facts, Heard, Keyframe, Reach};
 use crate::error::{Error, Result};
-use crate::graph::{Graph, NaiveDriver};
 use crate::ids::{ActorId, Row, Time, nanos};
 use crate::replication::ordering::mailbox::QueuedCall;
 use crate::schema::mapping::Mapping;
@@ -96,7 +95,7 @@ impl Server {
     /// Decides whose sight this tick records.
     #[cold]
     pub(super) fn begin_entry(&mut self) {
-        let is_plain = self.driver::<Graph>().is_some_and(Graph::is_plain) || self.driver::<NaiveDriver>().is_some();
+        let is_plain = self.has_plain_driver();
         self.tap.iter_mut().for_each(|tap| tap.sinks.retain(|(sink, _)| !sink.is_closed()));
         self.tap.take_if(|tap| tap.sinks.is_empty());
         self.limits.records_sight = false;

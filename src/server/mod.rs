@@ -2,12 +2,15 @@
 
 mod actors;
 mod admission;
+pub(crate) mod authority;
+pub(crate) mod bus_state;
 mod calls;
 pub(crate) mod config;
 mod connections;
 mod driver;
 mod elements;
 pub(crate) mod events;
+pub(crate) mod gateway;
 mod inputs;
 pub(crate) mod inspect;
 pub(crate) mod journal;
@@ -18,6 +21,7 @@ mod pacing;
 mod receive;
 mod relevancy;
 mod roster;
+mod rules;
 mod tick;
 
 use std::collections::VecDeque;
@@ -27,11 +31,14 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use self::admission::Comparison;
+use self::authority::Authority;
 use self::config::ServerConfig;
 use self::events::ServerEvent;
+use self::gateway::Gateway;
 use self::journal::Tap;
 use self::monitor::Monitor;
 use self::roster::Roster;
+use self::rules::RuleEdits;
 use self::tick::Worker;
 use crate::codec::cache::UpdateCache;
 use crate::edition::Editions;
@@ -102,6 +109,7 @@ pub struct Server {
     comparisons: FxHashMap<ConnectionId, Comparison>,
     driver: Box<dyn AnyDriver>,
     filters: Vec<Option<Filter>>,
+    rule_edits: RuleEdits,
     connections: Roster,
     /// Connections that are not yet accepted.
     pending_logins: usize,
@@ -119,6 +127,7 @@ pub struct Server {
     arena: Mutex<bumpalo::Bump>,
     /// The latest time that was passed in.
     now: Time,
+    /// The game's time at the last tick. A gateway takes it from its authority.
     last_tick: Option<Time>,
     inputs: InputTable,
     tick_length: Duration,
@@ -126,6 +135,9 @@ pub struct Server {
     in_tick: bool,
     monitor: Monitor,
     tap: Option<Box<Tap>>,
+    /// It has at most one of these two.
+    authority: Option<Box<Authority>>,
+    gateway: Option<Box<Gateway>>,
 }
 
 impl Server {
@@ -152,6 +164,7 @@ impl Server {
             comparisons: FxHashMap::default(),
             driver: Box::new(Graph::new(&schema)),
             filters: Vec::new(),
+            rule_edits: RuleEdits::default(),
             connections: Roster::default(),
             pending_logins: 0,
             unreleased: 0,
@@ -170,6 +183,8 @@ impl Server {
             in_tick: false,
             monitor: Monitor::default(),
             tap: None,
+            authority: None,
+            gateway: None,
             config,
         })
     }

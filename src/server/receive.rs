@@ -26,6 +26,8 @@ enum Fault {
     Mismatch(String),
 }
 
+pub(super) struct TooManyLevels;
+
 impl From<DatagramError> for Fault {
     fn from(error: DatagramError) -> Self {
         Self::Protocol(error)
@@ -224,7 +226,10 @@ impl Server {
                 self.note_agreement(connection).map_err(Fault::Mismatch)?;
                 None
             }
-            Message::Level { level, loaded } if is_control => self.note_level(connection, level, loaded)?,
+            Message::Level { level, loaded } if is_control => {
+                let too_many = Fault::Limit("max_levels", self.config.max_levels);
+                self.note_level(connection, level, loaded).map_err(|TooManyLevels| too_many)?
+            }
             Message::Ready { round } if is_control => {
                 if let Some((session, inbound)) = self.connections.with_inbound(connection) {
                     session.note_ready(inbound, round, tick);
@@ -268,23 +273,33 @@ impl Server {
         Ok(())
     }
 
-    fn note_level(
+    pub(super) fn note_level(
         &mut self,
         connection: ConnectionId,
         level: LevelId,
         loaded: bool,
-    ) -> Result<Option<ServerEvent>, Fault> {
-        self.narrow(connection);
-        let Ok(observer) = self.world.observers_mut().get_mut(connection) else { return Ok(None) };
-        let changed = observer.set_level_loaded(level, loaded);
-        if observer.details().is_some_and(|details| details.levels.len() > self.config.max_levels) {
-            return Err(Fault::Limit("max_levels", self.config.max_levels));
+    ) -> Result<Option<ServerEvent>, TooManyLevels> {
+        let (changed, count) = if let Some(gateway) = &mut self.gateway {
+            gateway.note_level(connection, level, loaded)
+        } else {
+            self.narrow(connection);
+            let Ok(observer) = self.world.observers_mut().get_mut(connection) else { return Ok(None) };
+            (observer.set_level_loaded(level, loaded), observer.details().map_or(0, |details| details.levels.len()))
+        };
+        if count > self.config.max_levels {
+            return Err(TooManyLevels);
         }
         Ok(changed.then_some(ServerEvent::Level { connection, level, loaded }))
     }
 
     /// The actor that a client meant when it called at `tick`, if it still owns that.
-    fn owned_actor(&mut self, connection: ConnectionId, id: ActorId, incarnation: u64, tick: u64) -> Option<Actor> {
+    pub(super) fn owned_actor(
+        &mut self,
+        connection: ConnectionId,
+        id: ActorId,
+        incarnation: u64,
+        tick: u64,
+    ) -> Option<Actor> {
         let (world, inbound) = (&self.world, self.connections.inbound_mut(connection));
         let actor = inbound.last_called(id).filter(|&actor| world.contains(actor)).or_else(|| world.find(id))?;
         inbound.note_called(id, actor);

@@ -39,7 +39,8 @@ impl Server {
         self.world.observers_mut().turn_viewer(connection, Viewer::default().facing(direction))
     }
 
-    /// A connection's viewers. One that follows its target is where that was at the last tick.
+    /// A connection's viewers. One that follows its target is where that was at the last tick, or up to four seconds
+    /// before for a connection behind a gateway that possesses nothing.
     pub fn viewers(&self, connection: ConnectionId) -> Result<&[Viewer]> {
         Ok(self.world.observers().get(connection)?.viewers())
     }
@@ -196,8 +197,9 @@ impl Server {
             return Err(Error::NotInSchema(std::any::type_name::<C>()));
         }
         self.filters.resize_with(schema.classes().len(), || None);
-        for (filter, _) in self.filters.iter_mut().zip(schema.classes()).filter(|(_, class)| class.is::<C>()) {
+        for (filter, class) in self.filters.iter_mut().zip(schema.classes()).filter(|(_, class)| class.is::<C>()) {
             *filter = Some(filter.take().map_or(new.clone(), |earlier| join(earlier, new.clone())));
+            self.rule_edits.note_filter(class.id());
         }
         self.world.observers_mut().rescan_all();
         Ok(())

@@ -98,6 +98,20 @@ impl Roster {
     }
 
     pub(super) fn add(&mut self, now: Time, make: impl FnOnce(ConnectionId) -> Session) -> ConnectionId {
+        let id = self.reserve(now);
+        let connection = make(id);
+        self.inboxes[id.index()] = AckInbox::new(id.generation, connection.link().sent.next, now);
+        self.inbounds[id.index()] = Inbound::new(connection.link().sent.next, now);
+        self.positions[id.index()] = self.len() as u32;
+        self.indices.push(id.index);
+        reserve_for(&mut self.connections, self.indices.len());
+        self.connections.push(connection);
+        self.opened += 1;
+        id
+    }
+
+    /// An id for a connection that has no session here.
+    pub(super) fn reserve(&mut self, now: Time) -> ConnectionId {
         let index = self.free.pop().unwrap_or_else(|| {
             self.positions.push(FREE);
             self.inboxes.push(AckInbox::new(0, 1, now));
@@ -105,16 +119,13 @@ impl Roster {
             self.inbounds.push(Inbound::new(1, now));
             self.positions.len() as u32 - 1
         });
-        let id = ConnectionId { index, generation: self.inboxes[index as usize].generation() };
-        let connection = make(id);
-        self.inboxes[id.index()] = AckInbox::new(id.generation, connection.link().sent.next, now);
-        self.inbounds[id.index()] = Inbound::new(connection.link().sent.next, now);
-        self.positions[id.index()] = self.len() as u32;
-        self.indices.push(index);
-        reserve_for(&mut self.connections, self.indices.len());
-        self.connections.push(connection);
-        self.opened += 1;
-        id
+        self.inbounds[index as usize] = Inbound::new(1, now);
+        ConnectionId { index, generation: self.inboxes[index as usize].generation() }
+    }
+
+    pub(super) fn free(&mut self, id: ConnectionId) {
+        self.inboxes[id.index()].release();
+        self.free.push(id.index);
     }
 
     pub(super) fn remove(&mut self, id: ConnectionId) -> Option<Session> {
@@ -124,14 +135,15 @@ impl Roster {
             self.positions[moved as usize] = position as u32;
         }
         self.positions[id.index()] = FREE;
-        self.inboxes[id.index()].release();
-        self.free.push(id.index);
+        self.free(id);
         Some(self.connections.swap_remove(position))
     }
 
     /// Every connection in the order to serve them, and the inbox of each.
     pub(super) fn with_inboxes<'a>(&'a mut self, arena: &'a Bump) -> (&'a mut [Session], &'a mut [&'a mut AckInbox]) {
-        let by_index = arena.alloc_slice_fill_iter(self.inboxes.iter_mut().map(Some));
+        // The indices of those behind gateways may be many more.
+        let end = if self.connections.is_empty() { 0 } else { self.inboxes.len() };
+        let by_index = arena.alloc_slice_fill_iter(self.inboxes[..end].iter_mut().map(Some));
         let take = |&index: &u32| by_index[index as usize].take().expect("no two connections have one index");
         (&mut self.connections, arena.alloc_slice_fill_iter(self.indices.iter().map(take)))
     }

@@ -20,7 +20,7 @@ use crate::outbound::{Outbound, Outbox};
 use crate::prefetch::{Upcoming, prefetch};
 use crate::replication::encode_ahead::{AheadScratch, fill_share};
 use crate::replication::ordering::mailbox::Multicasts;
-use crate::replication::{Frame, Limits, Turns};
+use crate::replication::{Frame, Limits, Serving, Turns};
 use crate::session::ack_inbox::AckInbox;
 use crate::session::{Outcome, Session, Workspace};
 use crate::wire::handshake::Step;
@@ -53,12 +53,13 @@ pub(super) struct Shared<'a> {
     pub(super) limits: &'a Limits,
     pub(super) context: &'a (dyn Any + Sync),
     pub(super) now: Time,
+    pub(super) link_time: Time,
     pub(super) tick_length: Duration,
 }
 
 /// Borrows only the fields that it needs, so that connections can be borrowed beside it.
 macro_rules! shared {
-    ($server:expr, $context:expr, $now:expr) => {
+    ($server:expr, $context:expr) => {
         $crate::server::tick::Shared {
             world: &$server.world,
             driver: &*$server.driver,
@@ -68,7 +69,8 @@ macro_rules! shared {
             editions: &$server.editions,
             limits: &$server.limits,
             context: $context,
-            now: $now,
+            now: $server.last_tick.unwrap_or_default(),
+            link_time: $server.now,
             tick_length: $server.tick_length,
         }
     };
@@ -78,12 +80,14 @@ pub(super) use shared;
 impl<'a> Shared<'a> {
     #[inline]
     pub(super) fn frame_for(&self, session: &Session) -> Frame<'a> {
-        let Self { world, driver, filters, multicasts, cache, editions, limits, context, now, tick_length } = *self;
+        let Self { world, driver, filters, multicasts, cache, editions, limits, context, now, link_time, tick_length } =
+            *self;
         let edition = editions.get(session.edition());
         let cache = if edition.is_some() { editions.empty_cache() } else { cache };
         let (view, paused) =
             (View::new(world, session.id(), filters, context).with_edition(edition), session.is_paused());
-        Frame { world, view, driver, multicasts, cache, limits, tick: world.tick().0, now, tick_length, paused }
+        let tick = world.tick().0 - u64::from(limits.serving == Serving::NoTick);
+        Frame { world, view, driver, multicasts, cache, limits, tick, now, link_time, tick_length, paused }
     }
 }
 
@@ -93,6 +97,8 @@ pub(super) fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
 
 impl Server {
     /// Sends each client what it should have of everything that was done since the last tick. It never blocks.
+    ///
+    /// A [gateway](Self::gateway) runs the ticks that have come from its authority, which may be none.
     ///
     /// # Panics
     ///
@@ -104,30 +110,55 @@ impl Server {
 
     /// As [`tick`](Self::tick), and lends the game's own data to nodes and filters: see [`View::context`].
     pub fn tick_with(&mut self, now: Time, context: &(impl Any + Sync)) {
-        self.run_tick(now, context);
+        self.advance_to(now, context);
     }
 
-    fn run_tick(&mut self, now: Time, context: &(dyn Any + Sync)) {
+    fn advance_to(&mut self, now: Time, context: &(dyn Any + Sync)) {
         assert!(!std::mem::replace(&mut self.in_tick, true), "an earlier tick panicked, so this server cannot go on");
         self.now = self.now.max(now);
-        self.tick_length = self.last_tick.replace(self.now).map_or(Duration::ZERO, |last| self.now.since(last));
+        if self.gateway.is_some() {
+            self.tick_as_gateway(context);
+        } else {
+            self.run_tick(self.now, context);
+        }
+        self.in_tick = false;
+    }
+
+    pub(super) fn run_tick(&mut self, game_time: Time, context: &(dyn Any + Sync)) {
+        self.tick_length = self.last_tick.replace(game_time).map_or(Duration::ZERO, |last| game_time.since(last));
         self.monitor.totals.ticks += 1;
         self.run_stage(Stage::Tick, |server| {
             server.run_stage(Stage::Commit, Self::commit);
             server.run_stage(Stage::Prepare, |server| server.prepare(context));
             server.run_stage(Stage::Encode, Self::encode);
+            if server.authority.is_some() {
+                server.run_stage(Stage::Publish, |server| server.publish_tick(context));
+            }
             server.run_stage(Stage::Serve, |server| server.serve(context));
             server.run_stage(Stage::Finish, Self::finish);
         });
-        self.in_tick = false;
     }
 
-    fn commit(&mut self) {
+    /// Between two ticks, sends what handshakes, farewells and keep-alives are due.
+    pub(super) fn keep_connections_alive(&mut self) {
+        self.reclaim_datagrams();
+        unlocked(&mut self.arena).reset();
+        self.limits.serving = Serving::NoTick;
+        self.serve(&());
+        self.limits.serving = Serving::Tick;
+        self.act_on_outcomes();
+    }
+
+    fn reclaim_datagrams(&mut self) {
         self.outbound.reclaim(|connection| {
             if let Ok(inbox) = self.connections.inbox(connection) {
                 inbox.note_drained();
             }
         });
+    }
+
+    fn commit(&mut self) {
+        self.reclaim_datagrams();
         self.world.commit(|event, actor, world| self.driver.tell(event, actor, world));
         self.multicasts.index();
         if self.tap.is_some() {
@@ -166,7 +197,7 @@ impl Server {
     }
 
     fn serve(&mut self, context: &(dyn Any + Sync)) {
-        let (shared, pool) = (shared!(self, context, self.now), self.config.thread_pool.as_deref());
+        let (shared, pool) = (shared!(self, context), self.config.thread_pool.as_deref());
         let (connections, inboxes) = self.connections.with_inboxes(unlocked(&mut self.arena));
         let chunks = connections.len().div_ceil(CHUNK);
         let threads = if chunks > 1 {
@@ -199,10 +230,9 @@ impl Server {
     }
 
     fn finish(&mut self) {
-        let (mut outcomes, mut backlogs) = (Vec::new(), 0);
+        let mut backlogs = 0;
         for worker in self.workers.iter_mut().map(unlocked) {
             worker.workspace.needed.drain(..).for_each(|row| self.world.keep_dead_row(row));
-            outcomes.append(&mut worker.outcomes);
             backlogs += std::mem::take(&mut worker.workspace.scratch.backlogs);
         }
         self.limits.turns = self.config.max_range_changes.map(|cap| Turns::new(cap, backlogs));
@@ -211,6 +241,15 @@ impl Server {
         }
         self.world.advance();
         self.multicasts.end_tick();
+        self.act_on_outcomes();
+        if self.authority.is_some() {
+            self.finish_as_authority();
+        }
+    }
+
+    fn act_on_outcomes(&mut self) {
+        let mut outcomes = Vec::new();
+        self.workers.iter_mut().for_each(|worker| outcomes.append(&mut unlocked(worker).outcomes));
         outcomes.sort_unstable_by_key(|(connection, _)| *connection);
         for (connection, outcome) in outcomes {
             match outcome {
@@ -222,7 +261,7 @@ impl Server {
 
     pub(super) fn reset_connections(&mut self) {
         self.multicasts.index();
-        let (shared, mut overflowed) = (shared!(self, &(), self.now), Vec::new());
+        let (shared, mut overflowed) = (shared!(self, &()), Vec::new());
         let under_way = self.connections.iter().filter(|session| session.is_under_way());
         for connection in under_way.map(Session::id).collect::<Vec<_>>() {
             if let Some((session, inbound)) = self.connections.with_inbound(connection)
@@ -273,7 +312,7 @@ impl Worker {
             let (session, inbox) = (&mut sessions[next], &mut *inboxes[next]);
             let (id, shard, undrained) = (session.id(), session.shard(), session.undrained(inbox));
             if session.is_held_up(undrained) {
-                session.link_mut().note_held_up(shared.now);
+                session.link_mut().note_held_up(shared.link_time);
             }
             let is_behind = is_stale_backlog(session, undrained) && outbound.are_drains_taken();
             let room = if is_behind { 0 } else { cap.saturating_sub(undrained) };

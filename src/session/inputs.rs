@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use crate::bits::BitSet;
 use crate::ids::ConnectionId;
 use crate::prefetch::{LINE, prefetch};
 use crate::wire::extension::InputReport;
@@ -18,6 +19,8 @@ const UNTIDY_LENGTH: usize = 16;
 #[derive(Default)]
 pub(crate) struct InputTable {
     queues: Vec<Option<InputQueue>>,
+    /// The indices that have had a queue, so that a crowd of spectators can be stepped over.
+    senders: BitSet,
     /// The tick that is being polled, and the index that is next.
     polled_tick: u64,
     next: usize,
@@ -26,7 +29,10 @@ pub(crate) struct InputTable {
 impl InputTable {
     pub(crate) fn open(&mut self, connection: ConnectionId) -> &mut InputQueue {
         self.queues.resize_with(self.queues.len().max(connection.index() + 1), || None);
-        self.queues[connection.index()].get_or_insert_with(|| InputQueue::new(connection))
+        self.queues[connection.index()].get_or_insert_with(|| {
+            self.senders.insert(connection.index);
+            InputQueue::new(connection)
+        })
     }
 
     pub(crate) fn close(&mut self, connection: ConnectionId) {
@@ -40,6 +46,10 @@ impl InputTable {
         }
         while self.next < self.queues.len() {
             let index = self.next;
+            if index.is_multiple_of(64) && self.senders.word(index / 64) == 0 {
+                self.next += 64;
+                continue;
+            }
             self.next += 1;
             let later = self.queues.get(index + FETCH_AHEAD).into_iter().flatten();
             later.flat_map(|queue| queue.inputs.iter().take(3)).for_each(|input| prefetch(input, LINE));
@@ -70,10 +80,12 @@ impl InputQueue {
     }
 
     /// `coming` is the tick that the server will run next. The first input for a tick is the one that counts.
-    pub(crate) fn insert(&mut self, input: &RawInput, coming: u64) {
+    /// Returns whether this is it.
+    pub(crate) fn insert(&mut self, input: &RawInput, coming: u64) -> bool {
         if input.tick >= coming + MAX_TICKS_AHEAD {
-            return;
+            return false;
         }
+        let held = self.inputs.len();
         if input.tick > self.newest {
             self.arrived = self.arrived.unbounded_shl((input.tick - self.newest).min(64) as u32) | 1;
             self.newest = input.tick;
@@ -86,9 +98,11 @@ impl InputQueue {
         {
             self.inputs.insert(place, input.clone());
         }
+        let is_new = self.inputs.len() > held;
         if self.inputs.len() > UNTIDY_LENGTH {
             self.drop_overtaken(coming);
         }
+        is_new
     }
 
     fn drop_overtaken(&mut self, coming: u64) {

@@ -4,7 +4,7 @@ pub(crate) mod ack_inbox;
 mod handshake;
 pub(crate) mod inbound;
 pub(crate) mod inputs;
-mod send_rate;
+pub(crate) mod send_rate;
 
 use self::ack_inbox::AckInbox;
 use self::handshake::Handshaker;
@@ -20,7 +20,7 @@ use crate::link::packer::Packer;
 use crate::prefetch::{LINE, Upcoming};
 use crate::replication::explain::Wait;
 use crate::replication::ordering::mailbox::{Mailbox, Multicasts, QueuedCall};
-use crate::replication::{Frame, Limits, Replication, Scratch};
+use crate::replication::{Frame, Limits, Replication, Scratch, Serving};
 use crate::schema::{CALL_STREAM, MAX_BUNCH_BYTES, Schema};
 use crate::wire::FEATURES;
 use crate::wire::bunch::{MAX_CHANNELS, Summary, UNKNOWN_LAG};
@@ -90,8 +90,12 @@ impl Session {
             if self.link.outgoing_active && self.send_last_calls(inbox, frame, datagram, emit, max_datagrams) {
                 return None;
             }
-            let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
+            let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.link_time), max_datagrams);
             return self.handshaker.serve(self.phase, &mut packer, frame.limits.timeout);
+        }
+        if frame.limits.serving == Serving::NoTick {
+            self.keep_alive(inbox, frame, datagram, emit, max_datagrams);
+            return None;
         }
         upcoming.fetch_share();
         if let Some((ack, heard)) = inbox.take_ack() {
@@ -119,15 +123,17 @@ impl Session {
         step(scratch, "pack");
         upcoming.fetch_share();
         let gets_state = self.gets_state();
-        if self.send_rate.as_mut().is_some_and(|rate| !rate.take_turn(frame.now, frame.tick_length)) {
+        if frame.limits.serving == Serving::SilentTick
+            || self.send_rate.as_mut().is_some_and(|rate| !rate.take_turn(frame.link_time, frame.tick_length))
+        {
             if gets_state {
                 self.replication.skip_sending(frame);
             }
-            self.link.budget.save_up(frame.now);
+            self.link.budget.save_up(frame.link_time);
             self.replication.end_tick(frame, &mut self.link, needed);
             return None;
         }
-        let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
+        let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.link_time), max_datagrams);
         packer.pack_ack(inbox.received());
         self.input_report.take_if(|unsent| packer.pack_input_report(*unsent, report));
         let summary = if gets_state {
@@ -143,6 +149,22 @@ impl Session {
         None
     }
 
+    /// Acks, and asks for an ack, as more of the last tick. The answers wait in the inbox for the next one.
+    #[cold]
+    fn keep_alive(
+        &mut self,
+        inbox: &mut AckInbox,
+        frame: &Frame,
+        datagram: &mut BitWriter,
+        emit: &mut dyn FnMut(&[u8]),
+        max_datagrams: usize,
+    ) {
+        let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.link_time), max_datagrams);
+        packer.pack_ack(inbox.received());
+        packer.finish(frame.limits.keep_alive, None);
+        inbox.note_unsent(self.link.sent.next);
+    }
+
     /// One tick of a connection that the game has ended. Returns whether its close must wait for more.
     #[cold]
     fn send_last_calls(
@@ -156,12 +178,12 @@ impl Session {
         if let Some((ack, heard)) = inbox.take_ack() {
             self.link.apply_ack(&ack, heard, |_, _, _, _| ());
         }
-        if self.link.outgoing.is_delivered() || !self.handshaker.wait_for_calls(frame.now) {
+        if self.link.outgoing.is_delivered() || !self.handshaker.wait_for_calls(frame.link_time) {
             self.link.drop_outgoing();
             inbox.stop();
             return false;
         }
-        let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.now), max_datagrams);
+        let mut packer = Packer::new(&mut self.link, datagram, emit, (frame.tick, frame.link_time), max_datagrams);
         packer.pack_outgoing(frame.schema(), usize::MAX);
         packer.finish(frame.limits.keep_alive, Some(Summary { lag: UNKNOWN_LAG, spawns_waiting: true }));
         inbox.note_unsent(self.link.sent.next);
@@ -169,7 +191,7 @@ impl Session {
     }
 
     #[inline]
-    fn expiry(&self, inbox: &mut AckInbox, Frame { now, limits, .. }: &Frame) -> Option<DisconnectReason> {
+    fn expiry(&self, inbox: &mut AckInbox, Frame { link_time: now, limits, .. }: &Frame) -> Option<DisconnectReason> {
         if now.since(inbox.received().heard) > limits.timeout || self.link.sent.is_ignored(*now, limits.timeout) {
             Some(DisconnectReason::TimedOut)
         } else if self.phase != Phase::Joined && now.since(self.handshaker.opened()) > limits.login_timeout {

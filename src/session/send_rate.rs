@@ -10,6 +10,13 @@ const LOWEST: f32 = 1.0;
 /// Spreads consecutive numbers evenly over the span from 0 to 1.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
+pub(crate) fn check_send_rate(hertz: f32) -> Result<()> {
+    if !(hertz >= LOWEST && hertz.is_finite()) {
+        return Err(Error::invalid(format!("the send rate is {hertz}; it must be finite, and at least {LOWEST}")));
+    }
+    Ok(())
+}
+
 pub(crate) struct SendRate {
     period: Duration,
     due: Time,
@@ -18,9 +25,7 @@ pub(crate) struct SendRate {
 impl SendRate {
     /// The `seed` shifts its turns, so that connections which are set together do not all fall in one tick.
     pub(crate) fn new(hertz: f32, now: Time, seed: usize) -> Result<Self> {
-        if !(hertz >= LOWEST && hertz.is_finite()) {
-            return Err(Error::invalid(format!("the send rate is {hertz}; it must be finite, and at least {LOWEST}")));
-        }
+        check_send_rate(hertz)?;
         let period = Duration::from_secs_f64(f64::from(hertz).recip());
         Ok(Self { period, due: now + period.mul_f64((seed as f64 * GOLDEN_RATIO).fract()) })
     }

@@ -48,6 +48,11 @@ impl InputReport {
         Self { least_early: least_early.min(self.least_early), most_early: most_early.max(self.most_early), ..self }
     }
 
+    /// The low bits of the newest input's tick.
+    pub(crate) fn newest(self) -> u16 {
+        self.newest
+    }
+
     pub(crate) fn is_up_to(self, tick: u64) -> bool {
         tick & low_bits(REPORTED_TICK_BITS) == u64::from(self.newest)
     }

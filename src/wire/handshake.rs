@@ -159,7 +159,7 @@ pub(crate) fn seal(datagram: &mut [u8]) {
     datagram[1..5].copy_from_slice(&checksum.to_le_bytes());
 }
 
-fn reason_parts(reason: &DisconnectReason) -> (u64, &str) {
+pub(crate) fn reason_parts(reason: &DisconnectReason) -> (u64, &str) {
     match reason {
         DisconnectReason::TimedOut => (0, ""),
         DisconnectReason::Refused(text) => (1, text),
@@ -172,7 +172,7 @@ fn reason_parts(reason: &DisconnectReason) -> (u64, &str) {
     }
 }
 
-fn reason_from(code: u64, text: String) -> DisconnectReason {
+pub(crate) fn reason_from(code: u64, text: String) -> DisconnectReason {
     match code {
         0 => DisconnectReason::TimedOut,
         1 => DisconnectReason::Refused(text),

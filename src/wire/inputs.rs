@@ -1,5 +1,6 @@
 //! A client's inputs for a run of ticks, each as a difference from the one before.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::bunch::{self, write_kind};
@@ -23,7 +24,7 @@ const COUNT_ORDER: u32 = 2;
 const LAG_ORDER: u32 = 8;
 
 /// An input, quantized.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RawInput {
     pub(crate) tick: u64,
     /// How far the view tick is behind `tick`. It changes far less than the view tick does.
@@ -38,6 +39,10 @@ impl RawInput {
         let lag = ((tick as f64 - view_tick) * LAG_STEPS_PER_TICK).round() as u16;
         let view_gap = view_states.and_then(|states| ViewGap::new(view_tick_of(tick, lag) as u64, states));
         Self { tick, lag, view_gap, words: words.into() }
+    }
+
+    pub(crate) fn words(&self) -> &[u32] {
+        &self.words
     }
 
     /// The same input in another schema, unless it names a variant that the other lacks.

@@ -64,9 +64,7 @@ impl World {
             if purpose == Purpose::Save && class.settings.transient || self.is_untouched(row) {
                 continue;
             } else if self.is(row, Flags::GHOST) {
-                // During a tick, one that has just ended can still be found.
-                let lives = self.find(id).is_some_and(|actor| self.is(actor.row, Flags::ALIVE));
-                gone.extend((!lives).then_some(id.0));
+                gone.extend(self.is_gone(row).then_some(id.0));
                 continue;
             }
             let state = if purpose == Purpose::Save { self.latest_state(row) } else { self.state(row) };
@@ -88,9 +86,14 @@ impl World {
         (actors, gone)
     }
 
+    /// Whether the map actor that a ghost stands for was despawned. During a tick, it may still be found.
+    pub(super) fn is_gone(&self, ghost: Row) -> bool {
+        self.find(self.id_of(ghost)).is_none_or(|actor| !self.is(actor.row, Flags::ALIVE))
+    }
+
     /// A quick test, for maps of a million trees.
     #[inline]
-    fn is_untouched(&self, row: Row) -> bool {
+    pub(crate) fn is_untouched(&self, row: Row) -> bool {
         self.is(row, Flags::PRISTINE)
             && self.is_plain(row)
             && self.poses()[row.index()].priority == self.class_of(row).settings.priority
@@ -162,7 +165,7 @@ impl World {
 
     /// `None` if they are all the default.
     #[inline(always)]
-    fn settings_of(&self, row: Row, absent: u64, purpose: Purpose) -> Option<Settings> {
+    pub(super) fn settings_of(&self, row: Row, absent: u64, purpose: Purpose) -> Option<Settings> {
         let (class, origin) = (&self.class_of(row).settings, self.origin(row));
         let site = unless(origin.space_and_level, (self.locations.space_of(row), self.level_of(row)));
         let basics = Basics {
@@ -229,32 +232,40 @@ impl World {
     /// All but their sight, which their sessions know.
     pub(crate) fn capture_players(&self, namer: &Namer, is_keyframe: bool) -> PlayerNews {
         let mut news = PlayerNews::default();
-        for (player, observer) in self.observers.iter() {
-            if is_keyframe || observer.needs_rescan() {
-                news.memberships.push(membership_of(player, observer));
-            }
-            let Some(details) = observer.details().filter(|_| is_keyframe || !observer.reviews().is_empty()) else {
-                continue;
-            };
-            let mut actors = observer.reviews().to_vec();
-            if is_keyframe {
-                let hidden = details.concealed.iter().chain(&details.asleep).chain(details.scales.keys());
-                actors.extend(details.listed.as_slice().iter().chain(hidden));
-            }
-            actors.sort_unstable();
-            actors.dedup();
-            news.preferences.extend(actors.into_iter().filter_map(|actor| {
-                Some(Preferences {
-                    player: player.index,
-                    actor: namer.name(self.known_row(actor)?)?,
-                    is_listed: details.listed.contains(actor),
-                    is_concealed: details.concealed.contains(&actor),
-                    is_asleep: details.asleep.contains(&actor),
-                    priority_scale: details.scales.get(&actor).copied().unwrap_or(1.0),
-                })
-            }));
-        }
+        self.observers.iter().for_each(|player| self.capture_player(namer, player, is_keyframe, &mut news));
         news
+    }
+
+    #[inline]
+    pub(crate) fn capture_player(
+        &self,
+        namer: &Namer,
+        (player, observer): (ConnectionId, &Observer),
+        is_keyframe: bool,
+        news: &mut PlayerNews,
+    ) {
+        if is_keyframe || observer.needs_rescan() {
+            news.memberships.push(membership_of(player, observer));
+        }
+        let Some(details) = observer.details().filter(|_| is_keyframe || !observer.reviews().is_empty()) else {
+            return;
+        };
+        let mut actors = observer.reviews().to_vec();
+        if is_keyframe {
+            actors.extend(observer.preferred());
+        }
+        actors.sort_unstable();
+        actors.dedup();
+        news.preferences.extend(actors.into_iter().filter_map(|actor| {
+            Some(Preferences {
+                player: player.index,
+                actor: namer.name(self.known_row(actor)?)?,
+                is_listed: details.listed.contains(actor),
+                is_concealed: details.concealed.contains(&actor),
+                is_asleep: details.asleep.contains(&actor),
+                priority_scale: details.scales.get(&actor).copied().unwrap_or(1.0),
+            })
+        }));
     }
 }
 

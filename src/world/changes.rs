@@ -52,13 +52,15 @@ pub(crate) enum Mark {
     Called,
     /// A setting changed that only the journal need hear of.
     Tuned,
+    /// It ended on a gateway, and lives on at the authority.
+    Withdrawn,
 }
 
 #[derive(Default)]
 pub(crate) struct ChangeSet {
     spawned: Vec<Row>,
     /// By [`Mark`].
-    marked: [RowSet; 6],
+    marked: [RowSet; 7],
     carriers_moved: bool,
     relinked: RowSet,
     public: PublicChanges,
@@ -122,11 +124,11 @@ impl ChangeSet {
         !self.dead.is_empty()
     }
 
-    pub(super) fn dying(&self) -> &[Row] {
+    pub(crate) fn dying(&self) -> &[Row] {
         &self.dying
     }
 
-    pub(super) fn spawned(&self) -> &[Row] {
+    pub(crate) fn spawned(&self) -> &[Row] {
         &self.spawned
     }
 

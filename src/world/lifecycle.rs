@@ -1,11 +1,13 @@
 //! How actors and matches begin and end, and the commit that readies a tick for every connection to read.
 
-use super::links::Relation;
+use super::links::{Links, Relation};
+use super::locations::Locations;
 use super::map_actors::MapActors;
+use super::registry::Registry;
 use super::{ActorMut, Flags, Mark, World};
 use crate::codec::size::check_size;
 use crate::error::{Error, Result};
-use crate::ids::{Actor, ActorId, ClassId, ConnectionId, Row};
+use crate::ids::{Actor, ActorId, ClassId, ConnectionId, Row, SpaceId};
 use crate::map::Map;
 use crate::schema::descriptor::{Dormancy, Replicate};
 use crate::schema::draft::Draft;
@@ -17,6 +19,19 @@ pub(crate) enum DriverEvent {
     Add,
     Change,
     Remove,
+}
+
+/// Gives the position and the space of a living actor, from the parts of the world that are not its observers.
+#[inline]
+pub(super) fn locator(
+    registry: &Registry,
+    links: &Links,
+    locations: &Locations,
+) -> impl Fn(Actor) -> Option<([f32; 3], SpaceId)> {
+    |actor| {
+        let row = registry.row_with(actor, Flags::ALIVE)?;
+        Some((locations.position_of(row), locations.space_of(links.anchor(registry, row))))
+    }
 }
 
 impl World {
@@ -96,10 +111,15 @@ impl World {
 
     /// Returns the living actors that the connection owned through any chain. They live on.
     pub(crate) fn close_observer(&mut self, connection: ConnectionId) -> Vec<Actor> {
+        self.close_observer_for(connection, None)
+    }
+
+    /// The same, and they go to its heir.
+    pub(crate) fn close_observer_for(&mut self, connection: ConnectionId, heir: Option<ConnectionId>) -> Vec<Actor> {
         let mut owned = self.observers.close(connection);
         for actor in &owned {
             if self.link(actor.row, Relation::Owner).is_none() {
-                ActorMut::new(self, actor.row).assign_owner(None, None);
+                ActorMut::new(self, actor.row).assign_owner(None, heir);
             }
         }
         owned.retain(|&actor| self.contains(actor));
@@ -111,10 +131,7 @@ impl World {
         self.registry.set_readable(Flags::PRESENT);
         self.finish_despawns(&mut tell);
         self.changes.carry_attached(&self.registry, &self.links, &mut self.locations);
-        self.observers.follow_targets(|target| {
-            let row = self.registry.row_with(target, Flags::ALIVE)?;
-            Some((self.locations.position_of(row), self.locations.space_of(self.links.anchor(&self.registry, row))))
-        });
+        self.observers.follow_targets(locator(&self.registry, &self.links, &self.locations));
         for &row in self.changes.marked(Mark::Reconfigured).rows() {
             if self.is(row, Flags::IN_DRIVER) {
                 tell(DriverEvent::Change, self.handle(row), self);

@@ -45,7 +45,7 @@ pub(crate) enum Relation {
 }
 
 impl Relation {
-    pub(super) const ALL: [Self; 5] = [Self::Owner, Self::Parent, Self::Leader, Self::Base, Self::Instigator];
+    pub(crate) const ALL: [Self; 5] = [Self::Owner, Self::Parent, Self::Leader, Self::Base, Self::Instigator];
     /// The relations along which relevancy spreads.
     const FAMILY: [Self; 2] = [Self::Parent, Self::Leader];
 }

@@ -19,6 +19,7 @@ mod public_changes;
 mod read;
 mod record;
 mod registry;
+mod relay;
 mod stand_ins;
 mod tables;
 pub(crate) mod viewer;
@@ -26,7 +27,7 @@ pub(crate) mod viewer;
 use smallvec::SmallVec;
 
 use self::batch::Batch;
-pub(crate) use self::capture::Purpose;
+pub(crate) use self::capture::{Namer, Purpose};
 pub(crate) use self::changes::{ChangeSet, Mark, RowSet};
 use self::edit::ActorMut;
 pub(crate) use self::lifecycle::DriverEvent;
@@ -38,6 +39,7 @@ use self::map_actors::MapActors;
 use self::observers::{Observers, Preference};
 pub(crate) use self::record::Flags;
 use self::registry::Registry;
+pub(crate) use self::relay::Dying;
 use self::tables::{Frames, Tables};
 use self::viewer::Viewer;
 use crate::codec::layout::Layout;
@@ -145,6 +147,10 @@ impl World {
         self.simd
     }
 
+    pub(crate) fn row_count(&self) -> usize {
+        self.registry.records().len()
+    }
+
     #[inline]
     pub(crate) fn changes(&self) -> &ChangeSet {
         &self.changes
@@ -212,6 +218,14 @@ impl World {
 
     pub(crate) fn space_of(&self, row: Row) -> SpaceId {
         self.locations.space_of(self.links.anchor(&self.registry, row))
+    }
+
+    /// Whether no rule before the one of distance decides for the actor, whoever is looking.
+    pub(crate) fn goes_by_position(&self, row: Row) -> bool {
+        let (settings, extra) = (&self.class_of(row).settings, self.extra(row));
+        let follows_owner =
+            settings.use_owner_relevancy && (extra.link(Relation::Owner).is_some() || extra.connection.is_some());
+        !(follows_owner || settings.owner_only || extra.link(Relation::Parent).is_some() || self.is(row, Flags::HIDDEN))
     }
 
     pub(crate) fn frequency_of(&self, row: Row) -> Option<f32> {

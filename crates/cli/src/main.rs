@@ -30,6 +30,8 @@ enum Command {
     Demo(demo::Args),
     /// Hosts a scene over QUIC, for `bots` to join
     Serve(net::serve::Args),
+    /// Holds players' connections for a world whose authority is on NATS. It needs no game code
+    Gateway(net::gateway::Args),
     /// Joins real clients to a `serve`. They walk by calling the server
     Bots(net::bots::Args),
     /// Runs `serve` and `bots` on loopback, measures them, and checks every client against the server
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
         Command::Bench(args) => bench::run(&args),
         Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => net::serve::run(&args),
+        Command::Gateway(args) => net::gateway::run(&args),
         Command::Bots(args) => net::bots::run(&args),
         Command::Load(args) => net::load::run(&args),
         Command::Simulate(args) => simulate::run(&args),

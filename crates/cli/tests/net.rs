@@ -71,6 +71,13 @@ fn load_holds_walking_bots_and_finds_them_exact() {
 }
 
 #[test]
+fn load_puts_the_bots_behind_gateways_with_nothing_installed() {
+    let report = json_of("load small --game --connections 12 --hz 10 --seconds 1 --gateways 3 --json");
+    assert!(report["replica_exact"] == 12 && report["calls_per_s"].as_u64() > Some(0), "{report}");
+    assert!(report["packets_out_per_s"] == 0 && report["gateways"][2]["connections"] == 4, "{report}");
+}
+
+#[test]
 fn bots_that_only_ack_are_checked_too() {
     let report = json_of("load small --game --connections 230 --hz 5 --seconds 1 --json");
     assert!(report["replica_exact"] == 230 && report["calls_per_s"].as_u64() > Some(0), "{report}");

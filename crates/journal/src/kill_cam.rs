@@ -43,13 +43,16 @@ impl KillCam {
     /// Takes the last seconds up to the last tick, as `seen_by` saw them, to be shown to `audience`. This is quick, and
     /// [`Clip::film`] does the work. `seen_by` may have left since.
     ///
-    /// Fails before the first tick, and if the audience has an earlier schema.
+    /// Fails before the first tick, if the audience has an earlier schema, and if `seen_by` is behind a gateway.
     pub fn clip(&mut self, server: &Server, seen_by: ConnectionId, audience: ConnectionId) -> Result<Clip> {
         let (own, theirs) = (server.world().schema(), server.schema_of(audience)?);
         if (own.hash(), own.version()) != (theirs.hash(), theirs.version()) || !own.changes_since(theirs).is_empty() {
             return Err(Error::invalid(format!(
                 "connection {audience} has an earlier schema, and cannot be sent a clip"
             )));
+        }
+        if let Some(gateway) = server.gateway_of(seen_by) {
+            return Err(Error::invalid(format!("only the gateway {gateway:?} knows what connection {seen_by} saw")));
         }
         let history = lock(&self.history);
         let entries: Vec<_> = history.segments.iter().flat_map(|(entries, _)| entries).cloned().collect();

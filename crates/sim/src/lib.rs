@@ -9,6 +9,9 @@
 #![forbid(unsafe_code)]
 #![warn(missing_debug_implementations)]
 
+// For the tests of gateways. It may change in any release.
+#[doc(hidden)]
+pub mod bus;
 mod link;
 mod meter;
 mod oracle;

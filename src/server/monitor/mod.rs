@@ -27,13 +27,16 @@ pub(super) enum Stage {
     Commit,
     Prepare,
     Encode,
+    /// Only on an authority.
+    Publish,
     Serve,
     Finish,
 }
 
 impl Stage {
     #[cfg(feature = "metrics")]
-    const ALL: [Self; 6] = [Self::Tick, Self::Commit, Self::Prepare, Self::Encode, Self::Serve, Self::Finish];
+    const ALL: [Self; 7] =
+        [Self::Tick, Self::Commit, Self::Prepare, Self::Encode, Self::Publish, Self::Serve, Self::Finish];
 
     const fn name(self) -> &'static str {
         match self {
@@ -41,6 +44,7 @@ impl Stage {
             Self::Commit => "commit",
             Self::Prepare => "prepare",
             Self::Encode => "encode",
+            Self::Publish => "publish",
             Self::Serve => "serve",
             Self::Finish => "finish",
         }
@@ -54,6 +58,7 @@ impl Stage {
             Self::Commit => tracing::info_span!(target: "repgraph", Stage::Commit.name()),
             Self::Prepare => tracing::info_span!(target: "repgraph", Stage::Prepare.name()),
             Self::Encode => tracing::info_span!(target: "repgraph", Stage::Encode.name()),
+            Self::Publish => tracing::info_span!(target: "repgraph", Stage::Publish.name()),
             Self::Serve => tracing::info_span!(target: "repgraph", Stage::Serve.name()),
             Self::Finish => tracing::info_span!(target: "repgraph", Stage::Finish.name()),
         }

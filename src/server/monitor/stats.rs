@@ -12,7 +12,7 @@ pub struct ServerStats {
     pub ticks: u64,
     /// How many actors are alive.
     pub actors: usize,
-    /// How many connections were accepted and have not ended.
+    /// How many connections were accepted and have not ended, those behind gateways too.
     pub connections: usize,
     /// How many connections are open and not yet accepted.
     pub pending_logins: usize,
@@ -68,6 +68,7 @@ impl Server {
     pub fn stats(&self) -> ServerStats {
         let (actors, pending_logins) = (self.world.len(), self.pending_logins);
         let mut stats = ServerStats { actors, pending_logins, ..self.monitor.totals };
+        stats.connections = self.gateways().map(|gateway| gateway.connections).sum();
         for connection in self.connections.iter() {
             stats.add_totals(connection, self.connections.inbound(connection.id()));
             stats.connections += usize::from(connection.phase() == Phase::Joined);

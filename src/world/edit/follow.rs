@@ -66,7 +66,9 @@ impl World {
         }
         // Each chain of owners must have its connection before another joins it, or that one's pawns would be released.
         for (row, settings) in &to_link {
-            let connection = settings.player.and_then(&connection_of).filter(|&it| self.observers.get(it).is_ok());
+            let is_open =
+                |&connection: &ConnectionId| connection.is_elsewhere() || self.observers.get(connection).is_ok();
+            let connection = settings.player.and_then(&connection_of).filter(is_open);
             if self.link(*row, Relation::Owner).is_none() {
                 ActorMut::new(self, *row).assign_owner(None, connection);
             }
@@ -165,6 +167,15 @@ impl ActorMut<'_> {
         }
         on_heap.iter().for_each(|(index, words)| self.store(*index, words, None));
         Ok(())
+    }
+
+    /// One inline field as an authority has replicated it. Its exact position follows apart.
+    #[inline]
+    pub(in crate::world) fn store_relayed(mut self, field: usize, words: &[u32]) {
+        let class = self.world.class_of(self.row);
+        let leaves_map = self.is(Flags::ON_MAP) && class.position == Some(field);
+        let point = leaves_map.then(|| class.fields[field].kind.point_of(words));
+        self.store(field, words, point);
     }
 
     fn follow_settings(mut self, class: &ClassMapping, settings: &Settings) -> Result<()> {

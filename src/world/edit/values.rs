@@ -47,7 +47,7 @@ impl ActorMut<'_> {
     }
 
     #[inline]
-    fn move_to(&mut self, point: [f32; 3]) {
+    pub(in crate::world) fn move_to(&mut self, point: [f32; 3]) {
         let (world, row) = (&mut *self.world, self.row);
         let linked = world.is(row, Flags::LINKED);
         if linked && world.extra(row).attached {

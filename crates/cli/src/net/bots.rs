@@ -23,12 +23,12 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The server's host and port
-    #[arg(long, value_name = "ADDR")]
-    connect: String,
-    /// The fingerprint that the server printed [default: trust the system's authorities]
+    /// The server's host and port. Given several times, such as for gateways, the bots are shared out
+    #[arg(long, value_name = "ADDR", required = true)]
+    connect: Vec<String>,
+    /// The fingerprint that the server printed, or one for each [default: trust the system's authorities]
     #[arg(long, value_name = "F")]
-    fingerprint: Option<Fingerprint>,
+    fingerprint: Vec<Fingerprint>,
     /// Trust the authorities in this PEM file instead
     #[arg(long, value_name = "FILE", conflicts_with = "fingerprint")]
     ca: Option<PathBuf>,
@@ -89,12 +89,18 @@ struct Crowd<'a> {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let orders = Orders::listen(args.controlled)?;
-    let trust = match (args.fingerprint, &args.ca) {
-        (Some(fingerprint), _) => Trust::fingerprint(fingerprint),
-        (None, Some(path)) => Trust::authorities_from_pem_file(path)?,
-        (None, None) => Trust::system()?,
+    if args.fingerprint.len() > 1 && args.fingerprint.len() != args.connect.len() {
+        bail!("give --fingerprint once, or once for each --connect");
+    }
+    let server = |(place, address): (usize, &String)| {
+        let trust = match (args.fingerprint.get(place).or(args.fingerprint.first()), &args.ca) {
+            (Some(&fingerprint), _) => Trust::fingerprint(fingerprint),
+            (None, Some(path)) => Trust::authorities_from_pem_file(path)?,
+            (None, None) => Trust::system()?,
+        };
+        Ok(QuicClientConfig::new(address, trust))
     };
-    let config = QuicClientConfig::new(&args.connect, trust);
+    let servers = args.connect.iter().enumerate().map(server).collect::<Result<Vec<_>>>()?;
     let (schema, began) = (game::schema(args.game)?, Instant::now());
     let share = |thread: u32| ((args.count + thread) / args.threads) as usize;
     let habits = Habits {
@@ -106,7 +112,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     };
     let connect = |thread: u32| {
         let first = (0..thread).map(share).sum();
-        Swarm::connect(first..first + share(thread), &schema, &config, habits, thread.into()).map(Mutex::new)
+        Swarm::connect(first..first + share(thread), &schema, &servers, habits, thread.into()).map(Mutex::new)
     };
     let swarms = (0..args.threads).map(connect).collect::<Result<Vec<_>>>()?;
     let is_over = AtomicBool::new(false);

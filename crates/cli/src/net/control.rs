@@ -1,14 +1,17 @@
-//! How `load` steers its two processes: a word on their standard input, answered by a line of JSON.
+//! How `load` steers its processes: a word on their standard input, answered by a line of JSON.
 
-use std::io::{BufRead, BufReader, Lines, Write};
+use std::io::{BufRead, BufReader, IsTerminal, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use signal_hook::consts::{SIGINT, SIGTERM};
+
+pub(super) const STATUS_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Order {
@@ -85,10 +88,25 @@ pub(crate) fn say(line: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{line}")?)
 }
 
+/// Writes a line that takes the place of the last, if a terminal shows it.
+pub(super) fn show_status(line: &str) {
+    if std::io::stderr().is_terminal() {
+        eprint!("\r{line:<79}");
+    } else {
+        eprintln!("{line}");
+    }
+}
+
 impl Process {
     /// Starts this same program with the command `name`.
     pub(crate) fn start(name: &'static str, arguments: &[String]) -> Result<Self> {
+        Self::start_with(name, arguments, None)
+    }
+
+    /// The same with a variable in its environment, where other users cannot read it.
+    pub(crate) fn start_with(name: &'static str, arguments: &[String], secret: Option<(&str, &str)>) -> Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
+        command.envs(secret);
         command.args([name, "--controlled"]).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().with_context(|| format!("cannot start `{name}`"))?;
         let answers = BufReader::new(child.stdout.take().context("the process has no output")?).lines();

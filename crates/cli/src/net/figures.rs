@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use cpu_time::ProcessTime;
+use cpu_time::{ProcessTime, ThreadTime};
 use hdrhistogram::Histogram;
 use serde_json::{Value, json};
 
@@ -13,6 +13,7 @@ use super::{milliseconds, new_histogram, round};
 pub(super) struct Figures {
     since: Instant,
     cpu: ProcessTime,
+    game_thread: ThreadTime,
     io_cpu: Vec<Duration>,
     scene_cpu: Duration,
     tick_micros: Histogram<u64>,
@@ -50,7 +51,18 @@ impl Figures {
     fn empty() -> Self {
         let (since, cpu) = (Instant::now(), ProcessTime::now());
         let (io_cpu, scene_cpu, ticks, late, calls, packets) = Default::default();
-        Self { since, cpu, io_cpu, scene_cpu, tick_micros: new_histogram(), ticks, late, calls, packets }
+        Self {
+            since,
+            cpu,
+            game_thread: ThreadTime::now(),
+            io_cpu,
+            scene_cpu,
+            tick_micros: new_histogram(),
+            ticks,
+            late,
+            calls,
+            packets,
+        }
     }
 
     /// A tick is late if it ends after the next is due. A tick whose whole period has passed is skipped, and is late
@@ -80,6 +92,8 @@ impl Figures {
             "ticks_late_percent": round(100.0 * self.late as f64 / self.ticks.max(1) as f64),
             "tick_ms": milliseconds(&self.tick_micros),
             "server_cpu_percent": round(100.0 * cpu.as_secs_f64() / seconds),
+            "server_cpu_ms_per_tick": round(cpu.as_secs_f64() * 1e3 / self.tick_micros.len().max(1) as f64),
+            "game_thread_cpu_percent": round(100.0 * self.game_thread.elapsed().as_secs_f64() / seconds),
             "io_cpu_percent": io.iter().map(|time| round(100.0 * time.as_secs_f64() / seconds)).collect::<Value>(),
             "io_us_per_conn_tick": micros_each(all_io),
             "engine_us_per_conn_tick": micros_each(cpu.saturating_sub(all_io + (host.scene_cpu - self.scene_cpu))),

@@ -4,6 +4,8 @@ use anyhow::{Context, Result};
 use clap::value_parser;
 use repgraph_sim::scenes::drift::Scene;
 
+use super::listening::Threads;
+
 #[derive(clap::Args)]
 pub(super) struct Hosting {
     /// The world to host
@@ -18,12 +20,8 @@ pub(super) struct Hosting {
     /// Bytes a second to each client
     #[arg(long, value_name = "BYTES_PER_SECOND", default_value_t = 64_000)]
     pub(super) budget: u32,
-    /// Threads for the tick [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1_024))]
-    pub(super) threads: Option<u16>,
-    /// Threads for encryption and the socket
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=256))]
-    pub(super) io_threads: u16,
+    #[command(flatten)]
+    pub(super) threads: Threads,
     /// Seeds the world
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub(super) seed: u64,
@@ -46,11 +44,11 @@ impl Hosting {
     }
 
     pub(super) fn to_arguments(&self) -> Vec<String> {
-        let Self { scene, connections, hz, budget, threads, io_threads, seed, idle, game } = self;
-        let always = format!("{scene} --hz={hz} --budget={budget} --io-threads={io_threads} --seed={seed}");
+        let Self { scene, connections, hz, budget, threads, seed, idle, game } = self;
+        let always = format!("{scene} --hz={hz} --budget={budget} --seed={seed}");
         let mut arguments: Vec<_> = always.split(' ').map(String::from).collect();
         arguments.extend(connections.map(|count| format!("--connections={count}")));
-        arguments.extend(threads.map(|count| format!("--threads={count}")));
+        arguments.extend(threads.to_arguments());
         arguments.extend(idle.then(|| "--idle".into()));
         arguments.extend(game.then(|| "--game".into()));
         arguments

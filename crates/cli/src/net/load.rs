@@ -1,4 +1,4 @@
-//! `repgraph load`: a server and its bots as two processes on loopback, measured and then checked.
+//! `repgraph load`: a server, any gateways and its bots as processes on loopback, measured and then checked.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 use super::bots::{Rates, describe_report};
 use super::control::{Order, Process, say};
 use super::hosting::Hosting;
+use super::nats::{Access, URL_VARIABLE};
+use super::station::describe_station;
 use super::{describe, round, ruler};
 
 /// Lets the last bots to join receive their part of the world.
@@ -53,6 +55,15 @@ pub(crate) struct Args {
     /// How much the cut link queues before it drops
     #[arg(long, value_name = "N", default_value_t = 1_000, requires = "link_rate")]
     link_queue_ms: u32,
+    /// Put the bots behind this many gateways, on a bus within the server's process
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=64))]
+    #[arg(conflicts_with_all = ["rtt_ms", "loss", "link_rate"])]
+    gateways: Option<u8>,
+    /// Use this NATS server as their bus, with a process for each
+    #[arg(long, value_name = "URL", requires = "gateways")]
+    nats: Option<String>,
+    #[command(flatten)]
+    access: Access,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -66,22 +77,19 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     let progress = |what: &str| _ = (!args.json).then(|| eprintln!("{what}"));
 
-    let mut arguments = [args.hosting.to_arguments(), vec!["--listen=127.0.0.1:0".into()]].concat();
-    arguments.extend(args.overload_hz.map(|hz| format!("--overload-hz={hz}")));
-    let mut server = Process::start("serve", &arguments)?;
-    let ready = server.answer()?;
-    let address = ready["address"].as_str().unwrap_or_default().parse()?;
+    let (mut server, doors) = Servers::start(args, count)?;
+    let text_of = |door: &Value, field: &str| door[field].as_str().unwrap_or_default().to_owned();
+    let address = text_of(&doors[0], "address").parse()?;
     let relay = is_relayed.then(|| Relay::start(address, args.hosting.seed)).transpose()?;
     let link = Conditions::default().with_loss(args.loss).with_delay(Duration::from_millis(args.rtt_ms.into()) / 2);
     relay.iter().for_each(|relay| relay.set_conditions(link, link));
 
     progress(&format!("Joining {count} bots"));
-    let arguments = vec![
-        format!("--connect={}", relay.as_ref().map_or(address, Relay::local_addr)),
-        format!("--fingerprint={}", ready["fingerprint"].as_str().unwrap_or_default()),
-        format!("--count={count}"),
-        format!("--threads={}", args.bot_threads),
-    ];
+    let mut arguments = vec![format!("--count={count}"), format!("--threads={}", args.bot_threads)];
+    for door in &doors {
+        let address = relay.as_ref().map_or_else(|| text_of(door, "address"), |relay| relay.local_addr().to_string());
+        arguments.extend([format!("--connect={address}"), format!("--fingerprint={}", text_of(door, "fingerprint"))]);
+    }
     let mut bots =
         Process::start("bots", &[arguments, args.hosting.bot_arguments(), args.rates.to_arguments()].concat())?;
     bots.answer()?;
@@ -94,9 +102,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let mut overloaded = Value::Null;
     if let Some(hz) = args.overload_hz {
         progress(&format!("Overloading it at {hz} Hz"));
-        server.ask(Order::Overload)?;
+        server.authority.ask(Order::Overload)?;
         overloaded = measure(&mut server, &mut bots, &args.hosting, hz, OVERLOAD)?;
-        server.ask(Order::Ease)?;
+        server.authority.ask(Order::Ease)?;
         sleep(RECOVERY);
     }
 
@@ -105,7 +113,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let mut report = measure(&mut server, &mut bots, &args.hosting, args.hosting.hz, length)?;
     report["overloaded"] = overloaded;
     progress("Checking every client against the still world");
-    let (checks, exact) = check(&mut server, &mut bots)?;
+    let (checks, exact) = check(&mut server.authority, &mut bots)?;
     (report["replica_checks"], report["replica_exact"]) = (checks.into(), exact.into());
     drop((bots, server));
     let datagram_bytes = report["bytes_down_per_conn_s"].as_u64().unwrap_or(0) as usize / args.hosting.hz as usize;
@@ -117,7 +125,46 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn measure(server: &mut Process, bots: &mut Process, hosting: &Hosting, hz: u32, length: Duration) -> Result<Value> {
+/// The server, and the gateways that have processes of their own.
+struct Servers {
+    gateways: Vec<Process>,
+    authority: Process,
+}
+
+impl Servers {
+    /// Returns them with where bots can join.
+    fn start(args: &Args, connections: usize) -> Result<(Self, Vec<Value>)> {
+        let (mut own, mut shared) = (args.hosting.to_arguments(), vec!["--listen=127.0.0.1:0".to_owned()]);
+        own.extend(args.overload_hz.map(|hz| format!("--overload-hz={hz}")));
+        let url = args.nats.as_deref().map(|url| (URL_VARIABLE, url));
+        if url.is_some() {
+            shared.push(format!("--world=load-{:016x}", fastrand::u64(..)));
+            shared.extend(args.access.to_arguments());
+        } else {
+            own.extend(args.gateways.map(|count| format!("--gateways={count}")));
+        }
+        let mut authority = Process::start_with("serve", &[own, shared.clone()].concat(), url)?;
+        let mut doors = serde_json::from_value(authority.answer()?)?;
+        shared.extend([args.hosting.threads.to_arguments(), vec![format!("--connections={connections}")]].concat());
+        let start = |_| Process::start_with("gateway", &shared, url);
+        let mut gateways = (0..url.and(args.gateways).unwrap_or(0)).map(start).collect::<Result<Vec<_>>>()?;
+        if url.is_some() {
+            doors = gateways.iter_mut().map(Process::answer).collect::<Result<_>>()?;
+        }
+        Ok((Self { gateways, authority }, doors))
+    }
+
+    /// The authority's answer, with those of the gateways in it.
+    fn ask(&mut self, order: Order) -> Result<Value> {
+        let mut answer = self.authority.ask(order)?;
+        if !self.gateways.is_empty() {
+            answer["gateways"] = self.gateways.iter_mut().map(|gateway| gateway.ask(order)).collect::<Result<_>>()?;
+        }
+        Ok(answer)
+    }
+}
+
+fn measure(server: &mut Servers, bots: &mut Process, hosting: &Hosting, hz: u32, length: Duration) -> Result<Value> {
     server.ask(Order::Measure)?;
     bots.ask(Order::Measure)?;
     sleep(length);
@@ -174,7 +221,9 @@ fn describe_run(report: &Value) -> String {
         format!("server memory  {} MB, {} kB a connection", report["server_memory_mb"], report["server_kb_per_conn"]),
         describe_report(report),
     ];
-    overloaded.unwrap_or_default() + &lines.join("\n")
+    let gateways = report["gateways"].as_array().into_iter().flatten();
+    let gateways: String = gateways.map(|gateway| format!("\ngateway        {}", describe_station(gateway))).collect();
+    overloaded.unwrap_or_default() + &lines.join("\n") + &gateways
 }
 
 fn parse_share(text: &str) -> std::result::Result<f64, &'static str> {

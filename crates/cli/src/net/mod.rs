@@ -1,17 +1,21 @@
-//! The commands that use real sockets: `serve`, `bots` and `load`.
+//! The commands that use real sockets: `serve`, `gateway`, `bots` and `load`.
 
 mod bot;
 pub(crate) mod bots;
 pub(crate) mod control;
 mod figures;
 mod game;
+pub(crate) mod gateway;
 mod host;
 mod hosting;
 mod inputs;
+mod listening;
 pub(crate) mod load;
+mod nats;
 mod prometheus;
 mod ruler;
 pub(crate) mod serve;
+mod station;
 mod swarm;
 mod tally;
 mod tape;

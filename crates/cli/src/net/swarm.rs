@@ -15,7 +15,7 @@ use super::tally::Tally;
 use super::tape::Tape;
 use crate::scenes::{GAME_LOSS, game_lag_ticks};
 
-const BOTS_PER_SOCKET: usize = 100;
+const MAX_BOTS_PER_SOCKET: usize = 100;
 /// How many of a thread's bots read each datagram as it comes.
 const TIMED_BOTS: usize = 200;
 /// When no timed bot's pawn has changed for this long, the world is still, and the bots rest too.
@@ -49,6 +49,7 @@ pub(super) struct Swarm {
 /// Gives each bot a turn so many times a second, spread evenly. After a stall it makes up two rounds at most.
 struct Rota {
     bots: usize,
+    per_socket: usize,
     rounds_a_second: f64,
     next: usize,
     owed: f64,
@@ -62,7 +63,7 @@ impl Swarm {
     pub(super) fn connect(
         numbers: Range<usize>,
         schema: &Schema,
-        config: &QuicClientConfig,
+        servers: &[QuicClientConfig],
         Habits { is_game, server_hz, input_hz, send_rate, are_checked }: Habits,
         seed: u64,
     ) -> Result<Self> {
@@ -70,9 +71,11 @@ impl Swarm {
         let mut settings = ClientConfig::default();
         // Bots draw nothing, so they need no states to interpolate between.
         (settings.history_ticks, settings.send_rate) = (0, send_rate);
-        for first in numbers.clone().step_by(BOTS_PER_SOCKET) {
+        let sockets = numbers.len().div_ceil(MAX_BOTS_PER_SOCKET).next_multiple_of(servers.len());
+        let per_socket = numbers.len().div_ceil(sockets.max(1)).max(1);
+        for (first, config) in numbers.clone().step_by(per_socket).zip(servers.iter().cycle()) {
             let (mut pool, mut bots) = (ClientPool::new(config.clone())?, Vec::new());
-            for number in first..numbers.end.min(first + BOTS_PER_SOCKET) {
+            for number in first..numbers.end.min(first + per_socket) {
                 settings.nonce = Some(random.u64(..));
                 let index = pool.connect(Client::new(schema.clone(), settings.clone())?)?;
                 if is_game {
@@ -89,7 +92,7 @@ impl Swarm {
             pools.push((pool, bots));
         }
         let sends_only_with_acks = send_rate.is_some_and(|rate| rate <= server_hz as f32);
-        let [inputs, reads] = [input_hz.into(), READS_A_SECOND].map(|rate| Rota::new(numbers.len(), rate));
+        let [inputs, reads] = [input_hz.into(), READS_A_SECOND].map(|rate| Rota::new(numbers.len(), per_socket, rate));
         Ok(Self { pools, is_game, sends_only_with_acks, inputs, reads, last_move: None, random, tally: Tally::new() })
     }
 
@@ -180,8 +183,8 @@ impl Swarm {
 }
 
 impl Rota {
-    fn new(bots: usize, rounds_a_second: f64) -> Self {
-        Self { bots, rounds_a_second, next: 0, owed: 0.0, counted: Instant::now(), hurried: 0 }
+    fn new(bots: usize, per_socket: usize, rounds_a_second: f64) -> Self {
+        Self { bots, per_socket, rounds_a_second, next: 0, owed: 0.0, counted: Instant::now(), hurried: 0 }
     }
 
     fn count_until(&mut self, now: Instant) {
@@ -200,6 +203,6 @@ impl Rota {
         }
         let number = self.next;
         self.next = (number + 1) % self.bots;
-        Some((number / BOTS_PER_SOCKET, number % BOTS_PER_SOCKET))
+        Some((number / self.per_socket, number % self.per_socket))
     }
 }

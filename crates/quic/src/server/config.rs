@@ -27,8 +27,8 @@ pub struct QuicServerConfig {
     pub socket_buffer: usize,
     /// How long [`shutdown`](crate::QuicServer::shutdown) waits for clients to confirm its reason. 1 s by default.
     pub shutdown_patience: Duration,
-    /// The TCP address of the health check, which answers HTTP at `/live`, `/ready` and `/fingerprints`. There is none
-    /// by default.
+    /// The TCP address of the health check, which answers HTTP at `/live`, `/ready`, `/load` and `/fingerprints`. There
+    /// is none by default.
     pub health: Option<SocketAddr>,
     /// Tells this server from others that have the same private key and `listen`. The host's name by default.
     ///

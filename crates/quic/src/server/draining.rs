@@ -2,7 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use repgraph::ServerEvent;
+
 use super::QuicServer;
+
+pub(super) const SHUTTING_DOWN: &str = "the server is shutting down";
 
 pub(super) struct Draining {
     since: Instant,
@@ -24,7 +28,22 @@ impl QuicServer {
 
     /// Whether it was told to [`drain`](Self::drain), and the last remote client has left or the time is up.
     pub fn is_drained(&self) -> bool {
-        self.draining.as_ref().is_some_and(|draining| self.routes.is_empty() || draining.time_left().is_zero())
+        let is_empty = || self.routes.is_empty() && self.gateways().all(|gateway| gateway.connections == 0);
+        self.draining.as_ref().is_some_and(|draining| is_empty() || draining.time_left().is_zero())
+    }
+
+    /// The engine's next event. While it drains, those who come through a gateway are turned away here.
+    pub(super) fn poll_engine(&mut self) -> Option<ServerEvent> {
+        loop {
+            match self.engine.poll_event()? {
+                ServerEvent::Login { connection, .. }
+                    if self.draining.is_some() && self.gateway_of(connection).is_some() =>
+                {
+                    self.engine.refuse(connection, SHUTTING_DOWN).ok();
+                }
+                event => return Some(event),
+            }
+        }
     }
 }
 

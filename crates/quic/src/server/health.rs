@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Token, Waker};
+use repgraph::gateway::BusState;
 
 use crate::io::credentials::Credentials;
 
@@ -27,10 +28,14 @@ pub(super) struct Health {
     thread: Option<JoinHandle<()>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct State {
     last_frame: Option<Instant>,
     stuck_after: Duration,
+    /// Why its bus keeps it from being ready.
+    hitch: Option<&'static str>,
+    connections: usize,
+    capacity: usize,
     is_draining: bool,
     is_stopped: bool,
 }
@@ -41,12 +46,16 @@ struct Caller {
 }
 
 impl Health {
-    pub(super) fn start(address: SocketAddr, stuck_after: Duration, credentials: Arc<Credentials>) -> io::Result<Self> {
+    pub(super) fn start(
+        address: SocketAddr,
+        stuck_after: Duration,
+        capacity: usize,
+        credentials: Arc<Credentials>,
+    ) -> io::Result<Self> {
         let (mut listener, poll) = (TcpListener::bind(address)?, Poll::new()?);
         poll.registry().register(&mut listener, ANY, Interest::READABLE)?;
         let (address, waker) = (listener.local_addr()?, Waker::new(poll.registry(), ANY)?);
-        let state =
-            Arc::new(Mutex::new(State { last_frame: None, stuck_after, is_draining: false, is_stopped: false }));
+        let state = Arc::new(Mutex::new(State { stuck_after, capacity, ..State::default() }));
         let shared = state.clone();
         let thread = thread::Builder::new()
             .name("repgraph-health".into())
@@ -58,8 +67,16 @@ impl Health {
         self.address
     }
 
-    pub(super) fn note_frame(&self) {
-        lock(&self.state).last_frame = Some(Instant::now());
+    pub(super) fn note_frame(&self, connections: usize, bus: Option<&BusState>) {
+        let hitch = match bus {
+            None | Some(BusState::Live) => None,
+            Some(BusState::Joining(_)) => Some("joining\n"),
+            Some(BusState::Stalled) => Some("stalled\n"),
+            Some(BusState::Superseded) => Some("superseded\n"),
+            Some(_) => Some("failed\n"),
+        };
+        let mut state = lock(&self.state);
+        *state = State { last_frame: Some(Instant::now()), hitch, connections, ..*state };
     }
 
     pub(super) fn note_draining(&self) {
@@ -100,7 +117,7 @@ impl Caller {
         let read = (&self.stream).take(room).read_to_end(&mut self.request);
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut request = httparse::Request::new(&mut headers);
-        let fingerprints: String;
+        let (fingerprints, load): (String, String);
         let mut sharing = "";
         let (status, text) = match request.parse(&self.request) {
             Ok(httparse::Status::Complete(_)) if request.path.map(path_of) == Some("/fingerprints") => {
@@ -108,6 +125,10 @@ impl Caller {
                 // They are no secret, so any page may read them.
                 sharing = "Access-Control-Allow-Origin: *\r\nCache-Control: no-store\r\n";
                 ("200 OK", fingerprints.as_str())
+            }
+            Ok(httparse::Status::Complete(_)) if request.path.map(path_of) == Some("/load") => {
+                load = format!("{{\"connections\":{},\"capacity\":{}}}\n", state.connections, state.capacity);
+                ("200 OK", load.as_str())
             }
             Ok(httparse::Status::Complete(_)) => state.page(request.path.unwrap_or_default(), Instant::now()),
             Ok(_) if read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) => return true,
@@ -131,8 +152,9 @@ impl State {
             "/live" | "/ready" if is_stuck => (UNAVAILABLE, "stuck\n"),
             "/ready" if self.is_draining => (UNAVAILABLE, "draining\n"),
             "/ready" if self.last_frame.is_none() => (UNAVAILABLE, "starting\n"),
+            "/ready" if self.hitch.is_some() => (UNAVAILABLE, self.hitch.unwrap_or_default()),
             "/live" | "/ready" => ("200 OK", "ok\n"),
-            _ => ("404 Not Found", "there are /live and /ready, and /fingerprints for pages\n"),
+            _ => ("404 Not Found", "there are /live, /ready and /load, and /fingerprints for pages\n"),
         }
     }
 }
@@ -152,7 +174,7 @@ mod tests {
     #[test]
     fn a_game_that_stops_receiving_is_stuck_and_one_that_is_still_loading_is_not() {
         let (start, second) = (Instant::now(), Duration::from_secs(1));
-        let loading = State { last_frame: None, stuck_after: 10 * second, is_draining: false, is_stopped: false };
+        let loading = State { stuck_after: 10 * second, ..State::default() };
         let running = State { last_frame: Some(start), ..loading };
         let pages =
             |state: State, seconds| ["/live", "/ready"].map(|path| state.page(path, start + second * seconds).1);

@@ -20,7 +20,7 @@ use repgraph::{ConnectionId, Server, ServerEvent, Time};
 use rustc_hash::FxHashMap;
 
 pub use self::config::QuicServerConfig;
-use self::draining::Draining;
+use self::draining::{Draining, SHUTTING_DOWN};
 use self::health::Health;
 use self::local::LocalClients;
 use self::mailbox::{Arrival, Command, Inbox};
@@ -78,8 +78,9 @@ impl QuicServer {
         let sockets = Socket::bind_shards(config.listen, config.socket_buffer, drains.len())?;
         let (address, receive_buffer) = (sockets[0].address, sockets[0].receive_buffer);
         let credentials = Credentials::new(config.identity.clone(), format!("{address} {}", config.instance));
+        let capacity = config.limits.connections.min(server.config().max_connections);
         let start_health = |address| {
-            Health::start(address, server.config().timeout, credentials.clone())
+            Health::start(address, server.config().timeout, capacity, credentials.clone())
                 .map_err(|cause| Error::Health { address, cause })
         };
         Ok(Self {
@@ -107,7 +108,7 @@ impl QuicServer {
     /// If an I/O thread has panicked, since the server would otherwise run on with nobody able to reach it.
     pub fn receive(&mut self) {
         self.threads.assert_running();
-        self.health.iter().for_each(Health::note_frame);
+        self.health.iter().for_each(|health| health.note_frame(self.routes.len(), self.engine.bus_state()));
         let mut inbox = mem::take(&mut self.inbox);
         for shard in 0..self.threads.mailboxes.len() {
             mem::swap(&mut *self.threads.mailboxes[shard].inbox(), &mut inbox);
@@ -123,7 +124,7 @@ impl QuicServer {
     ///
     /// So poll here, and never through a `&mut Server` that was borrowed from this.
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
-        let event = self.engine.poll_event()?;
+        let event = self.poll_engine()?;
         match &event {
             ServerEvent::Disconnected { connection, reason, .. } => {
                 if let Some(route) = self.routes.get_mut(connection) {
@@ -162,7 +163,8 @@ impl QuicServer {
         loop {
             self.receive();
             // One that has already ended keeps its own reason.
-            self.routes.keys().for_each(|&connection| _ = self.engine.disconnect(connection, reason));
+            let behind_gateways: Vec<_> = self.connections().filter(|&it| self.gateway_of(it).is_some()).collect();
+            self.routes.keys().chain(&behind_gateways).for_each(|&it| _ = self.engine.disconnect(it, reason));
             self.tick();
             while self.poll_event().is_some() {}
             if self.routes.is_empty() || began.elapsed() >= self.shutdown_patience {
@@ -217,7 +219,7 @@ impl QuicServer {
     fn take_in(&mut self, shard: usize, peer: PeerId, arrival: Arrival, bytes: &[u8]) {
         match (arrival, self.connections.get(&(shard, peer))) {
             (Arrival::Connected { .. }, _) if self.draining.is_some() => {
-                self.threads.mailboxes[shard].command(Command::Refuse(peer, "the server is shutting down".into()));
+                self.threads.mailboxes[shard].command(Command::Refuse(peer, SHUTTING_DOWN.into()));
             }
             (Arrival::Connected { address, datagram_size }, _) => {
                 let command = match self.open(shard, datagram_size) {

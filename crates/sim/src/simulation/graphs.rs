@@ -141,8 +141,32 @@ impl Node for Meeting {
     }
 }
 
+/// The game's own code that decides who sees what, which its gateways must run too.
+#[derive(Clone)]
+pub(super) struct OwnRules {
+    fogged_class: Option<usize>,
+    is_threaded: bool,
+    rng: Rng,
+}
+
+impl OwnRules {
+    pub fn new(plan: &Plan, rng: &Rng) -> Self {
+        Self { fogged_class: plan.fogged_class, is_threaded: plan.is_threaded, rng: rng.clone() }
+    }
+
+    pub fn has_fog(&self) -> bool {
+        self.fogged_class.is_some()
+    }
+
+    /// Returns where the first classes are routed, and the random stream as that has left it.
+    pub fn set_up(mut self, server: &mut Server) -> Result<([Route; ROUTED_CLASSES], Rng)> {
+        self.fogged_class.map_or(Ok(()), |class| (KINDS[class].set_fog)(server))?;
+        Ok((set_any_driver(server, self.is_threaded, &mut self.rng)?, self.rng))
+    }
+}
+
 /// Gives the server a driver, and returns where the first classes are routed.
-pub(super) fn set_any_driver(server: &mut Server, plan: &Plan, rng: &mut Rng) -> Result<[Route; ROUTED_CLASSES]> {
+pub(super) fn set_any_driver(server: &mut Server, is_threaded: bool, rng: &mut Rng) -> Result<[Route; ROUTED_CLASSES]> {
     use Route::*;
     let (mut routes, choice) = ([Default; ROUTED_CLASSES], rng.u8(..10));
     if choice == 0 {
@@ -154,7 +178,7 @@ pub(super) fn set_any_driver(server: &mut Server, plan: &Plan, rng: &mut Rng) ->
         *route = [Default, SpatialFrequency, Dormancy, Predicate, List, Buckets, RateLimiter, Rota][rng.usize(..8)];
         (kind.route)(&mut graph, *route)?;
     }
-    if plan.is_threaded {
+    if is_threaded {
         graph.add_node(Meeting::new(Duration::from_millis(2)));
     }
     server.set_driver(graph);
@@ -163,10 +187,15 @@ pub(super) fn set_any_driver(server: &mut Server, plan: &Plan, rng: &mut Rng) ->
 
 /// What the game lends to its filter. It hides about a quarter of a class from each connection.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Fog(pub u64);
+pub(super) struct Fog {
+    pub salt: u64,
+    /// It is the same for all, since a connection has another id on its gateway.
+    pub is_shared: bool,
+}
 
 impl Fog {
     pub fn hides(self, connection: ConnectionId, id: ActorId) -> bool {
-        (id.0 ^ self.0 ^ (connection.index() as u64) << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 62 == 0
+        let viewer = if self.is_shared { 0 } else { connection.index() as u64 };
+        (id.0 ^ self.salt ^ viewer << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 62 == 0
     }
 }

@@ -15,6 +15,7 @@ mod checker;
 mod classes;
 mod earlier;
 mod game;
+mod gateways;
 mod graphs;
 mod inputs;
 mod journal;

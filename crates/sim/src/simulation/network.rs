@@ -87,15 +87,18 @@ impl Network {
         self.digests.into_iter().fold(0, u64::wrapping_add)
     }
 
-    /// Puts the datagrams of the tick that the server has just made on their downlinks.
+    pub fn begin_tick(&mut self) {
+        self.lines.iter_mut().for_each(|line| line.sent = Traffic::default());
+    }
+
+    /// Puts the datagrams of the tick that a server has just made on their downlinks.
     pub fn carry(
         &mut self,
         cx: &Context,
         server: &mut Server,
         seat_of: impl Fn(ConnectionId) -> Option<usize>,
     ) -> Checked {
-        let tick = server.world().tick().0 - 1;
-        self.lines.iter_mut().for_each(|line| line.sent = Traffic::default());
+        let tick = cx.trace.tick;
         while let Some(datagram) =
             server.poll_datagram().or_else(|| self.drains.iter_mut().find_map(Drain::poll_datagram))
         {

@@ -51,6 +51,8 @@ pub(super) struct Plan {
     pub journal: Option<bool>,
     /// The clients' cap on their packets. Six seeds in a hundred have one, and half of those have inputs.
     pub client_send_rate: Option<f32>,
+    /// Whether the players are behind gateways. Twelve seeds in a hundred are, and half of those have inputs.
+    pub has_gateways: bool,
 }
 
 impl Plan {
@@ -71,6 +73,7 @@ impl Plan {
             has_inputs: matches!(seed % 100, 20..45 | 95..),
             journal: (seed % 25 == 17).then_some(seed % 100 < 60),
             client_send_rate: matches!(seed % 100, 42..48).then_some([10.0, 20.0][seed as usize % 2]),
+            has_gateways: matches!(seed % 100, 24..30 | 70..76),
         }
     }
 

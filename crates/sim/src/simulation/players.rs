@@ -6,6 +6,7 @@ use super::Context;
 use super::calls::{Aim, Chat, Download, Fire, MAX_BACKLOG, Made, Numbered, Voice};
 use super::classes::Core;
 use super::game::Game;
+use super::gateways::{Door, Gateways};
 use super::model::Tag;
 use super::plan::{self, LEVELS, MAX_SEATS, one_in, pick};
 use super::report::{Checked, Path};
@@ -21,7 +22,9 @@ pub(super) enum Stage {
 
 pub(super) struct Player {
     pub client: Client,
+    /// Behind a gateway, it has none that works until it has logged in.
     pub connection: ConnectionId,
+    pub door: Option<Door>,
     pub stage: Stage,
     /// One side has ended the connection, so the other's ending is no surprise.
     pub is_dismissed: bool,
@@ -39,6 +42,11 @@ pub(super) struct Player {
 pub(super) enum Step {
     Connected,
     LoadedMap,
+}
+
+/// The gateway may have let go of the connection already, or be gone itself.
+fn abort_at(gateways: &mut Gateways, door: Door) {
+    gateways.server_mut(door).into_iter().for_each(|server| _ = server.abort(door.connection, "lost"));
 }
 
 /// By seat. The other parts can only read a player.
@@ -63,9 +71,42 @@ impl Players {
         self.0.iter().position(|player| player.as_ref().is_some_and(|player| player.connection == connection))
     }
 
+    pub fn seat_behind(&self, door: Door) -> Option<usize> {
+        self.0.iter().position(|player| player.as_ref().is_some_and(|player| player.door == Some(door)))
+    }
+
+    fn greeting_behind(&mut self, door: Door) -> Option<&mut Player> {
+        self.0[self.seat_behind(door)?].as_mut().filter(|player| player.stage == Stage::Greeting)
+    }
+
+    /// The authority has heard of a login through this door.
+    pub fn introduce(&mut self, door: Door, connection: ConnectionId) {
+        self.greeting_behind(door).into_iter().for_each(|player| player.connection = connection);
+    }
+
+    /// The authority may never hear of one who ends so soon.
+    pub fn see_ending_at(&mut self, door: Door) {
+        self.greeting_behind(door).into_iter().for_each(|it| (it.stage, it.is_dismissed) = (Stage::Ended, true));
+    }
+
+    pub fn see_gateway_killed(&mut self, gateway: usize) {
+        let doors: Vec<_> =
+            self.0.iter().flatten().filter_map(|it| it.door).filter(|it| it.gateway == gateway).collect();
+        for door in doors {
+            self.see_ending_at(door);
+            self.seat_behind(door).into_iter().for_each(|seat| self.give_up(seat));
+        }
+    }
+
     /// Moves a seat on towards playing, unless it plays already.
-    pub fn tend(&mut self, cx: &mut Context, game: &mut Game, seat: usize) -> Checked<Option<Step>> {
-        let Some(player) = &mut self.0[seat] else { return self.connect(cx, game, seat).map(Some) };
+    pub fn tend(
+        &mut self,
+        cx: &mut Context,
+        game: &mut Game,
+        gateways: Option<&mut Gateways>,
+        seat: usize,
+    ) -> Checked<Option<Step>> {
+        let Some(player) = &mut self.0[seat] else { return self.connect(cx, game, gateways, seat) };
         match player.stage {
             Stage::LoggingIn if one_in(&mut cx.rng, 20) => {
                 player.is_dismissed = true;
@@ -75,12 +116,13 @@ impl Players {
             Stage::LoggingIn => {
                 player.stage = Stage::Joined;
                 cx.paths.count(Path::Joined);
+                cx.paths.count_if(player.door.is_some(), Path::JoinedGateway);
                 game.accept(cx, seat, player.connection)?;
             }
             Stage::Ended => {
                 // The server may have let go of the connection already.
                 game.server_mut().abort(player.connection, "replaced").ok();
-                return self.connect(cx, game, seat).map(Some);
+                return self.connect(cx, game, gateways, seat);
             }
             Stage::Joined if player.awaits_map => {
                 game.model().round(player.round).map.clone().map_or(Ok(()), |map| player.client.load_map(map))?;
@@ -94,7 +136,21 @@ impl Players {
         Ok(None)
     }
 
-    fn connect(&mut self, cx: &mut Context, game: &mut Game, seat: usize) -> Checked<Step> {
+    fn connect(
+        &mut self,
+        cx: &mut Context,
+        game: &mut Game,
+        gateways: Option<&mut Gateways>,
+        seat: usize,
+    ) -> Checked<Option<Step>> {
+        let door = match gateways {
+            Some(gateways) => {
+                self.get(seat).and_then(|former| former.door).into_iter().for_each(|door| abort_at(gateways, door));
+                let Some(door) = gateways.connect(cx, game.server(), seat)? else { return Ok(None) };
+                Some(door)
+            }
+            None => None,
+        };
         let (mut config, server) = (ClientConfig::default(), game.server().config());
         (config.map, config.timeout, config.nonce) = (server.map.clone(), server.timeout, Some(cx.rng.u64(..)));
         config.login = vec![seat as u8; cx.plan.size(&mut cx.rng).min(server.max_login_bytes)];
@@ -112,17 +168,28 @@ impl Players {
             budget: server.budget,
             datagram_size: server.datagram_size,
             largest_datagram_size: server.datagram_size,
-            connection: game.server_mut().connect(cx.now.into())?,
+            connection: if door.is_some() {
+                ConnectionId::from_bits(u64::MAX)
+            } else {
+                game.server_mut().connect(cx.now.into())?
+            },
+            door,
         });
         cx.trace.note(Some(seat), None, || "connects".into());
         self.toggle_level(cx, seat)?;
-        Ok(Step::Connected)
+        Ok(Some(Step::Connected))
     }
 
     /// Ends a connection: the server loses it (`way` 0) or kicks it (1), or the client crashes (2) or quits (3).
-    pub fn dismiss(&mut self, server: &mut Server, seat: usize, way: u8) -> Checked {
+    pub fn dismiss(&mut self, server: &mut Server, gateways: Option<&mut Gateways>, seat: usize, way: u8) -> Checked {
         let Some(player) = self.0[seat].as_mut().filter(|player| player.stage != Stage::Ended) else { return Ok(()) };
         player.is_dismissed = true;
+        if let Some((gateways, door)) = gateways.zip(player.door).filter(|_| way < 2 && player.stage == Stage::Greeting)
+        {
+            player.stage = Stage::Ended;
+            abort_at(gateways, door);
+            return Ok(());
+        }
         match way {
             0 => server.abort(player.connection, "lost")?,
             1 => server.disconnect(player.connection, "kicked")?,

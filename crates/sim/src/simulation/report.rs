@@ -56,6 +56,10 @@ paths! {
     Mirrored: "ticks after which a mirror and a restored save equalled their source",
     Watched: "ticks in which a watcher was served just what its player was",
     EarlierExact: "actors found exact on a client of an earlier schema",
+    JoinedGateway: "joins through a gateway",
+    CaughtUp: "gaps that a gateway caught up on",
+    RegionsLeft: "ticks in which a gateway let go of a part of the world",
+    GatewayKilled: "gateways killed",
     TickWrapped: "runs whose tick passed a multiple of 65,536",
 }
 

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use repgraph::{ClientEvent, DatagramError};
+use repgraph::{ClientEvent, DatagramError, ServerEvent};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Context;
 use super::calls::Fire;
 use super::checker::{Checker, SeatCheck, ask_the_oracle};
 use super::game::{self, Action, Game};
+use super::gateways::{Door, Gateways};
 use super::inputs::Inputs;
 use super::journal::Follower;
 use super::model::Tag;
@@ -37,6 +38,7 @@ pub(super) struct Run {
     checker: Checker,
     inputs: Inputs,
     follower: Option<Follower>,
+    gateways: Option<Gateways>,
     /// Nobody sends inputs while the links heal, so that they fall silent.
     is_healing: bool,
 }
@@ -51,7 +53,8 @@ impl Run {
         (cx.trace.follows, cx.trace.tick) = (follows, game.model().tick);
         let (players, checker, inputs, is_healing) = Default::default();
         let follower = cx.plan.journal.map(|is_exact| Follower::new(game.server_mut(), is_exact)).transpose()?;
-        Ok(Self { cx, game, network, players, checker, inputs, follower, is_healing })
+        let gateways = cx.plan.has_gateways.then(|| Gateways::new(&mut cx, &mut game)).transpose()?;
+        Ok(Self { cx, game, network, players, checker, inputs, follower, gateways, is_healing })
     }
 
     pub fn play(&mut self) -> Checked {
@@ -97,7 +100,7 @@ impl Run {
 
     fn check(&mut self, seat: usize) -> SeatCheck<'_> {
         let player = self.players.get(seat).expect("the seat is taken");
-        self.checker.seat(&mut self.cx, &self.game, seat, player, self.network.line(seat))
+        self.checker.seat(&mut self.cx, (&self.game, self.gateways.as_ref()), seat, player, self.network.line(seat))
     }
 
     fn stage(&self, seat: usize) -> Option<Stage> {
@@ -113,6 +116,9 @@ impl Run {
         }
         if one_in(&mut self.cx.rng, if is_crush { 300 } else { 50 }) {
             self.disturb_a_seat()?;
+        }
+        if let Some(gateways) = &mut self.gateways {
+            gateways.stir(&mut self.cx, &self.game)?.into_iter().for_each(|it| self.players.see_gateway_killed(it));
         }
         self.game.stir(&mut self.cx)?;
         if let Some((seat, tags)) = self.game.any_replaced(&mut self.cx) {
@@ -156,7 +162,7 @@ impl Run {
     }
 
     fn tend_seat(&mut self, seat: usize) -> Checked {
-        match self.players.tend(&mut self.cx, &mut self.game, seat)? {
+        match self.players.tend(&mut self.cx, &mut self.game, self.gateways.as_mut(), seat)? {
             Some(Step::Connected) => self.check(seat).see_new_player(),
             Some(Step::LoadedMap) => self.check(seat).see_map(),
             None => {}
@@ -165,7 +171,7 @@ impl Run {
     }
 
     fn dismiss(&mut self, seat: usize, way: u8) -> Checked {
-        self.players.dismiss(self.game.server_mut(), seat, way)?;
+        self.players.dismiss(self.game.server_mut(), self.gateways.as_mut(), seat, way)?;
         self.poll_server()
     }
 
@@ -207,6 +213,11 @@ impl Run {
 
     fn tick(&mut self) -> Checked {
         self.cx.now += self.cx.plan.tick_length();
+        if let Some(gateways) = &mut self.gateways {
+            gateways.set_time(self.cx.now);
+            gateways.tick(&mut self.cx, &self.game)?;
+            self.poll_server()?;
+        }
         self.game.record(&mut self.cx);
         self.address_calls(false);
         for seat in 0..self.cx.plan.seats {
@@ -222,8 +233,10 @@ impl Run {
         if let Some(follower) = &mut self.follower {
             follower.check(&mut self.cx, self.game.server(), self.is_healing)?;
         }
+        self.network.begin_tick();
         self.network.carry(&self.cx, self.game.server_mut(), |connection| self.players.seat_of(connection))?;
-        self.checker.after_tick(&mut self.cx, &self.game, &self.network, &self.players)?;
+        let is_late = self.tick_gateways()?;
+        self.checker.after_tick(&mut self.cx, &self.game, &self.network, &self.players, is_late)?;
         self.poll_server()?;
         for seat in 0..self.cx.plan.seats {
             self.cx.trace.subject = (Some(seat), None);
@@ -237,8 +250,22 @@ impl Run {
         Ok(())
     }
 
+    /// Returns whether they may be behind the authority.
+    fn tick_gateways(&mut self) -> Checked<bool> {
+        let Some(gateways) = &mut self.gateways else { return Ok(false) };
+        gateways.tick(&mut self.cx, &self.game)?;
+        for (gateway, server) in gateways.servers_mut() {
+            self.network
+                .carry(&self.cx, server, |connection| self.players.seat_behind(Door { gateway, connection }))?;
+        }
+        let tick = self.game.model().tick;
+        let is_late = gateways.is_troubled(tick);
+        (0..self.cx.plan.seats).filter(|_| is_late).for_each(|seat| self.network.disturb(seat, tick));
+        Ok(is_late)
+    }
+
     fn exchange_datagrams(&mut self, seat: usize) -> Checked {
-        let Some(connection) = self.players.get(seat).map(|player| player.connection) else { return Ok(()) };
+        let Some((connection, door)) = self.players.get(seat).map(|it| (it.connection, it.door)) else { return Ok(()) };
         let (now, stray) = (self.cx.now, Err(DatagramError::Foreign.into()));
         if !self.network.line(seat).is_stalled {
             while let Some(datagram) = self.network.links(seat).1.receive(now) {
@@ -258,8 +285,15 @@ impl Run {
                 self.inputs.make(connection, self.players.client_mut(seat))?;
             }
         }
+        if self.gateways.as_ref().zip(door).is_some_and(|(gateways, door)| gateways.is_frozen(door)) {
+            return Ok(());
+        }
         while let Some(datagram) = self.network.links(seat).0.receive(now) {
-            let taken = self.game.server_mut().handle_datagram(connection, &datagram, now.into());
+            let (server, connection) = match self.gateways.as_mut().zip(door) {
+                Some((gateways, door)) => (gateways.server_mut(door), door.connection),
+                None => (Some(self.game.server_mut()), connection),
+            };
+            let taken = server.map_or(Ok(()), |server| server.handle_datagram(connection, &datagram, now.into()));
             self.cx.paths.count_if(taken == stray, Path::StrayDatagram);
             self.poll_server()?;
         }
@@ -277,7 +311,15 @@ impl Run {
     }
 
     fn poll_server(&mut self) -> Checked {
+        while let Some(door) = self.gateways.as_mut().and_then(Gateways::poll_ending) {
+            self.players.see_ending_at(door);
+        }
         while let Some(event) = self.game.server_mut().poll_event() {
+            if let ServerEvent::Login { connection, .. } = event {
+                Gateways::door_of(self.game.server(), connection)
+                    .into_iter()
+                    .for_each(|it| self.players.introduce(it, connection));
+            }
             let Some(seat) = self.players.seat_of(event.connection()) else { continue };
             self.check(seat).see_server_event(&event)?;
             self.players.follow_server_event(seat, &event);
@@ -290,6 +332,7 @@ impl Run {
     fn heal(&mut self) -> Checked {
         self.cx.trace.note(None, None, || "the world stops, and the links heal".into());
         self.network.renew(self.game.model().tick, LinkConfig::perfect);
+        self.gateways.iter_mut().for_each(Gateways::heal);
         let (seats, rest_ticks) = (self.cx.plan.seats, self.cx.plan.ticks_in(REST));
         let (deadline, mut rested) = (self.game.model().tick + self.cx.plan.ticks_in(PATIENCE), 0);
         while rested < rest_ticks / 8 {
@@ -300,7 +343,7 @@ impl Run {
                 self.tend_seat(seat)?;
             }
             self.tick()?;
-            let busy = (0..seats).find(|&seat| !self.check(seat).is_settled());
+            let busy = (0..seats).find(|&seat| self.stage(seat).is_none() || !self.check(seat).is_settled());
             rested = if busy.is_some() { 0 } else { rested + 1 };
             self.cx.trace.subject = (busy, None);
             ensure!(self.game.model().tick < deadline, "convergence", "client {busy:?} never settled");

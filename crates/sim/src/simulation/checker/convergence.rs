@@ -15,7 +15,8 @@ impl SeatCheck<'_> {
             && self.player.client.is_connected()
             && self.player.client.is_settled()
             && self.line.up.in_flight() + self.line.down.in_flight() == 0
-            && self.game.server().connection_stats(self.player.connection).is_ok_and(|stats| stats.is_settled)
+            && self.gateways.is_none_or(|gateways| !gateways.is_troubled(self.model.tick))
+            && self.host().is_some_and(|(server, it)| server.connection_stats(it).is_ok_and(|stats| stats.is_settled))
     }
 
     /// Only keep-alives may flow, and no more of them than are `allowed`. This tick's are taken off that.
@@ -29,12 +30,12 @@ impl SeatCheck<'_> {
 
     pub fn check_exact(&mut self) -> Checked {
         self.reassess_all();
-        let (server, player, mut is_starved) = (self.game.server(), self.player, false);
-        let is_full = server.connection_stats(player.connection)?.channels >= server.config().max_channels;
+        let (player, mut is_starved) = (self.player, false);
+        let (server, connection) = self.host().ok_or(repgraph::Error::StaleConnection(player.connection))?;
+        let is_full = server.connection_stats(connection)?.channels >= server.config().max_channels;
         for tag in self.account.waits.tags() {
             self.cx.trace.subject = (Some(self.seat), Some(tag));
-            let explained = server.explain_with(player.connection, self.model.entity(tag).actor, &self.model.fog);
-            is_starved = is_full && explained.is_ok_and(|explanation| explanation.wait == Some(Wait::Channel));
+            is_starved = is_full && self.explain(tag).is_ok_and(|explanation| explanation.wait == Some(Wait::Channel));
             ensure!(is_starved, "convergence", "{}", self.describe(tag));
             self.cx.paths.count(Path::ChannelsRanOut);
         }

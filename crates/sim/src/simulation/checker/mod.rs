@@ -9,7 +9,7 @@ mod waits;
 
 use std::time::Duration;
 
-use repgraph::{DisconnectReason, ServerEvent};
+use repgraph::{ConnectionId, DisconnectReason, Explanation, Result, Server, ServerEvent};
 
 use self::calls::Ledger;
 use self::mirror::Mirror;
@@ -17,6 +17,7 @@ pub(super) use self::second_opinion::ask_the_oracle;
 use self::waits::Waits;
 use super::Context;
 use super::game::Game;
+use super::gateways::Gateways;
 use super::model::{Life, Model, Round, Seats, Tag};
 use super::network::{Line, Network};
 use super::plan::{MAX_SEATS, one_in};
@@ -41,13 +42,21 @@ struct Account {
 pub(super) struct Checker([Account; MAX_SEATS]);
 
 impl Checker {
-    /// Runs after every tick of the server, before any client hears of it.
-    pub fn after_tick(&mut self, cx: &mut Context, game: &Game, network: &Network, players: &Players) -> Checked {
+    /// Runs after every tick of the server, before any client hears of it. Gateways that are late have old budgets.
+    pub fn after_tick(
+        &mut self,
+        cx: &mut Context,
+        game: &Game,
+        network: &Network,
+        players: &Players,
+        is_late: bool,
+    ) -> Checked {
         repgraph::internals::validate(game.server());
         for (seat, account) in self.0.iter_mut().enumerate() {
             let Some(player) = players.get(seat) else { continue };
-            let (sent, size, budget) = (&network.line(seat).sent, player.datagram_size, player.budget);
-            ensure!(sent.largest <= size, "budget", "a datagram has {} of {size} bytes", sent.largest);
+            let (sent, size, budget) =
+                (&network.line(seat).sent, player.datagram_size, player.budget.filter(|_| !is_late));
+            ensure!(is_late || sent.largest <= size, "budget", "a datagram has {} of {size} bytes", sent.largest);
             let send_rate = game.server().send_rate(player.connection).unwrap_or_default();
             let elapsed = account.meter.time_for(sent.bytes, cx.plan.tick_length(), send_rate);
             let holds = account.meter.record(sent.bytes, elapsed, budget, player.largest_datagram_size);
@@ -64,13 +73,14 @@ impl Checker {
     pub fn seat<'a>(
         &'a mut self,
         cx: &'a mut Context,
-        game: &'a Game,
+        (game, gateways): (&'a Game, Option<&'a Gateways>),
         seat: usize,
         player: &'a Player,
         line: &'a Line,
     ) -> SeatCheck<'a> {
         let model = game.model();
-        SeatCheck { account: &mut self.0[seat], cx, game, model, round: model.round(player.round), seat, player, line }
+        let (account, round) = (&mut self.0[seat], model.round(player.round));
+        SeatCheck { account, cx, game, gateways, model, round, seat, player, line }
     }
 }
 
@@ -79,6 +89,7 @@ pub(super) struct SeatCheck<'a> {
     account: &'a mut Account,
     cx: &'a mut Context,
     game: &'a Game,
+    gateways: Option<&'a Gateways>,
     model: &'a Model,
     /// The round that the client is in, which may be behind the server's.
     round: &'a Round,
@@ -87,7 +98,22 @@ pub(super) struct SeatCheck<'a> {
     line: &'a Line,
 }
 
-impl SeatCheck<'_> {
+impl<'a> SeatCheck<'a> {
+    /// The server that holds the connection, and its id there. `None` if that is a gateway which has lost it.
+    fn host(&self) -> Option<(&'a Server, ConnectionId)> {
+        let Some((gateways, door)) = self.gateways.zip(self.player.door) else {
+            return Some((self.game.server(), self.player.connection));
+        };
+        Some((gateways.server(door).filter(|server| server.send_rate(door.connection).is_ok())?, door.connection))
+    }
+
+    fn explain(&self, tag: Tag) -> Result<Explanation> {
+        let (entity, (server, connection)) =
+            (self.model.entity(tag), self.host().unwrap_or((self.game.server(), self.player.connection)));
+        let twin = server.world().find(entity.id).ok_or(repgraph::Error::UnknownActor(entity.id));
+        server.explain_with(connection, if self.gateways.is_some() { twin? } else { entity.actor }, &self.model.fog)
+    }
+
     fn is_among(&self, seats: Seats) -> bool {
         seats >> self.seat & 1 != 0
     }

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use repgraph::Wait;
+use repgraph::{ConnectionId, Server, Wait};
 
 use super::SeatCheck;
 use crate::simulation::calls::Chat;
@@ -149,11 +149,8 @@ impl SeatCheck<'_> {
     }
 
     pub fn check_waits(&mut self) -> Checked {
-        if !self.is_in_step() {
-            return Ok(());
-        }
-        let line = self.line;
-        let stats = self.game.server().connection_stats(self.player.connection)?;
+        let Some((server, connection)) = self.host().filter(|_| self.is_in_step()) else { return Ok(()) };
+        let (line, stats) = (self.line, server.connection_stats(connection)?);
         let [up, down] = [&line.up, &line.down].map(|link| link.config().delay + link.config().jitter);
         let is_answering = self.account.waits.is_answering && self.player.client.backlog::<Chat>()? > 0;
         let is_calm = !(self.player.is_dismissed || is_answering)
@@ -177,7 +174,7 @@ impl SeatCheck<'_> {
         let checked = self.time_waits(&mut owed, allowance, up + down);
         self.account.waits.owed = owed;
         checked?;
-        allowance.map_or(Ok(()), |allowance| self.check_saturation(allowance))
+        allowance.map_or(Ok(()), |allowance| self.check_saturation(server, connection, allowance))
     }
 
     fn time_waits(&mut self, owed: &mut [Owed], allowance: Option<f32>, round_trip: Duration) -> Checked {
@@ -220,9 +217,9 @@ impl SeatCheck<'_> {
         Ok(())
     }
 
-    fn check_saturation(&mut self, allowance: f32) -> Checked {
+    fn check_saturation(&mut self, server: &Server, connection: ConnectionId, allowance: f32) -> Checked {
         let is_saturated = !self.account.waits.owed.is_empty()
-            && self.game.server().holdings(self.player.connection)?.any(|holding| holding.wait == Some(Wait::Budget));
+            && server.holdings(connection)?.any(|holding| holding.wait == Some(Wait::Budget));
         let (size, second) = (self.player.datagram_size as f32, allowance * self.cx.plan.ticks_a_second as f32);
         // Under a send rate, the ticks between two turns are spent in the second.
         let period = self
@@ -252,7 +249,7 @@ impl SeatCheck<'_> {
     /// How the model and the engine each see an actor.
     pub(super) fn describe(&self, tag: Tag) -> String {
         let entity = self.model.entity(tag);
-        let engine = self.game.server().explain_with(self.player.connection, entity.actor, &self.model.fog);
+        let engine = self.explain(tag);
         format!(
             "Actor {tag} is {}held, and {}relevant. The server says: {}",
             if self.account.mirror.shown(tag).is_some() { "" } else { "not " },

@@ -7,7 +7,7 @@ use super::Game;
 use crate::portable::Rng;
 use crate::simulation::Context;
 use crate::simulation::classes::{Core, Guarded};
-use crate::simulation::graphs::{Fog, set_any_driver};
+use crate::simulation::graphs::set_any_driver;
 use crate::simulation::model::{Entity, Holder, Life, Sight, Tag};
 use crate::simulation::plan::{self, GROUPS, LEVELS, one_in, pick};
 use crate::simulation::report::{Checked, Path, ensure};
@@ -279,10 +279,12 @@ impl Game {
 
     /// Moves the fog, or replaces the driver. Returns whether there is a new driver.
     pub fn change_graph(&mut self, cx: &mut Context) -> Checked<bool> {
-        if cx.rng.bool() {
-            self.model.fog = Fog(cx.rng.u64(..));
+        if cx.plan.has_gateways {
+            // A gateway would rightly stop.
+        } else if cx.rng.bool() {
+            self.model.fog.salt = cx.rng.u64(..);
         } else if one_in(&mut cx.rng, 3) {
-            self.model.routes = set_any_driver(&mut self.server, &cx.plan, &mut cx.rng)?;
+            self.model.routes = set_any_driver(&mut self.server, cx.plan.is_threaded, &mut cx.rng)?;
             cx.trace.note(None, None, || format!("a new driver routes {:?}", self.model.routes));
             return Ok(true);
         }

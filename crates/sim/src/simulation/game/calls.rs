@@ -52,8 +52,9 @@ impl Game {
             space == 0 && position.is_some_and(|position| position.distance_squared(at) <= radius * radius)
         };
         for (seat, sight) in self.model.sights.iter().enumerate() {
-            if sight.connection.is_some() && sight.eyes.iter().any(is_near) {
-                self.outgoing.push((seat, made));
+            // A gateway goes by where the viewers are at the end of the tick.
+            if sight.connection.is_some() && (cx.plan.has_gateways || sight.eyes.iter().any(is_near)) {
+                self.outgoing.push((seat, Made { is_required: !cx.plan.has_gateways, ..made }));
             }
         }
         Ok(self.server.broadcast_near(SpaceId(0), at, radius, message)?)

@@ -13,14 +13,14 @@ pub(super) use self::actions::{Action, mix};
 use self::relevancy::Relevancy;
 use super::Context;
 use super::calls::Made;
-use super::classes::KINDS;
-use super::graphs::set_any_driver;
+use super::graphs::{Fog, OwnRules};
 use super::model::{Eye, History, Model, Sight, Tag};
 use super::plan::{one_in, pick};
 use super::report::Checked;
 
 pub(super) struct Game {
     server: Server,
+    rules: OwnRules,
     model: Model,
     relevancy: Relevancy,
     movers: Vec<Tag>,
@@ -38,13 +38,15 @@ pub(super) struct Game {
 impl Game {
     pub fn new(Context { plan, rng, .. }: &mut Context) -> Checked<Self> {
         let mut server = Server::new(plan.schema()?, plan.server_config(rng))?;
-        plan.fogged_class.map_or(Ok(()), |class| (KINDS[class].set_fog)(&mut server))?;
+        let routes;
+        let rules = OwnRules::new(plan, rng);
+        (routes, *rng) = rules.clone().set_up(&mut server)?;
         let sight =
             |_| Sight { eyes: vec![Eye::default()], group_history: History::starting_with(0), ..Sight::default() };
-        let (tick, routes) = (server.config().first_tick.0, set_any_driver(&mut server, plan, rng)?);
-        let model = Model { tick, routes, sights: (0..plan.seats).map(sight).collect(), ..Model::default() };
+        let (tick, fog) = (server.config().first_tick.0, Fog { salt: 0, is_shared: plan.has_gateways });
+        let model = Model { tick, routes, fog, sights: (0..plan.seats).map(sight).collect(), ..Model::default() };
         let (relevancy, movers, recent, replaced, is_playing, map_seed, calls, outgoing) = Default::default();
-        Ok(Self { server, model, relevancy, movers, recent, replaced, is_playing, map_seed, calls, outgoing })
+        Ok(Self { server, rules, model, relevancy, movers, recent, replaced, is_playing, map_seed, calls, outgoing })
     }
 
     pub fn server(&self) -> &Server {
@@ -54,6 +56,10 @@ impl Game {
     /// For connections and datagrams only. The model would miss a change to the world that was made through this.
     pub fn server_mut(&mut self) -> &mut Server {
         &mut self.server
+    }
+
+    pub fn rules(&self) -> &OwnRules {
+        &self.rules
     }
 
     pub fn model(&self) -> &Model {

@@ -1,15 +1,17 @@
 //! What each connection looks from, subscribes to and owns.
 
+mod table;
+
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
+pub(crate) use self::table::Observers;
 use super::Flags;
 use super::list::ActorList;
 use super::registry::Registry;
 use super::viewer::Viewer;
-use crate::error::{Error, Result};
 use crate::ids::{Actor, ActorId, ClassId, ConnectionId, GroupId, LevelId, SpaceId};
 use crate::prefetch::prefetch;
 
@@ -25,6 +27,10 @@ pub(crate) struct Observer {
     rescan: bool,
     /// Spares most ticks a look at the details.
     has_reviews: bool,
+    /// It is behind a gateway, and whether that must hear of it in this tick.
+    is_remote: bool,
+    is_touched: bool,
+    has_new_viewers: bool,
     details: Option<Box<Details>>,
 }
 
@@ -86,7 +92,18 @@ impl Details {
 impl Observer {
     fn new(connection: Option<ConnectionId>) -> Self {
         let viewers = smallvec![Viewer::default()];
-        Self { connection, viewers, cull_scale: 1.0, rescan: false, has_reviews: false, details: None }
+        let (rescan, has_reviews, is_remote, is_touched, has_new_viewers, details) = Default::default();
+        Self {
+            connection,
+            viewers,
+            cull_scale: 1.0,
+            rescan,
+            has_reviews,
+            is_remote,
+            is_touched,
+            has_new_viewers,
+            details,
+        }
     }
 
     #[inline]
@@ -118,6 +135,14 @@ impl Observer {
     #[inline]
     pub(crate) fn reviews(&self) -> &[Actor] {
         self.details().filter(|_| self.has_reviews).map_or(&[], |details| &details.reviews)
+    }
+
+    /// Every actor for which it has a [`Preference`]. Some may come twice, and some be dead.
+    pub(crate) fn preferred(&self) -> impl Iterator<Item = Actor> {
+        self.details().into_iter().flat_map(|details| {
+            let hidden = details.concealed.iter().chain(&details.asleep).chain(details.scales.keys());
+            details.listed.as_slice().iter().chain(hidden).copied()
+        })
     }
 
     pub(crate) fn is_subscribed(&self, group: GroupId) -> bool {
@@ -173,6 +198,26 @@ impl Observer {
         for viewer in self.viewers.iter_mut().filter(|viewer| viewer.target == Some(target)) {
             viewer.target = None;
         }
+    }
+
+    #[inline]
+    fn follow_targets(&mut self, locate: impl Fn(Actor) -> Option<([f32; 3], SpaceId)>) {
+        for viewer in self.viewers.iter_mut().filter(|viewer| viewer.follows) {
+            if let Some((position, space)) = viewer.target.and_then(&locate) {
+                self.rescan |= viewer.space != space;
+                viewer.eye = position;
+                viewer.space = space;
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn put_viewers(&mut self, new: &[Viewer]) {
+        // An actor that lingers or is kept must go when no viewer is in its space any more.
+        self.rescan |= !self.viewers.iter().map(Viewer::space).eq(new.iter().map(Viewer::space));
+        self.has_new_viewers = self.is_remote;
+        self.viewers.clear();
+        self.viewers.extend(new.iter().copied());
     }
 
     /// Returns whether that was a change.
@@ -259,149 +304,5 @@ impl Observer {
             Preference::PriorityScale(scale) => _ = details.scales.insert(actor, scale),
         }
         false
-    }
-}
-
-/// By the connections' indices.
-#[derive(Default)]
-pub(crate) struct Observers(Vec<Observer>);
-
-impl Observers {
-    /// Whoever has this index now. For the tick, which also serves connections that have ended.
-    #[inline]
-    pub(crate) fn at(&self, index: usize) -> &Observer {
-        &self.0[index]
-    }
-
-    #[inline]
-    pub(crate) fn get(&self, connection: ConnectionId) -> Result<&Observer> {
-        match self.0.get(connection.index()) {
-            Some(observer) if observer.connection == Some(connection) => Ok(observer),
-            _ => Err(Error::StaleConnection(connection)),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn get_mut(&mut self, connection: ConnectionId) -> Result<&mut Observer> {
-        self.get(connection)?;
-        Ok(&mut self.0[connection.index()])
-    }
-
-    /// The open ones, in the order of their indices.
-    pub(super) fn iter(&self) -> impl Iterator<Item = (ConnectionId, &Observer)> {
-        self.0.iter().filter_map(|observer| Some((observer.connection?, observer)))
-    }
-
-    /// At least as many as are open.
-    pub(super) fn capacity(&self) -> usize {
-        self.0.len()
-    }
-
-    pub(crate) fn open(&mut self, connection: ConnectionId) {
-        self.0.resize_with(self.0.len().max(connection.index() + 1), || Observer::new(None));
-        self.0[connection.index()] = Observer::new(Some(connection));
-    }
-
-    /// Returns what the connection owned through any chain, in order.
-    pub(super) fn close(&mut self, connection: ConnectionId) -> Vec<Actor> {
-        let closed = std::mem::replace(&mut self.0[connection.index()], Observer::new(None));
-        let mut owned: Vec<_> = closed.owned().collect();
-        owned.sort_unstable();
-        owned
-    }
-
-    #[inline]
-    pub(super) fn set_viewers(&mut self, registry: &Registry, connection: ConnectionId, new: &[Viewer]) -> Result<()> {
-        if !(1..=MAX_VIEWERS).contains(&new.len()) {
-            return Err(Error::invalid(format!("a connection has 1 to {MAX_VIEWERS} viewers, not {}", new.len())));
-        }
-        for viewer in new {
-            viewer.check()?;
-            viewer.actors().try_for_each(|actor| registry.living_row(actor).map(drop))?;
-        }
-        let observer = self.get_mut(connection)?;
-        // An actor that lingers or is kept must go when no viewer is in its space any more.
-        observer.rescan |= !observer.viewers.iter().map(Viewer::space).eq(new.iter().map(Viewer::space));
-        observer.viewers.clear();
-        observer.viewers.extend(new.iter().copied());
-        Ok(())
-    }
-
-    #[inline]
-    pub(crate) fn move_viewer(&mut self, connection: ConnectionId, to: Viewer) -> Result<()> {
-        to.check()?;
-        let viewer = &mut self.get_mut(connection)?.viewers[0];
-        viewer.eye = to.eye;
-        viewer.forward = to.forward;
-        viewer.follows = false;
-        Ok(())
-    }
-
-    #[inline]
-    pub(crate) fn turn_viewer(&mut self, connection: ConnectionId, to: Viewer) -> Result<()> {
-        to.check()?;
-        self.get_mut(connection).map(|observer| observer.viewers[0].forward = to.forward)
-    }
-
-    /// `locate` gives the position and the space of a living actor.
-    pub(super) fn follow_targets(&mut self, locate: impl Fn(Actor) -> Option<([f32; 3], SpaceId)>) {
-        for Observer { viewers, rescan, .. } in &mut self.0 {
-            for viewer in viewers.iter_mut().filter(|viewer| viewer.follows) {
-                if let Some((position, space)) = viewer.target.and_then(&locate) {
-                    *rescan |= viewer.space != space;
-                    viewer.eye = position;
-                    viewer.space = space;
-                }
-            }
-        }
-    }
-
-    /// The connections with a viewer that passes a test.
-    pub(super) fn with_viewer(&self, passes: impl Fn(&Viewer) -> bool) -> impl Iterator<Item = ConnectionId> {
-        self.0.iter().filter(move |observer| observer.viewers.iter().any(&passes)).filter_map(|it| it.connection)
-    }
-
-    pub(crate) fn rescan_all(&mut self) {
-        self.0.iter_mut().for_each(|observer| observer.rescan = true);
-    }
-
-    /// Forgets all but the connections, their cull scales, and the levels that their clients have loaded.
-    pub(super) fn reset(&mut self) {
-        for observer in &mut self.0 {
-            let levels = observer.details.take().map(|details| details.levels).filter(|levels| !levels.is_empty());
-            let details = levels.map(|levels| Box::new(Details { levels, ..Details::default() }));
-            *observer = Observer { details, cull_scale: observer.cull_scale, ..Observer::new(observer.connection) };
-        }
-    }
-
-    pub(super) fn end_tick(&mut self) {
-        for observer in &mut self.0 {
-            observer.rescan = false;
-            if std::mem::take(&mut observer.has_reviews)
-                && let Some(details) = &mut observer.details
-            {
-                details.reviews.clear();
-            }
-        }
-    }
-
-    #[cfg(feature = "internals")]
-    pub(super) fn validate(&self, registry: &Registry, links: &super::links::Links) {
-        let mut living_owned = 0;
-        for (index, observer) in self.0.iter().enumerate() {
-            assert!(observer.connection.is_none_or(|id| id.index() == index), "observer {index} is another's");
-            assert!((1..=MAX_VIEWERS).contains(&observer.viewers.len()), "observer {index}'s count of viewers");
-            for &pawn in observer.pawns() {
-                let extra = registry.row_with(pawn, Flags::ALIVE).map(|row| links.of(registry, row));
-                assert!(extra.is_some_and(|it| it.possessed && it.connection == observer.connection), "a stale pawn");
-            }
-            for actor in observer.owned() {
-                let row = registry.row_with(actor, Flags::PRESENT).expect("an observer owns an actor that has left");
-                assert_eq!(links.of(registry, row).connection, observer.connection, "the owner of row {row:?}");
-                living_owned += usize::from(registry.is(row, Flags::ALIVE));
-            }
-        }
-        let owned = registry.rows_with(Flags::ALIVE, 0).filter(|&row| links.of(registry, row).connection.is_some());
-        assert_eq!(living_owned, owned.count(), "the count of owned actors");
     }
 }
