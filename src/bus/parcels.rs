@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Seats;
 use super::records::Record;
+use crate::bits::BitWriter;
 use crate::entry::bytes::put;
 
 #[derive(Default)]
@@ -18,7 +19,7 @@ struct Parcel {
 /// The bytes of a [`Record::Updates`].
 #[derive(Default)]
 pub(crate) struct Updates {
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) bits: BitWriter,
     /// Each id goes as its step from this.
     pub(crate) last_id: u64,
 }
@@ -43,15 +44,14 @@ impl Parcels {
     /// Gives `send` each parcel's bytes. Those that were used keep their memory for the next step.
     pub(super) fn empty_into(&mut self, mut send: impl FnMut(Seats, &[u8])) {
         self.0.retain(|&audience, Parcel { records, updates }| {
-            if !updates.bytes.is_empty() {
-                put(records, &Record::Updates(&updates.bytes));
+            if updates.bits.len() > 0 {
+                put(records, &Record::Updates(updates.bits.bytes()));
             }
             send(audience, records);
             let used = records.len();
-            for buffer in [records, &mut updates.bytes] {
-                buffer.clear();
-                buffer.shrink_to(4 * used);
-            }
+            records.clear();
+            records.shrink_to(4 * used);
+            updates.bits.clear();
             updates.last_id = 0;
             used > 0
         });

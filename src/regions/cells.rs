@@ -21,7 +21,7 @@ const LEVELS: u8 = 13;
 const SLACK: f64 = 1.01;
 
 /// A square of the finest level.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Spot {
     space: SpaceId,
     at: [i32; 2],
@@ -54,6 +54,8 @@ struct Cell {
     key: Key,
     rows: Vec<Row>,
     lease: Lease,
+    /// The gateways that have looked from it in this period. Most viewers need not do so again.
+    viewers: Seats,
 }
 
 /// Where a row is kept. It repeats its cell's key, so that a move within the cell reads nothing else.
@@ -73,8 +75,7 @@ pub(super) struct Cells {
     filings: Vec<Filing>,
     /// A bit for each level that has had an actor.
     levels: u64,
-    /// Where viewers are, each with how many squares it sees across. Most spectators share theirs with another.
-    spots: FxHashMap<(Spot, u8), Lease>,
+    has_new_level: bool,
     /// The rows in the cells that gateways have just come near.
     gains: Vec<(Row, Seats)>,
 }
@@ -102,12 +103,8 @@ impl Cells {
         let level = (tier_of(world.cull_distance_of(row)) - FINEST_TIER).max(0) as u8;
         let spot = Spot::of(world.position_of(row), world.space_of(row), world.up());
         let Some(Spot { space, at }) = spot.filter(|_| level < LEVELS) else { return };
-        if self.levels >> level & 1 == 0 {
-            self.levels |= 1 << level;
-            for ((spot, reach), lease) in self.spots.clone() {
-                self.renew_around(spot, reach, level, lease.seats());
-            }
-        }
+        self.has_new_level |= self.levels >> level & 1 == 0;
+        self.levels |= 1 << level;
         let at = at.map(|line| line >> level);
         let cell = self.open(Key { space, level, at });
         let rows = &mut self.cells[cell as usize].rows;
@@ -126,23 +123,31 @@ impl Cells {
     }
 
     fn open(&mut self, key: Key) -> u32 {
-        let empty = || self.cells.insert(Cell { key, rows: Vec::new(), lease: Lease::default() }) as u32;
+        let empty = || self.cells.insert(Cell { key, rows: Vec::new(), lease: Lease::default(), viewers: 0 }) as u32;
         *self.by_key.entry(key).or_insert_with(empty)
+    }
+
+    /// Whether a level has come into use since this was last asked. No viewer has looked at that yet.
+    pub(super) fn take_has_new_level(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_level)
     }
 
     /// These gateways have a viewer here, whose cull scale is at most `reach`.
     #[inline]
-    pub(super) fn look_from(&mut self, spot: Spot, reach: u8, seats: Seats) {
-        let lease = self.spots.entry((spot, reach)).or_default();
-        if !lease.is_renewed_by(seats) {
-            lease.renew(seats);
-            ones(self.levels).for_each(|level| self.renew_around(spot, reach, level as u8, seats));
+    pub(super) fn look_from(&mut self, Spot { space, at }: Spot, reach: u8, seats: Seats) {
+        for level in ones(self.levels).map(|level| level as u8) {
+            let centre = Key { space, level, at: at.map(|line| line >> level) };
+            let cell = self.open(centre);
+            let viewers = &mut self.cells[cell as usize].viewers;
+            if reach > 1 || seats & !*viewers != 0 {
+                *viewers |= seats;
+                self.renew_around(centre, reach, seats);
+            }
         }
     }
 
-    fn renew_around(&mut self, Spot { space, at }: Spot, reach: u8, level: u8, seats: Seats) {
-        let span =
-            |line: i32| (line >> level).saturating_sub(reach.into())..=(line >> level).saturating_add(reach.into());
+    fn renew_around(&mut self, Key { space, level, at }: Key, reach: u8, seats: Seats) {
+        let span = |line: i32| line.saturating_sub(reach.into())..=line.saturating_add(reach.into());
         for at in span(at[0]).flat_map(|x| span(at[1]).map(move |y| [x, y])) {
             let cell = self.open(Key { space, level, at });
             let Cell { rows, lease, .. } = &mut self.cells[cell as usize];
@@ -158,8 +163,8 @@ impl Cells {
     }
 
     pub(super) fn end_period(&mut self) {
-        self.spots.retain(|_, lease| lease.age());
         self.cells.retain(|_, cell| {
+            cell.viewers = 0;
             let is_used = cell.lease.age() || !cell.rows.is_empty();
             if !is_used {
                 self.by_key.remove(&cell.key);
@@ -169,7 +174,9 @@ impl Cells {
     }
 
     pub(super) fn revoke(&mut self, seats: Seats) {
-        let of_cells = self.cells.iter_mut().map(|(_, cell)| &mut cell.lease);
-        of_cells.chain(self.spots.values_mut()).for_each(|lease| lease.revoke(seats));
+        for (_, cell) in &mut self.cells {
+            cell.lease.revoke(seats);
+            cell.viewers &= !seats;
+        }
     }
 }

@@ -15,11 +15,6 @@ impl Lease {
         self.now | self.before
     }
 
-    #[inline]
-    pub(super) fn is_renewed_by(self, seats: Seats) -> bool {
-        seats & !self.now == 0
-    }
-
     /// Returns those that did not have it.
     #[inline]
     pub(super) fn renew(&mut self, seats: Seats) -> Seats {

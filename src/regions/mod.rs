@@ -89,8 +89,8 @@ impl Regions {
         leases.chain([&mut self.far_sighted]).for_each(|lease| lease.revoke(seat));
     }
 
-    /// Follows what the tick did to the actors. It comes first in a step.
-    pub(crate) fn follow_changes(&mut self, world: &World, audience: Audience) {
+    /// Follows what the tick did to the actors. It comes first in a step. Returns whether every player must be looked at.
+    pub(crate) fn follow_changes(&mut self, world: &World, audience: Audience) -> bool {
         let (changes, rows) = (world.changes(), world.row_count());
         self.cells.cover_rows(rows);
         self.holders.cover_rows(rows);
@@ -120,6 +120,7 @@ impl Regions {
             }
             self.follow_target(world, row);
         }
+        self.cells.take_has_new_level()
     }
 
     fn place(&mut self, world: &World, row: Row, audience: Audience) {

@@ -90,7 +90,7 @@ impl Server {
         }
     }
 
-    /// How a connection is doing. A gateway reports on 16 of its own in each tick, so its figures can be seconds old.
+    /// How a connection is doing. A gateway reports on a few of its own in each tick, so its figures can be old.
     pub fn connection_stats(&self, connection: ConnectionId) -> Result<ConnectionStats> {
         if let Some(player) = self.remote(connection) {
             let (stats, (_, dropped_here)) = (player.stats(), self.connections.inbound(connection).counts());

@@ -6,17 +6,22 @@ use super::lifecycle::locator;
 use super::observers::MAX_VIEWERS;
 use super::viewer::Viewer;
 use super::{ActorMut, Flags, Mark, Namer, Purpose, World};
+use crate::bits::{BitReader, BitSink, Decoded, unzigzag, zigzag};
 use crate::bus::parcels::Updates;
 use crate::bus::records::{ActorRecord, GhostRecord, ViewerRecord};
+use crate::codec::value;
 use crate::entry::actors::{Actors, Events};
-use crate::entry::bytes::{damaged, put, take};
+use crate::entry::bytes::damaged;
 use crate::entry::players::Who;
-use crate::entry::{Entry, Facts, check_value};
+use crate::entry::{Entry, Facts};
+use crate::error::DatagramError::Malformed;
 use crate::error::Result;
 use crate::ids::{Actor, ActorId, ConnectionId, Row, SpaceId};
-use crate::schema::class::Storage;
 use crate::schema::descriptor::check_cull_distance;
 use crate::schema::mapping::Mapping;
+
+/// A centimetre is about 20 steps of a float at 4 km.
+const RESIDUE_ORDER: u32 = 3;
 
 /// The authority's side.
 impl World {
@@ -57,18 +62,22 @@ impl World {
         self.any_changed_since(row, self.class_of(row).on_heap, self.tick - 1)
     }
 
-    /// Its step in id, the mask of the fields that were written, their words, and by how many steps of a float each
-    /// axis of its position differs from the quantized one.
+    /// A set bit, its step in id, the mask of the fields that were written, their values as on the wire, and by how
+    /// many steps of a float each axis of its position differs from the quantized one.
     #[inline]
-    pub(crate) fn put_update(&self, row: Row, Updates { bytes, last_id }: &mut Updates) {
+    pub(crate) fn put_update(&self, row: Row, Updates { bits, last_id }: &mut Updates) {
         let (state, id, fields) = (self.values(row).0, self.id_of(row).0, self.changed_since(row, self.tick - 1));
-        put(bytes, &(id.wrapping_sub(std::mem::replace(last_id, id)).cast_signed(), fields));
-        for (field, _) in state.class.fields_in(fields) {
-            state.words_of(field).iter().for_each(|word| put(bytes, &word.cast_signed()));
+        bits.write_bool(true);
+        bits.write_sized(zigzag(id.wrapping_sub(std::mem::replace(last_id, id)).cast_signed()));
+        bits.write_wide(fields, state.class.fields.len() as u32);
+        for (index, field) in state.class.fields_in(fields) {
+            value::write(&field.kind, &mut &*state.words_of(index), bits);
         }
-        if let Some(point) = state.point() {
-            let exact = self.own_position(row);
-            put(bytes, &[0, 1, 2].map(|axis| exact[axis].to_bits().wrapping_sub(point[axis].to_bits()).cast_signed()));
+        for (exact, point) in self.own_position(row).into_iter().zip(state.point().into_iter().flatten()) {
+            bits.write_golomb(
+                zigzag(exact.to_bits().wrapping_sub(point.to_bits()).cast_signed().into()),
+                RESIDUE_ORDER,
+            );
         }
     }
 
@@ -147,25 +156,29 @@ impl World {
     }
 
     /// Reads what [`put_update`](Self::put_update) wrote.
-    pub(crate) fn follow_updates(&mut self, mut bytes: &[u8]) -> Result<()> {
-        let (schema, mut id, mut words) = (self.schema.clone(), 0_u64, Vec::new());
-        while !bytes.is_empty() {
-            let (step, fields): (i64, u64) = take(&mut bytes)?;
-            id = id.wrapping_add_signed(step);
-            let row = self.find(ActorId(id)).ok_or_else(|| damaged("an update is for no actor"))?.row;
+    pub(crate) fn follow_updates(&mut self, bytes: &[u8]) -> Decoded<()> {
+        let (schema, bits, mut id, mut words) = (self.schema.clone(), &mut BitReader::new(bytes), 0_u64, Vec::new());
+        while bits.remaining() > 0 && bits.read_bool()? {
+            id = id.wrapping_add_signed(unzigzag(bits.read_sized()?));
+            let Some(Actor { row, .. }) = self.find(ActorId(id)) else {
+                return Err(Malformed("an update is for no actor"));
+            };
             let class = &schema.class_table()[self.registry[row].class.index()];
-            for (index, field) in class.fields_in(fields & class.all) {
-                let Storage::Inline(range) = &field.storage else { return Err(damaged("an update has a list")) };
+            let fields = bits.read_wide(class.fields.len() as u32)?;
+            if fields & class.on_heap != 0 {
+                return Err(Malformed("an update has a value whose size varies"));
+            }
+            for (index, field) in class.fields_in(fields) {
                 words.clear();
-                range.clone().try_for_each(|_| take(&mut bytes).map(|it| words.push(i32::cast_unsigned(it))))?;
-                check_value(&field.kind, &words, &field.name)?;
+                value::read(&field.kind, bits, &mut words)?;
                 ActorMut::new(self, row).store_relayed(index, &words);
             }
-            if let Some(point) = self.values(row).0.point() {
-                let steps: [i32; 3] = take(&mut bytes)?;
-                let exact =
-                    [0, 1, 2].map(|axis| f32::from_bits(point[axis].to_bits().wrapping_add_signed(steps[axis])));
-                self.put_exactly_at(row, exact);
+            if let Some(mut position) = self.values(row).0.point() {
+                for axis in &mut position {
+                    let steps = unzigzag(bits.read_golomb(RESIDUE_ORDER)?);
+                    *axis = f32::from_bits(axis.to_bits().wrapping_add_signed(steps as i32));
+                }
+                self.put_exactly_at(row, position);
             }
         }
         Ok(())

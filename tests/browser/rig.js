@@ -2,7 +2,8 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 
@@ -22,7 +23,8 @@ const HANG_MS = Number(process.env.HANG_MS ?? 60_000);
 function onPath(...names) {
   const folders = (process.env.PATH ?? "").split(delimiter);
   const found = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
-  if (!found) throw new Error(`${names[0]} is not on PATH. On Debian: apt-get install chromium chromium-driver`);
+  if (!found)
+    throw new Error(`${names[0]} is not on PATH. On Debian: apt-get install chromium chromium-driver nats-server`);
   return found;
 }
 
@@ -35,11 +37,29 @@ export function run(program, ...args) {
 export function start(program, ...args) {
   const path = join(BUILT, program);
   if (!existsSync(path)) throw new Error(`${path} is missing. Run: cargo build --workspace --bins --examples`);
-  const child = spawn(path, args, { stdio: ["pipe", "pipe", "inherit"] });
+  return follow(program, spawn(path, args, { stdio: ["pipe", "pipe", "inherit"] }), "stdout");
+}
+
+/** A NATS server on a free port. */
+export async function startNats() {
+  const folder = mkdtempSync(join(tmpdir(), "repgraph-"));
+  const args = ["--addr=127.0.0.1", "--port=-1", "--jetstream", `--store_dir=${folder}`];
+  const { prints, stop } = follow("nats-server", spawn(onPath("nats-server"), args), "stderr");
+  const [, address] = await prints(/client connections on (.*)/);
+  await prints(/is ready/);
+  return { url: `nats://${address}`, stop: () => stop().then(() => rmSync(folder, { recursive: true })) };
+}
+
+/**
+ * @param {string} program
+ * @param {import("node:child_process").ChildProcess} child
+ * @param {"stdout" | "stderr"} output
+ */
+function follow(program, child, output) {
   const ended = once(child, "exit");
   const stop = () => (process.off("exit", stop), child.kill(), ended);
   process.once("exit", stop);
-  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  const lines = createInterface(child[output])[Symbol.asyncIterator]();
   /** The match in the next line that has one. @param {RegExp} pattern */
   async function prints(pattern) {
     for (let line; !(line = await lines.next()).done;) {

@@ -35,8 +35,8 @@ export async function openSite() {
 }
 
 /** Starts the showcase's server. */
-export async function serve(origin, movers) {
-  const { prints, stop } = start("examples/showcase", "serve", origin, String(movers));
+export async function serve(origin, movers, ...nats) {
+  const { prints, stop } = start("examples/showcase", "serve", origin, String(movers), ...nats);
   const next = async () => JSON.parse((await prints(/^{.*/))[0]);
   return { ...(await next()), nextCounts: next, stop };
 }

@@ -74,25 +74,22 @@ impl Authority {
     fn find_needs(&mut self, world: &mut World, now: Time) -> bool {
         let Self { players, regions, seating, rules, period: (began, looked_at), .. } = self;
         let share = now.since(*began).div_duration_f64(PERIOD).min(1.0);
-        let end = ((players.capacity() as f64 * share) as usize).max(*looked_at);
-        let due = (std::mem::replace(looked_at, end)..end).filter_map(|index| players.at(index));
-        let touched = world.observers().touched().to_vec();
-        let touched = touched.iter().filter_map(|&index| players.at(index as usize));
-        for player in due.clone().chain(touched.clone()) {
-            world.catch_up_viewers(player.id().index(), |target| regions.last_place(target));
-        }
-
         let seat_of = &|connection| players.get(connection).map_or(0, |player| 1 << player.seat());
-        let audience =
-            Audience { everyone: seating.started(), whole: seating.whole(*rules != Default::default()), seat_of };
-        regions.follow_changes(world, audience);
-        for player in touched {
-            let observer = world.observers().at(player.id().index());
-            regions.look(world, observer, 1 << player.seat(), observer.reviews().iter().copied());
-        }
-        for player in due {
-            let observer = world.observers().at(player.id().index());
-            regions.look(world, observer, 1 << player.seat(), observer.preferred());
+        let (everyone, whole) = (seating.started(), seating.whole(*rules != Default::default()));
+        let audience = Audience { everyone, whole, seat_of };
+        let end = ((players.capacity() as f64 * share) as usize).max(*looked_at);
+        let in_turn = std::mem::replace(looked_at, end)..end;
+        let due = if regions.follow_changes(world, audience) { 0..players.capacity() } else { in_turn };
+        let touched = world.observers().touched().to_vec().into_iter().map(|index| (index as usize, false));
+        for (index, is_due) in touched.chain(due.map(|index| (index, true))) {
+            let Some(seat) = players.at(index).map(|player| 1 << player.seat()) else { continue };
+            world.catch_up_viewers(index, |target| regions.last_place(target));
+            let observer = world.observers().at(index);
+            if is_due {
+                regions.look(world, observer, seat, observer.preferred());
+            } else {
+                regions.look(world, observer, seat, observer.reviews().iter().copied());
+            }
         }
         regions.sweep(world, share, audience);
         share == 1.0

@@ -64,7 +64,7 @@ impl Server {
 
         let connection_of = |player| gateway.guests.connection_of(player).unwrap_or(ConnectionId::elsewhere(player));
         let dying = self.world.follow_records(actors, identity, connection_of)?;
-        updates.into_iter().try_for_each(|bytes| self.world.follow_updates(bytes))?;
+        updates.into_iter().try_for_each(|bytes| self.world.follow_updates(bytes)).map_err(damaged)?;
         others.iter().try_for_each(|record| self.follow_news(record, &dying))?;
         orders.sort_by_key(|(rank, _)| *rank);
         orders.into_iter().try_for_each(|(_, order)| self.carry_out(order, &dying))?;

@@ -32,7 +32,8 @@ const MAX_STEPS_AT_ONCE: usize = 8;
 /// How often the connections are looked after while no tick comes.
 const IDLE_PERIOD: Duration = Duration::from_millis(100);
 const STALLED_AFTER: Duration = Duration::from_secs(1);
-const STATS_PER_TICK: usize = 16;
+/// How many connections are reported on in a tick, by whether they have a pawn. The authority pays for each.
+const STATS_PER_TICK: [(bool, usize); 2] = [(true, 16), (false, 2)];
 
 pub(super) struct Gateway {
     config: GatewayConfig,
@@ -45,8 +46,8 @@ pub(super) struct Gateway {
     rules: Rules,
     last_step: Time,
     last_served: Time,
-    /// How many connections' figures were reported in this round.
-    stats_sent: usize,
+    /// How many of each kind were reported on in this round.
+    stats_sent: [usize; 2],
 }
 
 impl Server {
@@ -124,11 +125,15 @@ impl Server {
     }
 
     fn report_on_connections(&mut self) {
-        let skipped = self.as_gateway().stats_sent;
-        let some = self.joined_here().skip(skipped).take(STATS_PER_TICK);
-        let stats: Vec<_> = some.filter_map(|it| Some((it, self.connection_stats(it).ok()?))).collect();
+        let (mut stats, mut sent) = (Vec::new(), self.as_gateway().stats_sent);
+        for ((has_pawn, count), sent) in STATS_PER_TICK.into_iter().zip(&mut sent) {
+            let is_of_kind = |it: &ConnectionId| self.world.observers().at(it.index()).pawns().is_empty() != has_pawn;
+            let some: Vec<_> = self.joined_here().filter(is_of_kind).skip(*sent).take(count).collect();
+            *sent = if some.len() < count { 0 } else { *sent + count };
+            stats.extend(some.into_iter().filter_map(|it| Some((it, self.connection_stats(it).ok()?))));
+        }
         let Some(Gateway { guests, line, stats_sent, .. }) = self.gateway.as_deref_mut() else { return };
-        *stats_sent = if stats.len() < STATS_PER_TICK { 0 } else { skipped + STATS_PER_TICK };
+        *stats_sent = sent;
         if line.is_full() {
             return;
         }

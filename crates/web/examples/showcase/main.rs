@@ -9,6 +9,7 @@ use anyhow::Result;
 use clap::Parser;
 use cpu_time::ProcessTime;
 use repgraph::{Actor, Client, ClientConfig, ConnectionId, Server, ServerConfig, ServerEvent, Tick, Vec3};
+use repgraph_nats::{NatsBus, NatsConfig};
 use repgraph_quic::{ClientPool, Identity, QuicClientConfig, QuicServer, QuicServerConfig, Trust};
 
 use crate::protocol::{Cheer, Echo, Equip, Hero, Leave, Mover, Shield, Stick, schema};
@@ -20,8 +21,8 @@ const FRAME: Duration = Duration::from_micros(16_667);
 enum Command {
     /// Prints the manifest
     Manifest,
-    /// Prints its addresses, and then its counts once a second, as lines of JSON
-    Serve { origin: String, movers: u16 },
+    /// Prints its addresses, and then its counts once a second, as lines of JSON. On NATS it is the world `showcase`
+    Serve { origin: String, movers: u16, nats: Option<String> },
     /// Joins native clients that only listen, at 60 frames a second
     Join { address: String, fingerprint: String, clients: usize },
 }
@@ -29,16 +30,19 @@ enum Command {
 fn main() -> Result<()> {
     match Command::parse() {
         Command::Manifest => schema().map(|schema| print!("{}", schema.manifest())).map_err(Into::into),
-        Command::Serve { origin, movers } => serve(origin, movers),
+        Command::Serve { origin, movers, nats } => serve(origin, movers, nats),
         Command::Join { address, fingerprint, clients } => join(&address, &fingerprint, clients),
     }
 }
 
-fn serve(origin: String, movers: u16) -> Result<()> {
+fn serve(origin: String, movers: u16, nats: Option<String>) -> Result<()> {
     let (mut config, mut engine) = (QuicServerConfig::new(Identity::generate()?), ServerConfig::default());
     config.listen.set_port(0);
     (config.origins, config.health, engine.budget) = (vec![origin], Some(config.listen), None);
-    let server = QuicServer::bind(Server::new(schema()?, engine)?, config)?;
+    let mut server = QuicServer::bind(Server::new(schema()?, engine)?, config)?;
+    if let Some(url) = nats {
+        server.open_to_gateways(NatsBus::connect(&NatsConfig::new(url, "showcase"))?)?;
+    }
     let (address, health, fingerprint) = (server.local_addr(), server.health_addr(), server.fingerprint());
     println!(
         r#"{{"address": "{address}", "health": "{}", "fingerprint": "{fingerprint}"}}"#,
