@@ -51,6 +51,11 @@ pub(crate) enum Record<'a> {
         cull_scale: f32,
         viewers: Vec<ViewerRecord>,
     },
+    /// Where a player hears the step's near broadcasts from, if its viewers end before the step does.
+    Ears {
+        player: u32,
+        places: Vec<([f32; 3], u32)>,
+    },
     Membership(Membership),
     Preferences(Preferences),
     InputReport {

@@ -1,5 +1,7 @@
 //! The server's API for calls and messages.
 
+use std::collections::BTreeMap;
+
 use super::Server;
 use crate::bus::records::Command;
 use crate::entry::Reach;
@@ -13,6 +15,9 @@ use crate::session::Phase;
 use crate::spatial::kernel::distance_squared;
 use crate::wire::message::{Message, encode_call};
 use crate::world::Mark;
+
+/// The places that some connections hear from, in place of their viewers'.
+pub(super) type Ears = BTreeMap<ConnectionId, Vec<([f32; 3], SpaceId)>>;
 
 /// # Calls and messages
 impl Server {
@@ -76,23 +81,29 @@ impl Server {
         )
     }
 
-    fn hearers_near(&self, space: SpaceId, position: [f32; 3], radius: f32) -> Result<Vec<ConnectionId>> {
+    fn hearers_near(&self, space: SpaceId, position: [f32; 3], radius: f32, ears: &Ears) -> Result<Vec<ConnectionId>> {
         if !position.iter().all(|axis| axis.is_finite()) {
             return Err(Error::Value { place: "the position of the broadcast".into(), problem: ValueError::NotFinite });
         } else if radius < 0.0 || radius.is_nan() {
             return Err(Error::invalid(format!("the radius is {radius}; it must be 0 or more")));
         }
         let is_near = |(eye, its_space)| its_space == space && distance_squared(position, eye) <= radius * radius;
-        let hearers = self.world.connections_viewing_from(is_near);
+        let by_viewers = self.world.connections_viewing_from(is_near).filter(|it| !ears.contains_key(it));
+        let by_ears = ears.iter().filter(|(_, places)| places.iter().copied().any(is_near));
+        let hearers = by_viewers.chain(by_ears.map(|(&connection, _)| connection));
         let is_accepted =
             |&connection: &ConnectionId| self.connections.open(connection).is_ok_and(|it| it.phase() == Phase::Joined);
         Ok(hearers.filter(is_accepted).collect())
     }
 
     pub(super) fn send_to_each(&mut self, reach: Reach, of: &CallType, words: &[u32]) -> Result<()> {
+        self.send_to_hearers(reach, &Ears::new(), of, words)
+    }
+
+    pub(super) fn send_to_hearers(&mut self, reach: Reach, ears: &Ears, of: &CallType, words: &[u32]) -> Result<()> {
         of.expect(&[CallKind::Message])?;
         let connections = match reach {
-            Reach::Near { space, position, radius } => self.hearers_near(SpaceId(space), position, radius)?,
+            Reach::Near { space, position, radius } => self.hearers_near(SpaceId(space), position, radius, ears)?,
             _ => self.joined_here().collect(),
         };
         let queued = self.queued(of, None, words)?;

@@ -371,12 +371,13 @@ impl World {
         &self,
         passes: impl Fn(([f32; 3], SpaceId)) -> bool,
     ) -> impl Iterator<Item = ConnectionId> {
-        self.observers.with_viewer(move |viewer| {
-            let target =
-                viewer.target.filter(|_| viewer.follows).and_then(|target| self.row_with(target, Flags::ALIVE));
-            let anchor = target.map(|row| self.links.anchor(&self.registry, row));
-            passes(anchor.map_or((viewer.eye, viewer.space), |row| (self.position_of(row), self.space_of(row))))
-        })
+        self.observers.with_viewer(move |viewer| passes(self.place_of_viewer(viewer)))
+    }
+
+    pub(crate) fn place_of_viewer(&self, viewer: &viewer::Viewer) -> ([f32; 3], SpaceId) {
+        let target = viewer.target.filter(|_| viewer.follows).and_then(|target| self.row_with(target, Flags::ALIVE));
+        let anchor = target.map(|row| self.links.anchor(&self.registry, row));
+        anchor.map_or((viewer.eye, viewer.space), |row| (self.position_of(row), self.space_of(row)))
     }
 
     /// Where a connection's preferences for a living actor are, if it has any.

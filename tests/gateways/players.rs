@@ -87,6 +87,40 @@ fn calls_of_every_kind_run_in_the_order_made() {
 }
 
 #[test]
+fn a_near_broadcast_goes_by_the_latest_viewers_when_a_reset_or_a_farewell_follows_it() {
+    let far = Vec3::X * 9_000.0;
+    for (is_reset, way) in [true, false].into_iter().flat_map(|is_reset| (0..3).map(move |way| (is_reset, way))) {
+        let mut rig = Rig::new();
+        let (player, pawn) = rig.join_with_pawn(0, 0.0);
+        let (connection, server) = (rig.connection(player), &mut rig.authority);
+        let (space, place) = match way {
+            0 => server.set_space(pawn, SpaceId(3)).map(|()| (SpaceId(3), Vec3::ZERO)),
+            1 => server.set_position(pawn, far).map(|()| (SpaceId(0), far)),
+            _ => server.move_viewer(connection, far, Vec3::X).map(|()| (SpaceId(0), far)),
+        }
+        .unwrap();
+        server.broadcast_near(SpaceId(0), Vec3::ZERO, 10.0, Chat(1)).unwrap();
+        server.broadcast_near(space, place, 10.0, Chat(2)).unwrap();
+        if is_reset { server.reset_world(None) } else { server.disconnect(connection, "bye") }.unwrap();
+        rig.run(SECOND);
+        assert_eq!(rig.ran::<Chat>(player), [Chat(2)], "a reset: {is_reset}, way {way}");
+    }
+}
+
+#[test]
+fn a_server_that_has_been_ticking_can_open_to_gateways() {
+    let mut server = repgraph::Server::new(schema(), Default::default()).unwrap();
+    let [near, far] = [10.0, 9_000.0].map(|x| server.spawn(soldier(x)).unwrap());
+    let scroll = server.spawn(Scroll::default()).unwrap();
+    (0..3).for_each(|_| server.tick(repgraph::Time::ZERO));
+    let mut rig = Rig::around(server);
+    let gateway = rig.add_gateway(repgraph::gateway::GatewayConfig::new("late"));
+    let player = rig.join(gateway, 0.0);
+    rig.run(3);
+    assert_eq!([near, far, scroll].map(|actor| rig.holds(player, actor)), [true, false, true]);
+}
+
+#[test]
 fn a_call_that_crosses_a_handover_on_the_bus_is_dropped() {
     let mut rig = Rig::new();
     let ((player, pawn), heir) = (rig.join_with_pawn(0, 0.0), rig.join(1, 0.0));

@@ -32,6 +32,17 @@ fn failure(rig: &Rig, gateway: usize) -> String {
 }
 
 #[test]
+fn a_set_up_that_spawns_is_an_error_and_no_phantom() {
+    let spawns = |server: &mut Server| server.spawn(soldier(0.0)).map(drop);
+    let spawns_and_despawns = |server: &mut Server| server.spawn(soldier(0.0)).and_then(|it| server.despawn(it));
+    for set_up in [spawns, spawns_and_despawns] {
+        let mut rig = rig_with(|_| Ok(()));
+        let gateway = rig.add_gateway(GatewayConfig::new("own").set_up(schema(), set_up));
+        assert_says(failure(&rig, gateway), "the set-up spawned or despawned actors");
+    }
+}
+
+#[test]
 fn one_function_sets_up_both_and_its_rules_see_the_whole_world() {
     let both = |server: &mut Server| hide_the_wounded(server).and_then(|()| list_the_soldiers(server));
     let mut rig = rig_with(both);

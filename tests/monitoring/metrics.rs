@@ -135,7 +135,7 @@ fn the_manual_lists_every_metric() {
     let (mut rig, recording) = (crowd(0), Recording::default());
     recording.watch(&mut rig.server, &[]);
     let (numbers, samples) = (recording.numbers.lock().unwrap(), recording.samples.lock().unwrap());
-    assert_eq!(numbers.len() + samples.len(), 23);
+    assert_eq!(numbers.len() + samples.len(), 24);
     for name in numbers.keys().chain(samples.keys()).filter_map(|key| key.split(' ').next()) {
         assert!(include_str!("../../docs/monitoring.md").contains(&format!("`{name}`")), "{name}");
     }

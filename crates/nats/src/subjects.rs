@@ -32,6 +32,11 @@ impl Subjects {
         &self.world
     }
 
+    /// Nothing is said on it.
+    pub(crate) fn echo(&self) -> String {
+        format!("repgraph.{}.echo", self.world)
+    }
+
     pub(crate) fn to(&self, address: Address) -> String {
         match address {
             Address::Authority => format!("repgraph.{}.authority", self.world),

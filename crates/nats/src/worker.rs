@@ -15,11 +15,12 @@ use tokio::task::{JoinHandle, spawn};
 
 use crate::epochs::Epochs;
 use crate::subjects::Subjects;
-use crate::{NatsConfig, Result};
+use crate::{Error, NatsConfig, Result};
 
 /// The most that waits in either direction. Past it messages are dropped, and the engine has them sent again.
 pub(crate) const MAX_WAITING_BYTES: usize = 64 << 20;
 const EPOCH_PERIOD: Duration = Duration::from_secs(1);
+const ECHO_PATIENCE: Duration = Duration::from_secs(4);
 /// How long the last messages may take to go out.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -57,6 +58,12 @@ impl Worker {
         let client = config.connect().await?;
         let epochs = Epochs::open(client.clone(), subjects.world()).await?;
         gauges.epoch.store(epochs.read().await?.0, Relaxed);
+        if !hears_itself(&client, subjects.echo()).await {
+            return Err(Error::Config(format!(
+                "NATS passes on nothing for this world: let this user publish and subscribe to repgraph.{}.>",
+                subjects.world()
+            )));
+        }
         Ok(Self { client, epochs, subjects, gauges, inbox, readers: Vec::new() })
     }
 
@@ -110,6 +117,16 @@ impl Worker {
             }
         }
     }
+}
+
+/// A subscription or a message that is not permitted fails later, and not where it is made.
+async fn hears_itself(client: &Client, subject: String) -> bool {
+    let echo = async {
+        let mut subscriber = client.subscribe(subject.clone()).await.ok()?;
+        client.publish(subject, Bytes::new()).await.ok()?;
+        subscriber.next().await
+    };
+    matches!(tokio::time::timeout(ECHO_PATIENCE, echo).await, Ok(Some(_)))
 }
 
 async fn read(mut subscriber: Subscriber, gauges: Arc<Gauges>, inbox: mpsc::Sender<Arc<[u8]>>) {

@@ -53,6 +53,7 @@ pub(super) struct Authority {
     parcels: Parcels,
     /// The calls on actors to one player. An actor's name in a step is known only at its end.
     calls: Vec<(u32, Seats, QueuedCall)>,
+    has_near_broadcast: bool,
     log: StepLog,
     /// The map's hash and its bytes. Encoding a large one is too slow for a tick.
     map: (Option<u64>, Vec<u8>),
@@ -71,7 +72,8 @@ pub(super) struct Authority {
 impl Server {
     /// Makes this server the authority of the bus's world, in place of any other, and lets gateways join it.
     ///
-    /// Their players are then connections like any other. Set its filters and its graph first.
+    /// Their players are then connections like any other. Call it last: after its filters and its graph are set, and
+    /// after whatever can fail, such as [`restore`](Self::restore).
     pub fn open_to_gateways(&mut self, mut bus: impl Bus) -> Result<()> {
         if self.bus_state().is_some() {
             return Err(Error::invalid("this server is already an authority or a gateway"));
@@ -89,6 +91,7 @@ impl Server {
             period: (self.now, 0),
             parcels,
             calls,
+            has_near_broadcast: false,
             log: StepLog::new(epoch, room),
             map,
             rules,
@@ -144,6 +147,7 @@ impl Server {
 
     pub(super) fn end_remote(&mut self, connection: ConnectionId, reason: DisconnectReason) {
         let Some(authority) = &mut self.authority else { return };
+        authority.add_ears(&mut self.world, connection.index()..connection.index() + 1);
         let Some(player) = authority.players.remove(connection) else { return };
         authority.seating.note_left(&player);
         authority.ended.push(connection);
@@ -211,6 +215,7 @@ impl Authority {
     }
 
     pub(super) fn broadcast(&mut self, call: &QueuedCall, reach: Reach) {
+        self.has_near_broadcast |= matches!(reach, Reach::Near { .. });
         let order = Order::Broadcast { reach, message: call.message.body() };
         self.parcels.add(self.seating.started(), &Record::Order(call.order, order));
     }

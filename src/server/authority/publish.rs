@@ -1,6 +1,7 @@
 //! Makes a step of each tick, and of each reset.
 
 use std::any::Any;
+use std::ops::Range;
 
 use super::Authority;
 use crate::bus::Seats;
@@ -53,6 +54,7 @@ impl Server {
     pub(in crate::server) fn publish_reset(&mut self, map: Option<&Map>) {
         let Some(authority) = &mut self.authority else { return };
         authority.add_calls(&self.multicasts, |row, held| (held != 0).then(|| Who::Living(self.world.id_of(row).0)));
+        authority.add_ears(&mut self.world, 0..authority.players.capacity());
         let keeps_map = authority.map.0 == map.map(Map::hash);
         authority.load_map(self.world.schema(), map);
         let reset = Record::Reset { keeps_map, map: if keeps_map { &[] } else { &authority.map.1 } };
@@ -143,6 +145,20 @@ impl Authority {
         }
     }
 
+    /// These players' viewers are about to end, so their gateways will never hear where those went in this tick.
+    pub(super) fn add_ears(&mut self, world: &mut World, indices: Range<usize>) {
+        if !self.has_near_broadcast {
+            return;
+        }
+        for player in indices.filter_map(|index| self.players.at(index)) {
+            let id = player.id();
+            world.catch_up_viewers(id.index(), |target| self.regions.last_place(target));
+            let places = world.observers().at(id.index()).viewers().iter().map(|it| world.place_of_viewer(it));
+            let places = places.map(|(eye, space)| (eye, space.0)).collect();
+            self.parcels.add(1 << player.seat(), &Record::Ears { player: id.index, places });
+        }
+    }
+
     /// `name` is given an actor, and the gateways that had it before this step.
     fn add_calls(&mut self, multicasts: &Multicasts, name: impl Fn(Row, Seats) -> Option<Who>) {
         let name = |row: Option<Row>| {
@@ -173,6 +189,7 @@ impl Authority {
     }
 
     fn send_step(&mut self, clock: Option<Clock>, now: Time) {
+        self.has_near_broadcast = false;
         let horizon = self.log.horizon();
         let behind = self.seating.those(|seat| seat.next_step() < horizon);
         self.log.publish(&mut *self.bus, &mut self.parcels, self.seating.tallies(), behind, (clock, now));

@@ -9,14 +9,15 @@ use crate::bus::step_inbox::Step;
 use crate::entry::bytes::{damaged, take};
 use crate::entry::decode_map;
 use crate::entry::players::Who;
-use crate::error::{DisconnectReason, Result};
-use crate::ids::{ActorId, ConnectionId, Tick};
+use crate::error::{DisconnectReason, Error, Result};
+use crate::ids::{ActorId, ConnectionId, SpaceId, Tick};
 use crate::map::Map;
 use crate::replication::ordering::mailbox::QueuedCall;
 use crate::schema::Schema;
 use crate::schema::call::{CallKind, Payload};
 use crate::schema::descriptor::check_positive;
 use crate::schema::mapping::Mapping;
+use crate::server::calls::Ears;
 use crate::server::{Server, rules};
 use crate::session::Phase;
 use crate::wire::extension::InputReport;
@@ -67,7 +68,8 @@ impl Server {
         updates.into_iter().try_for_each(|bytes| self.world.follow_updates(bytes)).map_err(damaged)?;
         others.iter().try_for_each(|record| self.follow_news(record, &dying))?;
         orders.sort_by_key(|(rank, _)| *rank);
-        orders.into_iter().try_for_each(|(_, order)| self.carry_out(order, &dying))?;
+        let ears = others.iter().filter_map(|record| self.ears_in(record)).collect();
+        orders.into_iter().try_for_each(|(_, order)| self.carry_out(order, &dying, &ears))?;
         for record in others {
             match record {
                 Record::Withdrawal(id) => self.world.withdraw(ActorId(id)),
@@ -88,7 +90,13 @@ impl Server {
         let schema = Terms::decode(terms, settings.schema(), &mut config)?;
         (config.first_tick, config.map) = (tick, read_map(&schema, map)?);
         let mut fresh = Self::new(schema.clone(), config)?;
+        let on_map = fresh.world.len();
         settings.run_set_up(&mut fresh)?;
+        if fresh.world.len() != on_map || !fresh.world.changes().dying().is_empty() {
+            return Err(Error::invalid(
+                "the set-up spawned or despawned actors: leave that to the authority, and set only filters and nodes",
+            ));
+        }
         let former = std::mem::replace(self, Self { is_playing, now: self.now, in_tick: true, ..fresh });
         (self.outbound, self.connections) = (former.outbound, former.connections);
         (self.monitor, self.gateway) = (former.monitor, former.gateway);
@@ -131,7 +139,13 @@ impl Server {
         }
     }
 
-    fn carry_out(&mut self, order: Order, dying: &Dying) -> Result<()> {
+    fn ears_in(&mut self, record: &Record) -> Option<(ConnectionId, Vec<([f32; 3], SpaceId)>)> {
+        let Record::Ears { player, places } = record else { return None };
+        let places = places.iter().map(|&(eye, space)| (eye, SpaceId(space)));
+        Some((self.as_gateway().guests.connection_of(*player)?, places.collect()))
+    }
+
+    fn carry_out(&mut self, order: Order, dying: &Dying, ears: &Ears) -> Result<()> {
         match order {
             Order::BeginPlay => self.begin_play(),
             Order::Multicast { actor, settled, message } => {
@@ -142,7 +156,7 @@ impl Server {
             }
             Order::Broadcast { reach, message } => {
                 let payload = self.read_call(message, &[CallKind::Message])?;
-                self.send_to_each(reach, &payload.call, payload.words())?;
+                self.send_to_hearers(reach, ears, &payload.call, payload.words())?;
             }
             Order::Call { player, actor, message } => {
                 if let Some(connection) = self.as_gateway().guests.connection_of(player) {

@@ -44,6 +44,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let (orders, metrics) = (args.listening.orders(args.controlled)?, args.listening.offer_metrics()?);
+    let bus = args.nats.connect()?;
     let (mut host, mut stations) = open(args)?;
     // The first tick files the whole world, which is no part of any connection's time or memory.
     host.tick()?;
@@ -52,6 +53,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         prometheus::publish(&mut host.server);
     }
     let mut recording = args.record.as_ref().map(|path| Recording::start(&mut host.server, path)).transpose()?;
+    // Last, since it takes the world from any authority that is running.
+    bus.map(|bus| host.server.open_to_gateways(bus)).transpose()?;
     while stations.as_ref().is_some_and(|stations| !stations.are_live()) {
         std::thread::sleep(Duration::from_secs(1) / args.hosting.hz);
         host.tick()?;
@@ -109,9 +112,6 @@ fn open(args: &Args) -> Result<(Host, Option<LocalStations>)> {
     let mut config = hosting.threads.server_config()?;
     config.budget = Some(hosting.budget);
     let mut server = args.listening.bind(Server::new(game::schema(hosting.game)?, config)?, scene.connections, &[])?;
-    if let Some(bus) = args.nats.connect()? {
-        server.open_to_gateways(bus)?;
-    }
     let start = |count| LocalStations::start(&mut server, count, &args.listening, hosting, scene.connections);
     let stations = args.gateways.map(start).transpose()?;
     let mut host = Host::new(server, scene, hosting.seed, hosting.game)?;

@@ -59,6 +59,32 @@ fn a_wrong_url_or_name_is_an_error_that_says_so() {
 }
 
 #[test]
+fn a_user_who_may_not_use_the_worlds_subjects_is_told_so() {
+    let store = r#""$JS.API.>", "$KV.repgraph.>", "_INBOX.>""#;
+    let all = format!(r#"{store}, "repgraph.{WORLD}.>""#);
+    let user = |name, publish, subscribe| {
+        format!("{{ user: {name}, password: p, permissions: {{ publish: [{publish}], subscribe: [{subscribe}] }} }}")
+    };
+    let users = [user("able", &*all, &*all), user("mute", store, &all)].join(", ");
+    let nats = Nats::start(&format!("authorization {{ users: [{users}] }}"));
+    let url = |name| nats.url().replace("//", &format!("//{name}:p@"));
+    assert_gets_in(&url("able"), &[]);
+    assert_fails_saying(
+        &gateway(&url("mute"), WORLD, &[]),
+        "let this user publish and subscribe to repgraph.test-world.>",
+    );
+}
+
+#[test]
+fn a_serve_that_cannot_start_leaves_the_world_to_its_authority() {
+    let nats = Nats::start("");
+    let epoch = nats.bus().claim().unwrap();
+    let arguments = ["serve", "small", "--listen=127.0.0.1:0", "--record=no/such/folder", "--world", WORLD];
+    assert_fails_saying(&repgraph(&arguments).args(["--nats", &nats.url()]).output().unwrap(), "no/such/folder");
+    assert_eq!(nats.bus().epoch(), epoch);
+}
+
+#[test]
 fn a_password_or_a_token_goes_in_the_url_and_never_in_an_error() {
     let nats = Nats::start("authorization { user: game, password: \"p@ss/word\" }");
     let with = |login: &str, nats: &Nats| nats.url().replace("//", &format!("//{login}@"));

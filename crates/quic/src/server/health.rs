@@ -154,7 +154,7 @@ impl State {
             "/ready" if self.last_frame.is_none() => (UNAVAILABLE, "starting\n"),
             "/ready" if self.hitch.is_some() => (UNAVAILABLE, self.hitch.unwrap_or_default()),
             "/live" | "/ready" => ("200 OK", "ok\n"),
-            _ => ("404 Not Found", "there are /live, /ready and /load, and /fingerprints for pages\n"),
+            _ => ("404 Not Found", "there are /live and /ready, /load, and /fingerprints for pages\n"),
         }
     }
 }
