@@ -132,12 +132,34 @@ pub struct NodeInfo {
     pub actors: usize,
     /// The nodes under it.
     pub children: Vec<NodeInfo>,
+    /// Set until the actors are counted, for a node whose actors the world keeps.
+    uncounted: Option<Kept>,
+}
+
+/// Actors that the world keeps for a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kept {
+    InGroups,
+    ForConnections,
 }
 
 impl NodeInfo {
     /// A node with no children.
     pub fn new(name: &'static str, actors: usize) -> Self {
-        Self { name, actors, children: Vec::new() }
+        Self { name, actors, children: Vec::new(), uncounted: None }
+    }
+
+    pub(super) fn kept_by_world(name: &'static str, kept: Kept) -> Self {
+        Self { uncounted: Some(kept), ..Self::new(name, 0) }
+    }
+
+    pub(crate) fn count_in(&mut self, world: &World) {
+        self.actors += match self.uncounted.take() {
+            Some(Kept::InGroups) => world.count_grouped(),
+            Some(Kept::ForConnections) => world.count_personal(),
+            None => 0,
+        };
+        self.children.iter_mut().for_each(|child| child.count_in(world));
     }
 
     /// Gives it children.

@@ -10,6 +10,7 @@ use crate::ids::{Actor, ConnectionId};
 use crate::link::LinkStats;
 use crate::replication::explain::{Explanation, Presence, Wait};
 use crate::session::Session;
+use crate::session::inputs::InputTally;
 
 /// How one connection is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -29,6 +30,12 @@ pub struct ConnectionStats {
     pub calls_received: u64,
     /// Those that were dropped: on an actor that it did not own, or unreliable and over the rate.
     pub calls_dropped: u64,
+    /// How many [inputs](Server::poll_input) the game has been given for it.
+    pub inputs: u64,
+    /// Those that were stand-ins, since its own came late or never.
+    pub stand_ins: u64,
+    /// How many ticks its newest input came before it had to. Below zero, it was late.
+    pub input_lead: i32,
     /// Whether the last tick had more to send than there was room for.
     pub is_saturated: bool,
     /// Whether it has acked everything, and nothing waits to be sent.
@@ -92,9 +99,11 @@ impl Server {
 
     /// How a connection is doing. A gateway reports on a few of its own in each tick, so its figures can be old.
     pub fn connection_stats(&self, connection: ConnectionId) -> Result<ConnectionStats> {
+        let InputTally { inputs, stand_ins, lead: input_lead } = self.inputs.tally(connection);
         if let Some(player) = self.remote(connection) {
             let (stats, (_, dropped_here)) = (player.stats(), self.connections.inbound(connection).counts());
-            return Ok(ConnectionStats { calls_dropped: stats.calls_dropped.saturating_add(dropped_here), ..stats });
+            let calls_dropped = stats.calls_dropped.saturating_add(dropped_here);
+            return Ok(ConnectionStats { calls_dropped, inputs, stand_ins, input_lead, ..stats });
         }
         let peer = self.connections.open(connection)?;
         let (replication, (calls_received, calls_dropped)) =
@@ -107,6 +116,9 @@ impl Server {
             longest_wait: replication.longest_wait(),
             calls_received,
             calls_dropped,
+            inputs,
+            stand_ins,
+            input_lead,
             is_saturated: replication.is_saturated(),
             is_settled: peer.is_settled(),
         })
@@ -118,8 +130,11 @@ impl Server {
         self.connections.iter().for_each(|session| session.replication().validate(&self.world));
     }
 
-    /// The graph as a tree, with each node's count of actors.
+    /// The graph as a tree, with each node's count of actors. That of `ForConnection` is those that some connection
+    /// owns, has listed or views. It takes a pass over them, and over the members of groups.
     pub fn graph_info(&self) -> NodeInfo {
-        self.driver.info_any()
+        let mut info = self.driver.info_any();
+        info.count_in(&self.world);
+        info
     }
 }

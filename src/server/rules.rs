@@ -34,7 +34,7 @@ impl Server {
     pub(super) fn rules(&self, context: &dyn Any) -> Rules {
         let name_of = |class: &ClassId| self.world.schema().class_table()[class.index()].name().to_owned();
         let filters: Vec<_> = self.rule_edits.filters.iter().map(|(class, &edits)| (name_of(class), edits)).collect();
-        let driver = (!self.has_plain_driver()).then(|| (names_of(&self.graph_info()), self.rule_edits.driver));
+        let driver = (!self.has_plain_driver()).then(|| (names_of(&self.driver.info_any()), self.rule_edits.driver));
         let have_context = (!filters.is_empty() || driver.is_some()) && !context.is::<()>();
         Rules { filters, driver, have_context }
     }

@@ -15,6 +15,14 @@ const FETCH_AHEAD: usize = 6;
 /// A shorter queue is tidied only when it is polled, so that an arrival need not wait for its memory.
 const UNTIDY_LENGTH: usize = 16;
 
+/// What has become of one player's inputs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct InputTally {
+    pub(crate) inputs: u64,
+    pub(crate) stand_ins: u64,
+    pub(crate) lead: i32,
+}
+
 /// By the connections' indices. It is empty in a game that has no inputs.
 #[derive(Default)]
 pub(crate) struct InputTable {
@@ -37,6 +45,10 @@ impl InputTable {
 
     pub(crate) fn close(&mut self, connection: ConnectionId) {
         self.queues.get_mut(connection.index()).and_then(Option::take);
+    }
+
+    pub(crate) fn tally(&self, connection: ConnectionId) -> InputTally {
+        self.queues.get(connection.index()).and_then(Option::as_ref).map(|queue| queue.tally).unwrap_or_default()
     }
 
     /// The next player's input for the coming tick, or its stand-in.
@@ -72,11 +84,13 @@ pub(crate) struct InputQueue {
     arrived: u64,
     reported: u64,
     report: Option<InputReport>,
+    tally: InputTally,
 }
 
 impl InputQueue {
     fn new(connection: ConnectionId) -> Self {
-        Self { connection, inputs: VecDeque::new(), given: 0, newest: 0, arrived: 0, reported: 0, report: None }
+        let (inputs, tally) = Default::default();
+        Self { connection, inputs, given: 0, newest: 0, arrived: 0, reported: 0, report: None, tally }
     }
 
     /// `coming` is the tick that the server will run next. The first input for a tick is the one that counts.
@@ -90,6 +104,7 @@ impl InputQueue {
             self.arrived = self.arrived.unbounded_shl((input.tick - self.newest).min(64) as u32) | 1;
             self.newest = input.tick;
             let report = InputReport::new(input.tick, input.tick as i64 - coming.max(self.given + 1) as i64);
+            self.tally.lead = report.ticks_early().0 as i32;
             self.report = Some(report.following(self.report));
             self.inputs.push_back(input.clone());
         } else if self.arrived.unbounded_shr((self.newest - input.tick).min(64) as u32) & 1 == 0
@@ -114,11 +129,13 @@ impl InputQueue {
     /// Brings the input for the coming tick or its stand-in to the front, and says whether there is one, once.
     fn give(&mut self, coming: u64) -> bool {
         self.drop_overtaken(coming);
-        let is_due = self.given < coming && self.inputs.front().is_some_and(|input| input.tick <= coming);
-        if is_due {
-            self.given = coming;
-        }
-        is_due
+        let Some(input) = self.inputs.front().filter(|input| self.given < coming && input.tick <= coming) else {
+            return false;
+        };
+        self.given = coming;
+        self.tally.inputs += 1;
+        self.tally.stand_ins += u64::from(input.tick < coming);
+        true
     }
 
     pub(crate) fn take_report(&mut self) -> Option<InputReport> {

@@ -157,6 +157,11 @@ impl Links {
         self.groups.get(&group)
     }
 
+    /// An actor comes once for each of its groups.
+    pub(super) fn grouped(&self) -> impl Iterator<Item = Actor> {
+        self.groups.values().flat_map(ActorList::as_slice).copied()
+    }
+
     /// The top of the actor's chain of attachments.
     #[inline]
     pub(super) fn anchor(&self, registry: &Registry, mut row: Row) -> Row {

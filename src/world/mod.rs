@@ -5,6 +5,7 @@
 
 mod batch;
 mod capture;
+mod census;
 mod changes;
 mod edit;
 mod history;

@@ -34,6 +34,19 @@ fn on_a_poor_link_few_inputs_are_late_and_the_lead_is_short() {
 }
 
 #[test]
+fn the_statistics_count_inputs_and_stand_ins_and_give_the_lead() {
+    let mut game = Game::new(link(60));
+    let stats = |game: &Game| game.rig.server.connection_stats(game.rig.connection(0)).unwrap();
+    game.run(600);
+    assert!((0..=3).contains(&stats(&game).input_lead), "{:?}", stats(&game));
+    game.rig.set_links(link(600));
+    game.run(25);
+    let late = stats(&game);
+    assert_eq!([late.inputs, late.stand_ins], [game.taken.len(), game.stand_ins()].map(|count| count as u64));
+    assert!(late.stand_ins > 10 && late.input_lead < -10, "{late:?}");
+}
+
+#[test]
 fn slow_frames_send_several_inputs_each() {
     for (eighths, polls_early) in (9..=48).flat_map(|eighths| [(eighths, true), (eighths, false)]) {
         let mut game = Game::new(link(60));

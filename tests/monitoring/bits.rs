@@ -35,6 +35,29 @@ fn the_parts_add_up_across_threads() {
 }
 
 #[test]
+fn a_connection_that_is_profiled_apart_is_counted_to_the_bit_whatever_the_sample() {
+    let profile_of = |per_tick, is_apart: bool| {
+        let mut rig = crowd(70);
+        let (stingy, other) = (rig.connection(0), rig.connection(69));
+        rig.server.start_profiling(per_tick, stopped_clock);
+        rig.server.profile_apart(&[other, stingy, other][..if is_apart { 3 } else { 0 }]);
+        play(&mut rig);
+        let profile = rig.server.take_profile().unwrap();
+        for (connection, bits) in &profile.bits_apart {
+            assert_adds_up(bits);
+            assert_eq!(bits.amount, 8 * rig.server.connection_stats(*connection).unwrap().link.bytes_sent);
+        }
+        assert!(rig.server.take_profile().unwrap().bits_apart.iter().all(|(_, bits)| bits.amount == 0));
+        profile
+    };
+    for per_tick in [0, 5] {
+        let (with, without) = (profile_of(per_tick, true), profile_of(per_tick, false));
+        assert_eq!((with.bits_apart.len(), without.bits_apart.len()), (2, 0));
+        assert_eq!(with.bits, without.bits);
+    }
+}
+
+#[test]
 fn each_property_and_call_is_charged_its_own_bits() {
     let mut rig = Rig::new(schema());
     let (player, soldier) = (rig.join(), rig.server.spawn(Soldier::default()).unwrap());

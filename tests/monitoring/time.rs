@@ -118,3 +118,14 @@ fn the_clock_is_let_go_when_profiling_stops() {
     rig.server.stop_profiling();
     assert_eq!(Arc::strong_count(&held), 1);
 }
+
+#[test]
+fn measuring_is_told_apart_and_takes_no_time_where_no_connection_is_measured() {
+    let ticking_clock = || NOW.replace(NOW.get() + MS);
+    for (per_tick, expected) in [(0, Duration::ZERO), (2, MS * 2 * 3)] {
+        let mut rig = slow_rig(2);
+        rig.server.start_profiling(per_tick, ticking_clock);
+        rig.run(3);
+        assert_eq!(rig.server.take_profile().unwrap().measuring, expected);
+    }
+}

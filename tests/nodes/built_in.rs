@@ -115,6 +115,22 @@ fn children_all_hear_of_an_actor_and_any_of_them_may_offer_it() {
 }
 
 #[test]
+fn the_nodes_for_groups_and_for_one_connection_count_each_living_actor_once() {
+    let mut rig = routing_tokens(ListNode::new());
+    let [owned, listed, twice, dead] = [(); 4].map(|()| token(&mut rig, FAR));
+    let (connection, server) = (rig.connection(ME), &mut rig.server);
+    for actor in [owned, twice, dead] {
+        server.set_owner(actor, connection).unwrap();
+    }
+    for actor in [listed, twice, dead] {
+        server.set_listed(connection, actor, true).unwrap();
+        (1..3).for_each(|group| server.add_to_group(actor, repgraph::GroupId(group)).unwrap());
+    }
+    server.despawn(dead).unwrap();
+    assert_eq!(server.graph_info().children[1..3], [NodeInfo::new("Groups", 2), NodeInfo::new("ForConnection", 3)]);
+}
+
+#[test]
 fn a_route_to_a_node_of_another_graph_is_refused() {
     let foreign = Graph::new(&schema()).add_node(ListNode::new());
     let error = Graph::new(&schema()).route::<Token>(foreign).unwrap_err();

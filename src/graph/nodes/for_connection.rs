@@ -1,6 +1,7 @@
 //! The node of what matters to one connection alone.
 
-use crate::graph::{Node, Offers, Rule, View};
+use crate::graph::node::Kept;
+use crate::graph::{Node, NodeInfo, Offers, Rule, View};
 use crate::ids::{Actor, Row};
 use crate::world::World;
 use crate::world::links::Relation;
@@ -49,6 +50,10 @@ impl Node for ForConnection {
         for target in view.targets() {
             offer_around(target, view, offers);
         }
+    }
+
+    fn info(&self) -> NodeInfo {
+        NodeInfo::kept_by_world(self.name(), Kept::ForConnections)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The group node.
 
-use crate::graph::{Node, Offers, Rule, View};
+use crate::graph::node::Kept;
+use crate::graph::{Node, NodeInfo, Offers, Rule, View};
 use crate::ids::Actor;
 use crate::world::World;
 
@@ -34,5 +35,9 @@ impl Node for Groups {
         for members in view.groups().iter().filter_map(|group| view.world.members(*group)) {
             offers.offer_list(members, Rule::Group);
         }
+    }
+
+    fn info(&self) -> NodeInfo {
+        NodeInfo::kept_by_world(self.name(), Kept::InGroups)
     }
 }

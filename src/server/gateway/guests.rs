@@ -124,6 +124,7 @@ impl From<Stats> for ConnectionStats {
         let [bytes_sent, datagrams_sent, datagrams_acked, datagrams_lost] = link;
         let link = LinkStats { rtt, bytes_sent, datagrams_sent, datagrams_acked, datagrams_lost };
         let ([slots, channels], [calls_received, calls_dropped]) = (slots_and_channels, calls);
-        Self { link, budget, slots, channels, longest_wait, calls_received, calls_dropped, is_saturated, is_settled }
+        let counts = Self { slots, channels, calls_received, calls_dropped, ..Self::default() };
+        Self { link, budget, longest_wait, is_saturated, is_settled, ..counts }
     }
 }

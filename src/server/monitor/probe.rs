@@ -1,5 +1,7 @@
 //! Serves a connection while measuring it.
 
+use std::time::Duration;
+
 use super::ledger::{Ledger, StreamMarks};
 use crate::graph::timer::{Clock, Timer};
 use crate::ids::ConnectionId;
@@ -25,10 +27,15 @@ impl Sample {
 
 /// One worker's part of a profile.
 pub(in crate::server) struct Probe {
-    pub(super) sample: Sample,
+    pub(super) sample: Option<Sample>,
     /// Lent to the workspace while a connection is served.
     pub(super) timer: Option<Box<Timer>>,
     pub(super) ledger: Ledger,
+    /// The connections that are measured in every tick, each on its own.
+    pub(super) apart: Vec<(ConnectionId, Ledger)>,
+    /// What reading the datagrams back has taken.
+    pub(super) reading_time: Duration,
+    clock: Clock,
     /// The datagrams of the connection at hand, and where each ends.
     bytes: Vec<u8>,
     ends: Vec<usize>,
@@ -36,13 +43,20 @@ pub(in crate::server) struct Probe {
 
 impl Probe {
     pub(super) fn new(clock: Clock) -> Self {
-        let (ledger, bytes, ends) = Default::default();
-        Self { sample: Sample::new(1, 0), timer: Some(Box::new(Timer::new(clock))), ledger, bytes, ends }
+        let (sample, ledger, apart, reading_time, bytes, ends) = Default::default();
+        let timer = Some(Box::new(Timer::new(clock.clone())));
+        Self { sample, timer, ledger, apart, reading_time, clock, bytes, ends }
+    }
+
+    /// How many connections this one stands for in this tick.
+    fn weight_of(&self, connection: ConnectionId) -> u32 {
+        let sample = self.sample.filter(|sample| connection.index % sample.period == sample.remainder);
+        sample.map_or(0, |sample| sample.period)
     }
 
     #[cold]
     pub(in crate::server) fn picks(&self, connection: ConnectionId) -> bool {
-        connection.index % self.sample.period == self.sample.remainder
+        self.weight_of(connection) > 0 || self.apart.iter().any(|(it, _)| *it == connection)
     }
 
     /// As [`Session::serve`]. Its datagrams are read afterwards, so the packer needs no hooks, and is timed alone.
@@ -57,12 +71,12 @@ impl Probe {
         max_datagrams: usize,
         emit: &mut dyn FnMut(&[u8]),
     ) -> Option<Outcome> {
-        let world = frame.world;
+        let (id, weight) = (connection.id(), self.weight_of(connection.id()));
         let before = StreamMarks::of(connection, frame.schema());
         self.bytes.clear();
         self.ends.clear();
         if let Some(timer) = &mut self.timer {
-            timer.weight = self.sample.period;
+            timer.weight = weight;
             timer.enter("connection");
             timer.enter("acks");
         }
@@ -78,10 +92,15 @@ impl Probe {
             timer.leave();
         }
         let datagrams = self.ends.iter().scan(0, |start, &end| Some(&self.bytes[std::mem::replace(start, end)..end]));
-        match frame.view.edition {
-            Some(_) => self.ledger.record_earlier(self.bytes.len(), self.sample.period.into()),
-            None => self.ledger.record(connection, world, &before, datagrams, self.sample.period.into()),
+        let (began, of_all) = ((self.clock)(), (weight > 0).then_some((&mut self.ledger, weight.into())));
+        let its_own = self.apart.iter_mut().find(|(it, _)| *it == id).map(|(_, ledger)| (ledger, 1));
+        for (ledger, weight) in of_all.into_iter().chain(its_own) {
+            match frame.view.edition {
+                Some(_) => ledger.record_earlier(self.bytes.len(), weight),
+                None => ledger.record(connection, frame.world, &before, datagrams.clone(), weight),
+            }
         }
+        self.reading_time = self.reading_time.saturating_add((self.clock)().saturating_sub(began));
         outcome
     }
 }

@@ -7,6 +7,7 @@ use super::Stage;
 use super::ledger::Ledger;
 use super::probe::{Probe, Sample};
 use crate::graph::timer::{Clock, Timer};
+use crate::ids::ConnectionId;
 use crate::server::Server;
 use crate::server::tick::unlocked;
 
@@ -30,6 +31,10 @@ pub struct Profile {
     /// Parts add up to their whole, and those of zero are left out. What goes in a reliable stream is counted when it
     /// is queued, and so may be ahead of the datagrams.
     pub bits: Cost<u64>,
+    /// The same for each connection that was given to [`Server::profile_apart`]. These are never scaled.
+    pub bits_apart: Vec<(ConnectionId, Cost<u64>)>,
+    /// About how much of `serve`'s own time went to measuring, and so is not spent while profiling is off.
+    pub measuring: Duration,
 }
 
 /// An amount with a name, and what it is made of.
@@ -80,6 +85,7 @@ pub(in crate::server) struct Profiler {
     /// For the stages. Each worker's probe has its own for the connections.
     pub(in crate::server) timer: Timer,
     connections_per_tick: usize,
+    apart: Vec<ConnectionId>,
     ticks: u64,
     is_exact: bool,
 }
@@ -95,10 +101,13 @@ impl Profiler {
     ) {
         self.ticks += 1;
         self.is_exact &= connections <= self.connections_per_tick;
-        if self.connections_per_tick > 0 {
-            let sample = Sample::new(connections.div_ceil(self.connections_per_tick).max(1) as u32, tick);
+        let sample = (self.connections_per_tick > 0)
+            .then(|| Sample::new(connections.div_ceil(self.connections_per_tick).max(1) as u32, tick));
+        if sample.is_some() || !self.apart.is_empty() {
             for probe in probes {
-                probe.get_or_insert_with(|| Box::new(Probe::new(self.clock.clone()))).sample = sample;
+                let probe = probe.get_or_insert_with(|| Box::new(Probe::new(self.clock.clone())));
+                probe.sample = sample;
+                probe.apart.extend(self.apart[probe.apart.len()..].iter().map(|&it| (it, Ledger::default())));
             }
         }
     }
@@ -135,8 +144,21 @@ impl Server {
         self.stop_profiling();
         let clock: Clock = Arc::new(clock);
         let timer = Timer::new(clock.clone());
-        self.monitor.profiler =
-            Some(Box::new(Profiler { clock, timer, connections_per_tick, ticks: 0, is_exact: true }));
+        let profiler = Profiler { clock, timer, connections_per_tick, apart: Vec::new(), ticks: 0, is_exact: true };
+        self.monitor.profiler = Some(Box::new(profiler));
+    }
+
+    /// While profiling, also counts the bits of each of these connections on its own, in every tick from now on: see
+    /// [`Profile::bits_apart`]. It replaces the earlier ones. A connection behind a gateway is left out.
+    pub fn profile_apart(&mut self, connections: &[ConnectionId]) {
+        let mut apart: Vec<_> = connections.iter().copied().filter(|&it| self.gateway_of(it).is_none()).collect();
+        apart.sort_unstable();
+        apart.dedup();
+        if let Some(profiler) = &mut self.monitor.profiler {
+            profiler.apart = apart;
+            let probes = self.workers.iter_mut().filter_map(|worker| unlocked(worker).probe.as_mut());
+            probes.for_each(|probe| probe.apart.clear());
+        }
     }
 
     /// Stops profiling, and drops what was not taken.
@@ -152,15 +174,21 @@ impl Server {
         root.add_parts(&profiler.timer, 0);
         profiler.timer.clear();
         let mut time = root.parts.pop().unwrap_or_else(|| Cost::named(Stage::Tick.name()));
+        let mut apart: Vec<_> = profiler.apart.iter().map(|&connection| (connection, Ledger::default())).collect();
+        let (mut measuring, mut threads) = (Duration::ZERO, 0);
         if let Some(serve) = time.parts.iter_mut().find(|stage| stage.name == Stage::Serve.name()) {
             for probe in self.workers.iter_mut().filter_map(|worker| unlocked(worker).probe.take()) {
                 ledger.add(&probe.ledger);
+                apart.iter_mut().zip(&probe.apart).for_each(|((_, sum), (_, part))| sum.add(part));
+                (measuring, threads) = (measuring.saturating_add(probe.reading_time), threads + 1);
                 if let Some(timer) = &probe.timer {
                     timer.spans[0].parts.iter().for_each(|&connection| serve.add_parts(timer, connection));
                 }
             }
         }
         let (ticks, is_exact) = (std::mem::take(&mut profiler.ticks), std::mem::replace(&mut profiler.is_exact, true));
-        Some(Profile { ticks, is_exact, time, bits: ledger.to_cost(self.world.schema()) })
+        let (schema, measuring) = (self.world.schema(), measuring / threads.max(1));
+        let bits_apart = apart.iter().map(|(connection, ledger)| (*connection, ledger.to_cost(schema))).collect();
+        Some(Profile { ticks, is_exact, time, bits: ledger.to_cost(schema), bits_apart, measuring })
     }
 }
