@@ -68,7 +68,9 @@ function follow(program, child, output) {
     }
     throw new Error(`${program} ended without printing ${pattern}`);
   }
-  return { prints, stop, pressEnter: () => (child.stdin.write("\n"), ended) };
+  /** @param {NodeJS.Signals} name */
+  const signal = (name) => child.kill(name);
+  return { prints, stop, signal, pressEnter: () => (child.stdin.write("\n"), ended) };
 }
 
 /** One browser window, used as a person would: by what is on the screen. */

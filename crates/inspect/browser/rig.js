@@ -1,20 +1,44 @@
 // The inspector's page in Chromium, and the programs that serve it.
 
+import assert from "node:assert/strict";
+
+import { Key } from "selenium-webdriver";
+
 import { Page as AnyPage, start } from "../../../tests/browser/rig.js";
 
 export { run } from "../../../tests/browser/rig.js";
 
 /** Starts a program that serves an inspector, and gives its address. @param {string} program @param {string[]} args */
 export async function serve(program, ...args) {
-  const { prints, stop } = start(program, ...args);
-  return { url: (await prints(/^\s*(http:\S+)\s*$/))[1], stop };
+  const running = start(program, ...args);
+  return { ...running, url: (await running.prints(/^\s*(http:\S+)\s*$/))[1] };
 }
 
 export class Page extends AnyPage {
+  /** @param {string} field @param {string} text */
+  enter(field, text) {
+    return this.find(field).sendKeys(text, Key.ENTER);
+  }
+
+  /** Waits until the matches have just these texts. @param {string} selector @param {string[]} texts */
+  shows(selector, texts) {
+    return this.eventually(async () => assert.deepEqual(await this.texts(selector), texts));
+  }
+
+  /** Waits until the page has been given so many more reports. @param {number} count */
+  async waitForReports(count) {
+    const wait = (count, done) =>
+      new PerformanceObserver((entries, observer) => {
+        count -= entries.getEntries().filter(({ name }) => name.includes("api/report")).length;
+        if (count <= 0) done(observer.disconnect());
+      }).observe({ type: "resource" });
+    await this.driver.executeAsyncScript(wait, count);
+  }
+
   /** The place in the world that the map says is under a pixel. @param {number[]} pixel */
   async placeAt(pixel) {
     await this.pointAt(pixel).perform();
-    return (await this.sees("#pointer", /x (\S+) · y (\S+)$/)).slice(1).map(Number);
+    return (await this.sees("#pointer", /x (\S+) · [yz] (\S+)$/)).slice(1).map(Number);
   }
 
   /** Works out from two readings of the pointer how the map lies in the window. */

@@ -26,7 +26,7 @@ afterEach(async () => assert.deepEqual(await page.complaints(), []));
 
 const isPainted = (pixel, colour) => page.eventually(async () => assert.equal(await page.colourAt(pixel), colour));
 const assertNear = (a, b, slack) => assert.ok(Math.hypot(a[0] - b[0], a[1] - b[1]) <= slack, `${a} is not near ${b}`);
-const idsInTable = (ids) => page.eventually(async () => assert.deepEqual(await page.texts("#rows .id"), ids));
+const idsInTable = (ids) => page.shows("#rows .id", ids);
 
 test("the map shows the whole world, with actors by class, viewers and cells", async () => {
   const { pixelOf } = await page.survey();
@@ -108,7 +108,10 @@ test("picking an actor explains it in words, for whichever connection is picked"
   const { pixelOf } = await page.survey();
   await page.pointAt(pixelOf(-100, -40)).click().perform();
   await page.sees("#actor-title", /^Door 3$/);
-  await page.sees("#actor-facts", /Position -100\.0, -40\.0, 0\.0 Cull distance 60 Dormancy All/);
+  await page.sees(
+    "#actor-facts",
+    /Position -100\.0, -40\.0, 0\.0 Cull distance 60 Dormancy sleeps wherever it has arrived/,
+  );
 
   await page.pointAt(pixelOf(-100, 0)).click().perform();
   await page.sees("#explanation", /^Relevant: it is in range.* 40\.0 away.*The client holds it asleep\.$/);
@@ -117,6 +120,56 @@ test("picking an actor explains it in words, for whichever connection is picked"
 
   await page.find("#find-id").sendKeys("999", Key.ENTER);
   await page.sees("#explanation", /^No living actor has this id\.$/);
+});
+
+test("a sleeper's panel says who has it asleep, and who is owed what", async () => {
+  await page.enter("#find-id", "3");
+  await page.shows("#holders li", ["Asleep for 0.0"]);
+  await page.enter("#find-id", "4");
+  await page.sees("#holders li", /^Waits for an ack from 0\.0$/);
+  await page.enter("#find-id", "50");
+  await page.click("#holders li button", /^1\.0$/);
+  await page.sees("#holders li", /^An update is owed to 1\.0$/);
+  await page.sees("#connection-title", /^Connection 1\.0$/);
+});
+
+test("the shading has a key", async () => {
+  await page.sees("#shading", /^Actors in a cell 1 100$/);
+});
+
+test("the page's own time is shown apart, and the dearest part comes first", async () => {
+  await page.sees("#totals", /A tick takes [\d.]+ [µm]s This page adds [\d.]+ [µm]s/);
+  const read = () =>
+    [...document.querySelectorAll("#time li")]
+      .filter(({ style }) => style.getPropertyValue("--depth") === "0")
+      .map(({ style }) => parseFloat(style.getPropertyValue("--share")));
+  const shares = await page.driver.executeScript(read);
+  assert.ok(shares.length >= 5);
+  assert.deepEqual(
+    shares,
+    shares.toSorted((a, b) => b - a),
+  );
+});
+
+test("the address holds the view and the picks", async () => {
+  await page.enter("#find-id", "3");
+  await page.click("#rows tr", /^1\./);
+  await page.click("#follow[aria-pressed=true]", /Follow/);
+  await page.find("#map").sendKeys(Key.ARROW_LEFT, "+");
+  const before = await page.survey();
+  await page.waitForReports(2);
+  await page.driver.navigate().refresh();
+  await page.sees("#explanation", /^Not relevant/);
+  assert.deepEqual(await page.texts("#connection-title, #actor-title"), ["Connection 1.0", "Door 3"]);
+  const after = await page.survey();
+  assertNear(after.pixelOf(100, 20), before.pixelOf(100, 20), 1);
+  assert.ok(Math.abs(after.scale / before.scale - 1) < 0.01);
+});
+
+test("an address that makes no sense shows the whole world", async () => {
+  await page.open(`${yard.url}#view=1e99_NaN_-1_0.5&actor=%3Cb%3E&connection=${"9".repeat(40_000)}`);
+  await page.shows("#classes li", ["Rock 2", "Door 2", "Bee 100", "Viewers 3"]);
+  assert.deepEqual(await page.texts("#connection-title, #actor-title"), ["Connection", "Actor"]);
 });
 
 test("the search box is marked for what is not an id, and not after a search", async () => {
@@ -180,7 +233,9 @@ test("a narrow window has every panel, with nothing off its side", async () => {
   await page.open(yard.url, 420, 800);
   await page.sees("#bytes li", /Bee/);
   const edges = await page.driver.executeScript(() =>
-    [...document.querySelectorAll(".panel, #map, table")].map((element) => element.getBoundingClientRect().right),
+    [...document.querySelectorAll(".panel, #map, table")]
+      .filter((element) => element.checkVisibility())
+      .map((element) => element.getBoundingClientRect().right),
   );
   assert.ok(edges.length === 8 && edges.every((right) => right > 380 && right <= 420), `${edges}`);
 });

@@ -1,12 +1,25 @@
 // The routes, and the shapes of their answers. JSON has no infinity, so an endless distance comes as null.
 
+import { storedToken } from "./access.js";
+
 /** @typedef {[x: number, y: number]} Point */
 /** @typedef {{min: Point, max: Point}} Area */
 /** @typedef {[id: string, classIndex: number, x: number, y: number]} Dot */
 /** @typedef {[connection: string, x: number, y: number, facing: Point | null]} Viewer */
 /** @typedef {{size: number, first: Point, columns: number, counts: number[]}} Cells */
 /** @typedef {{at: Point, facing: Point | null, space: number}} Eye */
-/** @typedef {{eyes: Eye[], counts: number[], isPartial: boolean, dots: [Dot, state: number][]}} Focus */
+
+/**
+ * @typedef {object} Focus
+ * @property {string} id
+ * @property {string} version
+ * @property {boolean} isEarlier
+ * @property {string | null} gateway
+ * @property {Eye[]} eyes
+ * @property {number[]} counts
+ * @property {boolean} isPartial
+ * @property {[Dot, state: number][]} dots
+ */
 
 /**
  * @typedef {object} ActorFacts
@@ -16,12 +29,15 @@
  * @property {number} space
  * @property {number | null} cullDistance
  * @property {string} dormancy
+ * @property {number | null} level
+ * @property {boolean} isHidden
  * @property {string | null} owner
  * @property {string | null} explanation
  */
 
 /**
  * @typedef {object} Frame
+ * @property {string} world
  * @property {string} tick
  * @property {number[]} spaces
  * @property {Area | null} bounds
@@ -45,12 +61,16 @@
  * @property {boolean} isSaturated
  * @property {number} channels
  * @property {number} longestWait
+ * @property {{perSecond: number, late: number, lead: number} | null} inputs
  */
 
 /** @typedef {{total: number, page: number, pageSize: number, rows: Row[], picked: Row | null}} Table */
 /** @typedef {{name: string, cullDistance: number | null, cellSize: number | null}} Class */
 /** @typedef {{name: string, amount: number, parts: Share[]}} Share */
 /** @typedef {{name: string, actors: number, children: GraphNode[]}} GraphNode */
+/** @typedef {{name: string, connections: number, actors: number, ticksBehind: number}} Gateway */
+/** @typedef {{total: number, first: string[]}} Group */
+/** @typedef {Group[]} Holders */
 
 /**
  * @typedef {object} Report
@@ -59,7 +79,9 @@
  * @property {number} actors
  * @property {number} saturated
  * @property {{ticksPerSecond: number, bytesPerSecond: number, loss: number} | null} rates
- * @property {{isExact: boolean, seconds: Share, bytes: Share} | null} costs
+ * @property {{isExact: boolean, seconds: Share, ownSeconds: number, bytes: Share} | null} costs
+ * @property {Share | null} pickedBytes
+ * @property {Gateway[]} gateways
  * @property {GraphNode} graph
  * @property {Table} table
  */
@@ -80,24 +102,14 @@ export class Unanswered extends Error {
   }
 }
 
-/** Keeps the token for this tab alone. @param {string} token */
-export function setToken(token) {
-  sessionStorage.setItem("token", encodeURIComponent(token.trim()));
-}
-
-/** Takes a token from the address's fragment, which is never sent to a server, and out of sight. */
-export function takeTokenFromAddress() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token === null) return;
-  setToken(token);
-  history.replaceState(null, "", location.pathname);
-}
-
 /** @param {Query} query @returns {Promise<Frame>} */
 export const getFrame = (query) => get("api/frame", query);
 
 /** @param {Query} query @returns {Promise<Report>} */
 export const getReport = (query) => get("api/report", query);
+
+/** @param {Query} query @returns {Promise<Holders | null>} */
+export const getHolders = (query) => get("api/holders", query);
 
 /** @param {Query} wishes @returns {Promise<Timeline | null>} */
 export const getTimeline = (wishes) => get("api/timeline", wishes);
@@ -105,7 +117,7 @@ export const getTimeline = (wishes) => get("api/timeline", wishes);
 /** @template T @param {string} path @param {Query} query @returns {Promise<T>} */
 async function get(path, query) {
   const given = Object.entries(query).flatMap(([key, value]) => (value === null ? [] : [[key, String(value)]]));
-  const token = sessionStorage.getItem("token");
+  const token = storedToken();
   const headers = new Headers(token ? { Authorization: `Bearer ${token}` } : {});
   const options = { headers, signal: AbortSignal.timeout(TIMEOUT_MS) };
   try {
@@ -122,10 +134,10 @@ async function get(path, query) {
  *
  * @param {number} periodMs
  * @param {() => Promise<void>} step
- * @param {(trouble: Unanswered | null) => void} onOutcome
+ * @param {(trouble: Unanswered) => void} onTrouble
  * @returns {() => void} Runs the next step without waiting for its period.
  */
-export function poll(periodMs, step, onOutcome) {
+export function poll(periodMs, step, onTrouble) {
   let isHurried = false;
   let wake = () => {};
   const run = async () => {
@@ -133,9 +145,9 @@ export function poll(periodMs, step, onOutcome) {
       let due = performance.now() + periodMs;
       isHurried = false;
       try {
-        if (!document.hidden) await step().then(() => onOutcome(null));
+        if (!document.hidden) await step();
       } catch (error) {
-        if (error instanceof Unanswered) onOutcome(error);
+        if (error instanceof Unanswered) onTrouble(error);
         else reportError(error);
         due = performance.now() + RETRY_MS;
       }

@@ -74,3 +74,13 @@ export function optionsIn(select) {
     ];
   });
 }
+
+/** @param {string} form @param {string} field @param {(text: string) => void} use */
+export function onSubmit(form, field, use) {
+  byId(form).addEventListener("submit", (event) => {
+    event.preventDefault();
+    use(typedById(field, HTMLInputElement).value);
+    // Merely emptied, a required field would be marked as invalid.
+    typedById(form, HTMLFormElement).reset();
+  });
+}

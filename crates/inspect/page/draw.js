@@ -1,7 +1,7 @@
 // Paints one frame of the map.
 
 import { distance } from "./format.js";
-import { classColour, STATES, VIEWER } from "./palette.js";
+import { classColour, GROUND, shade, STATES, VIEWER } from "./palette.js";
 
 /** @import {Cells, Dot, Focus, Frame, Point} from "./api.js" */
 /** @import {Camera} from "./camera.js" */
@@ -9,17 +9,27 @@ import { classColour, STATES, VIEWER } from "./palette.js";
 /** @typedef {CanvasRenderingContext2D} Pen */
 /** @typedef {{radius: number, names: string[]}} Range */
 
-const GROUND = "#0d1219";
 const ACCENT = "#7dd3fc";
 const TURN = 2 * Math.PI;
 /** Beyond this many, dots are squares, which are several times quicker to paint. */
 const MAX_ROUND_DOTS = 2500;
+const PICKED_RING = 9;
+
+/** @param {Camera} camera @param {Frame} frame */
+function dotRadius({ width, height }, { dots }) {
+  return Math.min(Math.max(Math.sqrt((width * height) / (dots.length + 1)) / 9, 0.9), 4);
+}
+
+/** In pixels. @param {Camera} camera @param {Frame} frame @param {string} connection */
+export function ringRadius(camera, frame, connection) {
+  return connection === frame.focus?.id ? PICKED_RING : dotRadius(camera, frame) + 2;
+}
 
 /** @param {Pen} pen @param {Camera} camera @param {Frame} frame @param {Range[]} ranges @param {number} space */
 export function draw(pen, camera, frame, ranges, space) {
   const { focus, actor } = frame;
   const eyes = focus?.eyes.filter((eye) => eye.space === space) ?? [];
-  const radius = Math.min(Math.max(Math.sqrt((camera.width * camera.height) / (frame.dots.length + 1)) / 9, 0.9), 4);
+  const radius = dotRadius(camera, frame);
   pen.fillStyle = GROUND;
   pen.fillRect(0, 0, camera.width, camera.height);
   drawCells(pen, camera, frame.cells);
@@ -27,13 +37,14 @@ export function draw(pen, camera, frame, ranges, space) {
   pen.globalAlpha = focus ? 0.3 : 1;
   drawActors(pen, camera, frame.dots, radius);
   pen.globalAlpha = focus ? 0.4 : frame.viewers.length > 150 ? 0.6 : 0.9;
-  for (const [, x, y, facing] of frame.viewers) drawViewer(pen, camera, [x, y], facing, radius + 2);
+  for (const [id, x, y, facing] of frame.viewers)
+    drawViewer(pen, camera, [x, y], facing, ringRadius(camera, frame, id));
   pen.globalAlpha = 1;
 
   for (const eye of eyes) for (const range of ranges) drawRing(pen, camera, eye.at, range.radius);
   if (focus) drawHoldings(pen, camera, focus, radius + 0.6);
   for (const eye of eyes) {
-    drawViewer(pen, camera, eye.at, eye.facing, 9);
+    drawViewer(pen, camera, eye.at, eye.facing, PICKED_RING);
     drawRangeLabels(pen, camera, eye.at, ranges);
   }
   if (actor?.at && actor.space === space) drawPick(pen, camera, actor.at, actor.cullDistance);
@@ -43,10 +54,9 @@ export function draw(pen, camera, frame, ranges, space) {
 function drawCells(pen, camera, { size, first, columns, counts }) {
   const [side, rows, most] = [size * camera.scale, counts.length / columns, Math.max(...counts)];
   const [left, bottom] = [camera.left(first[0] * size), camera.top(first[1] * size)];
-  pen.fillStyle = "#4a7fb8";
   counts.forEach((count, index) => {
     if (count === 0) return;
-    pen.globalAlpha = 0.03 + (0.17 * count) / most;
+    pen.fillStyle = shade(count / most);
     pen.fillRect(left + (index % columns) * side, bottom - Math.floor(index / columns) * side, side, -side);
   });
   pen.globalAlpha = Math.min(side / 500, 0.13);

@@ -9,6 +9,9 @@ export const UNKNOWN = "–";
 /** @param {number} number */
 export const count = (number) => WHOLE.format(number);
 
+/** @param {number} number */
+export const ticks = (number) => `${count(number)} ${Math.abs(number) === 1 ? "tick" : "ticks"}`;
+
 /** @param {number | null} length In the game's own units. Null is endless. */
 export const distance = (length) => (length === null ? "∞" : PLACES.format(length));
 

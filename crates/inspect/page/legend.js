@@ -2,7 +2,7 @@
 
 import { byId, listIn, make, setText } from "./dom.js";
 import { count, distance } from "./format.js";
-import { classColour, VIEWER } from "./palette.js";
+import { classColour, GROUND, shade, VIEWER } from "./palette.js";
 
 /** @import {Class, Frame} from "./api.js" */
 /** @import {Mark} from "./palette.js" */
@@ -24,6 +24,7 @@ export function keyIn(parent) {
 }
 
 const showClasses = keyIn(byId("classes"));
+byId("shades").style.background = `linear-gradient(to right, ${shade(0)}, ${shade(1)}) ${GROUND}`;
 
 /** @param {Frame} frame @param {Class[]} classes @param {Set<number>} listed @param {number} cellSize */
 export function showLegend(frame, classes, listed, cellSize) {
@@ -33,6 +34,10 @@ export function showLegend(frame, classes, listed, cellSize) {
     frame.inView[index] ?? 0,
   ]);
   showClasses([...entries.filter((_, index) => listed.has(index)), [VIEWER, frame.viewersInView]]);
+
+  const fullest = Math.max(0, ...frame.cells.counts);
+  byId("shading").hidden = fullest === 0;
+  setText(byId("fullest"), count(fullest));
 
   const actors = frame.inView.reduce((sum, each) => sum + each, 0);
   const thinned = [

@@ -1,58 +1,93 @@
-// Ties the page together: what is picked, the two polls, and what is shown when the server does not answer.
+// Ties the page together: what is picked, and the polls.
 
-import { getFrame, getReport, poll, setToken, takeTokenFromAddress } from "./api.js";
-import { showActor, showConnection } from "./details.js";
-import { byId, figuresIn, setText, typedById } from "./dom.js";
-import { byteRate, count, percent, time, UNKNOWN } from "./format.js";
+import { setToken, takeTokenFromAddress } from "./access.js";
+import { actorId, connectionId, readAddress, startAfresh, writeAddress } from "./address.js";
+import { getFrame, getHolders, getReport, poll } from "./api.js";
+import { showActor, showHolders } from "./actor.js";
+import { showConnection } from "./connection.js";
+import { byId, onSubmit, typedById } from "./dom.js";
 import { WorldMap } from "./map.js";
+import { showLive, showTrouble } from "./status.js";
 import { ConnectionTable } from "./table.js";
 import { startTimeline } from "./timeline.js";
+import { showGateways, showTotals } from "./totals.js";
 import { showTrees } from "./trees.js";
 
+/** @import {Picks} from "./address.js" */
 /** @import {Report, Unanswered} from "./api.js" */
-/** @typedef {{connection: string | null, actor: string | null}} Picks */
 
 const FRAME_MS = 1000 / 15;
 const REPORT_MS = 1000;
-const LARGEST_ID = 2n ** 64n - 1n;
+/** Browsers limit how often a page may change its address. */
+const ADDRESS_MS = 400;
 
-/** Replaced on each change, so that an answer can be told to be out of date. @type {Picks} */
-let picks = { connection: null, actor: null };
+takeTokenFromAddress();
+const bookmark = readAddress();
+/** The picks are replaced on each change, so that an answer can be told to be out of date. */
+let { world, picks } = bookmark;
 /** @type {Report | null} */
 let report = null;
+let hasShownAnything = false;
+let isLeaving = false;
 
-const showFigures = figuresIn(byId("totals"));
-const map = new WorldMap((target) => {
+const map = new WorldMap(bookmark.place, (target) => {
   if (target?.connection) map.follow(false);
   pick(target?.connection ? { connection: target.connection } : { actor: target?.actor ?? null });
 });
-const table = new ConnectionTable(
-  (connection) => {
-    pick({ connection });
-    map.goTo("connection");
-  },
-  () => hurryReport(),
-);
+const table = new ConnectionTable(goToConnection, () => hurryReport());
 
-takeTokenFromAddress();
 // At once, or the header would grow after the map has been fitted to its room.
 showTotals(null);
 showConnection(null, null, null);
 showActor(null, null, []);
-const hurryReport = poll(REPORT_MS, refreshReport, showTrouble);
-poll(FRAME_MS, refreshFrame, showTrouble);
+const hurryReport = poll(REPORT_MS, refreshReport, onTrouble);
+const hurryHolders = poll(REPORT_MS, refreshHolders, onTrouble);
+poll(FRAME_MS, refreshFrame, onTrouble);
 startTimeline();
+setInterval(saveAddress, ADDRESS_MS);
 
 /** @param {Partial<Picks>} change */
 function pick(change) {
   picks = { ...picks, ...change };
   if ("connection" in change) hurryReport();
+  if ("actor" in change) {
+    showHolders(null, goToConnection);
+    hurryHolders();
+  }
+  saveAddress();
+}
+
+/** @param {string | null} connection */
+function goToConnection(connection) {
+  map.goTo("connection");
+  pick({ connection });
+}
+
+function saveAddress() {
+  if (hasShownAnything && !isLeaving) writeAddress({ world, picks, place: map.place() });
+}
+
+/** Loading the page again is the surest way to forget all that it has shown. @param {() => void} load */
+function leave(load) {
+  if (!isLeaving) load();
+  isLeaving = true;
+}
+
+/** @param {Unanswered} trouble */
+function onTrouble(trouble) {
+  showTrouble(trouble);
+  if (trouble.status === 401 && hasShownAnything) leave(() => location.reload());
 }
 
 async function refreshFrame() {
   const [query, asked] = [map.query(), picks];
   const frame = await getFrame({ ...query, ...asked });
+  if (frame.world !== (world ??= frame.world)) return leave(startAfresh);
+  hasShownAnything = true;
+  showLive();
   if (asked !== picks) return;
+  // A search may have given only the part before the dot.
+  if (frame.focus && frame.focus.id !== picks.connection) pick({ connection: frame.focus.id });
   map.show(frame, query);
   showConnection(picks.connection, frame.focus, report?.table.picked ?? null);
   showActor(picks.actor, frame.actor, report?.classes ?? []);
@@ -60,59 +95,31 @@ async function refreshFrame() {
 }
 
 async function refreshReport() {
-  const order = table.query();
-  report = await getReport({ ...order, connection: picks.connection });
+  const [query, { connection }] = [table.query(), picks];
+  report = await getReport({ ...query.order, rows: query.heldIds, connection });
   map.describe(report);
-  table.show(report.table, order);
-  showTrees(report);
+  table.show(report.table, query);
+  showTrees(report, connection);
   showTotals(report);
+  showGateways(report.gateways);
 }
 
-/** @param {Report | null} report */
-function showTotals(report) {
-  const [rates, costs] = [report?.rates, report?.costs];
-  showFigures([
-    ["Actors", report ? count(report.actors) : UNKNOWN],
-    ["Connections", report ? count(report.table.total) : UNKNOWN],
-    ["Out of budget", report ? count(report.saturated) : UNKNOWN],
-    ["Ticks a second", rates ? count(rates.ticksPerSecond) : UNKNOWN],
-    ["A tick takes", costs ? time(costs.seconds.amount) : UNKNOWN],
-    ["Sent", byteRate(rates?.bytesPerSecond ?? null)],
-    ["Loss", percent(rates?.loss ?? null)],
-  ]);
-}
-
-/** @param {Unanswered | null} trouble */
-function showTrouble(trouble) {
-  const needsToken = trouble?.status === 401;
-  document.body.classList.toggle("offline", trouble !== null);
-  byId("trouble").hidden = trouble === null;
-  byId("token-form").hidden = !needsToken;
-  setText(byId("status"), !trouble ? "Live" : needsToken ? "Locked" : trouble.status === 503 ? "Paused" : "Offline");
-  if (!trouble) return;
-  const sentence = `${trouble.message.charAt(0).toUpperCase()}${trouble.message.slice(1)}.`;
-  setText(byId("trouble-text"), needsToken ? sentence : `${sentence} The page keeps trying.`);
-}
-
-/** @param {string} form @param {string} field @param {(text: string) => void} use */
-function onSubmit(form, field, use) {
-  byId(form).addEventListener("submit", (event) => {
-    event.preventDefault();
-    use(typedById(field, HTMLInputElement).value);
-    // Merely emptied, a required field would be marked as invalid.
-    typedById(form, HTMLFormElement).reset();
-  });
+async function refreshHolders() {
+  const { actor } = picks;
+  const holders = actor === null ? null : await getHolders({ actor });
+  if (actor === picks.actor) showHolders(holders, goToConnection);
 }
 
 onSubmit("token-form", "token", setToken);
+onSubmit("find-connection", "find-connection-id", (text) => goToConnection(connectionId(text)));
 onSubmit("find", "find-id", (text) => {
-  // No actor has the id 0.
-  pick({ actor: BigInt(text) > LARGEST_ID ? "0" : text });
   map.goTo("actor");
+  pick({ actor: actorId(text) });
 });
 byId("drop-connection").addEventListener("click", () => pick({ connection: null }));
 byId("drop-actor").addEventListener("click", () => pick({ actor: null }));
-addEventListener("hashchange", takeTokenFromAddress);
+// The page's own changes raise no event, so this is a link that was pasted.
+addEventListener("hashchange", () => leave(() => location.reload()));
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") pick(picks.actor === null ? { connection: null } : { actor: null });
 });

@@ -2,14 +2,15 @@
 
 import { Camera } from "./camera.js";
 import { byId, optionsIn, setText, typedById } from "./dom.js";
-import { draw } from "./draw.js";
+import { draw, ringRadius } from "./draw.js";
 import { distance } from "./format.js";
 import { listen, ZOOM_STEP } from "./gestures.js";
 import { showLegend } from "./legend.js";
 
-/** @import {Class, Frame, Point, Report} from "./api.js" */
+/** @import {Class, Frame, Point, Report, Viewer} from "./api.js" */
 /** @import {Range} from "./draw.js" */
 /** @typedef {{connection: string, actor?: never} | {actor: string, classIndex: number, connection?: never}} Target */
+/** @typedef {{x: number, y: number, scale: number, space: number, isFollowing: boolean}} Place */
 
 /** How near a click must be, in pixels. */
 const REACH = 10;
@@ -40,8 +41,13 @@ export class WorldMap {
   #isFollowing = false;
   #isDrawDue = false;
 
-  /** @param {(target: Target | null) => void} onPick */
-  constructor(onPick) {
+  /** @param {Place | null} place Where to start. @param {(target: Target | null) => void} onPick */
+  constructor(place, onPick) {
+    if (place) {
+      [this.#camera.x, this.#camera.y, this.#space, this.#goal] = [place.x, place.y, place.space, null];
+      this.#camera.zoom(place.scale);
+      this.follow(place.isFollowing);
+    }
     listen(this.#canvas, {
       pan: (right, down) => {
         this.follow(false);
@@ -71,6 +77,12 @@ export class WorldMap {
   /** What the next frame should hold. */
   query() {
     return { ...this.#camera.query(), cell: this.#cellSize(), space: this.#space };
+  }
+
+  /** Null until it has found the world. @returns {Place | null} */
+  place() {
+    const { x, y, scale } = this.#camera;
+    return this.#goal === "world" ? null : { x, y, scale, space: this.#space, isFollowing: this.#isFollowing };
   }
 
   /** @param {"world" | "connection" | "actor"} goal */
@@ -174,18 +186,22 @@ export class WorldMap {
   }
 
   /**
-   * A viewer often stands on an actor. The viewer wins until a connection is picked, and the actor after that.
+   * A viewer often stands on an actor. The viewer wins until a connection is picked. After that it is whichever is
+   * nearer, the ring's line or the actor's dot.
    *
    * @param {Point} pixel @returns {Target | null}
    */
   #targetAt([left, top]) {
-    if (!this.#frame) return null;
-    const { dots, viewers, focus } = this.#frame;
+    const frame = this.#frame;
+    if (!frame) return null;
+    const { dots, viewers, focus } = frame;
     /** @param {number} x @param {number} y */
     const gap = (x, y) => Math.hypot(this.#camera.left(x) - left, this.#camera.top(y) - top);
-    const viewer = nearest(viewers, ([, x, y]) => gap(x, y));
+    /** @param {Viewer} viewer */
+    const ringGap = ([id, x, y]) => (focus ? Math.abs(gap(x, y) - ringRadius(this.#camera, frame, id)) : gap(x, y));
+    const viewer = nearest(viewers, ringGap);
     const dot = nearest([...dots, ...(focus?.dots.map(([held]) => held) ?? [])], ([, , x, y]) => gap(x, y));
-    if (viewer && !(focus && dot)) return { connection: viewer[0] };
+    if (viewer && !(focus && dot && gap(dot[2], dot[3]) < ringGap(viewer))) return { connection: viewer[0] };
     return dot ? { actor: dot[0], classIndex: dot[1] } : null;
   }
 

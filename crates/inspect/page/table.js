@@ -1,7 +1,7 @@
 // The table of connections. The server sorts all of them, and sends one page.
 
 import { byId, listIn, make, setText, typedById } from "./dom.js";
-import { byteRate, count, percent, UNKNOWN } from "./format.js";
+import { byteRate, count, percent, ticks, UNKNOWN } from "./format.js";
 
 /** @import {Row, Table} from "./api.js" */
 
@@ -37,12 +37,15 @@ const COLUMNS = [
     key: "longestWait",
     title: "Longest wait",
     help: "The most that any change has waited on the budget",
-    text: (row) => `${count(row.longestWait)} ${row.longestWait === 1 ? "tick" : "ticks"}`,
+    text: (row) => ticks(row.longestWait),
   },
 ];
 
 export class ConnectionTable {
   #order = { sort: "id", descending: false, page: 0 };
+  /** The rows on the screen, and the order that they answer. @type {{rows: Row[], order: object | null}} */
+  #shown = { rows: [], order: null };
+  #isPointedAt = false;
   #headings;
   #showRows;
 
@@ -52,6 +55,7 @@ export class ConnectionTable {
     const reorder = (change) => {
       this.#order = { ...this.#order, ...change };
       this.#showOrder();
+      byId("table-scroll").scrollTop = 0;
       onOrder();
     };
     this.#headings = COLUMNS.map(({ key, title, help }) => {
@@ -64,19 +68,31 @@ export class ConnectionTable {
     byId("columns").append(...this.#headings);
     byId("previous").addEventListener("click", () => reorder({ page: Math.max(this.#order.page - 1, 0) }));
     byId("next").addEventListener("click", () => reorder({ page: this.#order.page + 1 }));
+    byId("rows").addEventListener("pointerenter", () => (this.#isPointedAt = true));
+    byId("rows").addEventListener("pointerleave", () => (this.#isPointedAt = false));
     this.#showRows = listIn(byId("rows"), () => makeRow(onPick));
     this.#showOrder();
   }
 
   query() {
-    return this.#order;
+    return { order: this.#order, heldIds: this.#isHeld() ? this.#shown.rows.map(({ id }) => id).join("_") : null };
   }
 
-  /** @param {Table} table @param {ReturnType<ConnectionTable["query"]>} order What it answers. */
-  show({ rows, total, page, pageSize, picked }, order) {
-    if (order !== this.#order) return;
+  /** Rows must not trade places under the pointer, unless the user has asked for another order. */
+  #isHeld() {
+    return this.#isPointedAt && this.#shown.order === this.#order;
+  }
+
+  /** @param {Table} table @param {ReturnType<ConnectionTable["query"]>} query What it answers. */
+  show({ rows, total, page, pageSize, picked }, { order, heldIds }) {
+    // The pointer has come or gone since it was asked for.
+    if (order !== this.#order || (heldIds !== null) !== this.#isHeld()) return;
+    const fresh = new Map(rows.map((row) => [row.id, row]));
+    const shown = heldIds === null ? rows : this.#shown.rows.map((row) => fresh.get(row.id) ?? row);
+    this.#shown = { rows: shown, order };
+    this.#showRows(shown.map((row) => ({ row, isPicked: row.id === picked?.id, hasEnded: !fresh.has(row.id) })));
+    if (heldIds !== null) return;
     this.#order.page = page;
-    this.#showRows(rows.map((row) => ({ row, isPicked: row.id === picked?.id })));
     const [before, end] = [page * pageSize, page * pageSize + rows.length];
     setText(byId("rows-shown"), total === 0 ? "none yet" : `${count(before + 1)}–${count(end)} of ${count(total)}`);
     Object.assign(typedById("previous", HTMLButtonElement), { disabled: page === 0, hidden: total <= pageSize });
@@ -93,7 +109,7 @@ export class ConnectionTable {
 
 /**
  * @param {(connection: string) => void} onPick
- * @returns {[HTMLElement, (item: {row: Row, isPicked: boolean}) => void]}
+ * @returns {[HTMLElement, (item: {row: Row, isPicked: boolean, hasEnded: boolean}) => void]}
  */
 function makeRow(onPick) {
   const cells = COLUMNS.map(({ key, text }) => ({ cell: make("td", key), text }));
@@ -103,10 +119,11 @@ function makeRow(onPick) {
   element.addEventListener("keydown", (event) => event.key === "Enter" && onPick(id));
   return [
     element,
-    ({ row, isPicked }) => {
+    ({ row, isPicked, hasEnded }) => {
       id = row.id;
       cells.forEach(({ cell, text }) => setText(cell, text(row)));
       element.ariaCurrent = String(isPicked);
+      element.classList.toggle("ended", hasEnded);
       element.classList.toggle("saturated", row.isSaturated);
       element.style.setProperty("--share", `${Math.min(row.budgetUsed ?? 0, 1) * 100}%`);
     },

@@ -1,6 +1,6 @@
 // The three trees: bytes, time and the graph.
 
-import { byId, listIn, make, setText } from "./dom.js";
+import { byId, listIn, make, optionsIn, setText, typedById } from "./dom.js";
 import { bytes, count, percent, time } from "./format.js";
 
 /** @import {GraphNode, Report, Share} from "./api.js" */
@@ -91,12 +91,26 @@ function asShare({ name, actors, children }) {
   return { name, amount: actors, parts: children.map(asShare) };
 }
 
-/** @param {Report} report */
-export function showTrees({ costs, graph, actors }) {
-  graphTree.show([asShare(graph)], actors);
-  bytesTree.show(costs ? largestFirst(costs.bytes).parts : [], costs?.bytes.amount ?? 0);
-  timeTree.show(costs?.seconds.parts ?? [], costs?.seconds.amount ?? 0);
+const bytesOf = typedById("bytes-of", HTMLSelectElement);
+const showChoices = optionsIn(bytesOf);
+
+/** @param {Report} report @param {string | null} connection The one that was picked when it was asked for. */
+export function showTrees({ costs, pickedBytes, graph, actors }, connection) {
   const note = costs ? (costs.isExact ? "a tick" : "a tick, sampled") : "measuring";
-  setText(byId("bytes-note"), note);
+  graphTree.show([asShare(graph)], actors);
+  timeTree.show(costs ? largestFirst(costs.seconds).parts : [], costs?.seconds.amount ?? 0);
   setText(byId("time-note"), note);
+
+  const showBytes = () => {
+    const isOfOne = connection !== null && bytesOf.value === "picked";
+    const sent = isOfOne ? pickedBytes : costs?.bytes;
+    bytesTree.show(sent ? largestFirst(sent).parts : [], sent?.amount ?? 0);
+    setText(byId("bytes-note"), !isOfOne ? note : sent ? "a tick" : "not measured yet");
+  };
+  showChoices([
+    ["picked", `To ${connection}`],
+    ["all", "To all"],
+  ]);
+  Object.assign(bytesOf, { hidden: connection === null, onchange: showBytes });
+  showBytes();
 }

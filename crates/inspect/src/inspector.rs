@@ -31,6 +31,8 @@ pub struct Inspector {
     job: Option<Job>,
     /// When a page last asked, if one is open.
     last_asked: Option<Instant>,
+    /// What the jobs have taken since the last sample.
+    own_time: Duration,
 }
 
 impl Inspector {
@@ -54,7 +56,7 @@ impl Inspector {
         let controls = Controls::default();
         let listener =
             Listener::start(config, asker, controls.clone()).map_err(|cause| Error::Listen { address, cause })?;
-        Ok(Self { listener, token, inbox, controls, job: None, last_asked: None })
+        Ok(Self { listener, token, inbox, controls, job: None, last_asked: None, own_time: Duration::ZERO })
     }
 
     /// The address that it listens on.
@@ -108,8 +110,10 @@ impl Inspector {
         if let Some(job) = self.job.take().or_else(|| self.inbox.next()) {
             if self.last_asked.replace(now).is_none() {
                 server.start_profiling(PROFILED_CONNECTIONS, move || now.elapsed());
+                self.own_time = Duration::ZERO;
             }
-            self.job = job.advance(server, context);
+            self.job = job.advance(server, context, &mut self.own_time);
+            self.own_time += now.elapsed();
             self.inbox.note_progress();
         } else if self.last_asked.take_if(|asked| now - *asked > WATCH_TIMEOUT).is_some() {
             server.stop_profiling();

@@ -9,31 +9,40 @@ use repgraph::Server;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
+use crate::snapshot::holders::{Holders, HoldersBuilder, HoldersRequest};
 use crate::snapshot::map::{Frame, FrameBuilder, FrameRequest};
 use crate::snapshot::sample::{Sample, SampleBuilder};
 
-/// Each open page has one job waiting, and all of them share one more.
+/// Each open page has up to two jobs waiting, and all of them share one more.
 const MAX_JOBS: usize = 16;
 /// A game that has done no work for this long is paused, or does not call `update`.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) enum Job {
     Frame(Box<FrameBuilder>, oneshot::Sender<Frame>),
+    Holders(HoldersBuilder, oneshot::Sender<Holders>),
     Sample(SampleBuilder, oneshot::Sender<Sample>),
 }
 
 impl Job {
-    /// Does one tick's share, and gives the job back if there is more to do.
-    pub(crate) fn advance(mut self, server: &mut Server, context: &(impl Any + Sync)) -> Option<Self> {
+    /// Does one tick's share, and gives the job back if there is more to do. A sample takes `own_time`.
+    pub(crate) fn advance(
+        mut self,
+        server: &mut Server,
+        context: &(impl Any + Sync),
+        own_time: &mut Duration,
+    ) -> Option<Self> {
         let is_done = match &mut self {
             Self::Frame(builder, _) => builder.advance(server),
+            Self::Holders(builder, _) => builder.advance(server, context),
             Self::Sample(builder, _) => builder.advance(server),
         };
         match self {
             _ if self.is_abandoned() => {}
             _ if !is_done => return Some(self),
             Self::Frame(builder, reply) => drop(reply.send(builder.finish(server, context))),
-            Self::Sample(builder, reply) => drop(reply.send(builder.finish(server))),
+            Self::Holders(builder, reply) => drop(reply.send(builder.finish())),
+            Self::Sample(builder, reply) => drop(reply.send(builder.finish(server, std::mem::take(own_time)))),
         }
         None
     }
@@ -41,6 +50,7 @@ impl Job {
     fn is_abandoned(&self) -> bool {
         match self {
             Self::Frame(_, reply) => reply.is_closed(),
+            Self::Holders(_, reply) => reply.is_closed(),
             Self::Sample(_, reply) => reply.is_closed(),
         }
     }
@@ -92,12 +102,16 @@ pub(crate) struct Asker {
 }
 
 impl Asker {
-    pub(crate) async fn frame(&self, request: FrameRequest) -> Result<Frame, NotTicking> {
-        self.ask(|reply| Job::Frame(Box::new(FrameBuilder::new(request)), reply)).await
+    pub(crate) async fn frame(&self, request: FrameRequest, run: u64) -> Result<Frame, NotTicking> {
+        self.ask(|reply| Job::Frame(Box::new(FrameBuilder::new(request, run)), reply)).await
     }
 
-    pub(crate) async fn sample(&self) -> Result<Sample, NotTicking> {
-        self.ask(|reply| Job::Sample(SampleBuilder::default(), reply)).await
+    pub(crate) async fn holders(&self, request: &HoldersRequest) -> Result<Holders, NotTicking> {
+        self.ask(|reply| Job::Holders(HoldersBuilder::new(request), reply)).await
+    }
+
+    pub(crate) async fn sample(&self, picked: Vec<String>) -> Result<Sample, NotTicking> {
+        self.ask(|reply| Job::Sample(SampleBuilder::new(picked), reply)).await
     }
 
     async fn ask<T>(&self, job: impl FnOnce(oneshot::Sender<T>) -> Job) -> Result<T, NotTicking> {

@@ -1,5 +1,7 @@
 //! What each path answers.
 
+use std::hash::{BuildHasher, RandomState};
+
 use hyper::StatusCode;
 use hyper::http::request::Parts;
 use serde::de::DeserializeOwned;
@@ -18,13 +20,15 @@ pub(super) struct Site {
     config: InspectorConfig,
     asker: Asker,
     controls: Controls,
+    /// Random, so that a page can tell when the server has started again.
+    run: u64,
     /// Shared by all pages. The game's thread never takes this lock.
     history: Mutex<History>,
 }
 
 impl Site {
     pub(super) fn new(config: InspectorConfig, asker: Asker, controls: Controls) -> Self {
-        Self { config, asker, controls, history: Mutex::default() }
+        Self { config, asker, controls, run: RandomState::new().hash_one(0), history: Mutex::default() }
     }
 
     pub(super) async fn respond(&self, request: Parts) -> Response {
@@ -39,6 +43,7 @@ impl Site {
         guard::authorize(request, &self.config)?;
         match request.uri.path() {
             "/api/frame" => self.frame(query_of(request)?).await,
+            "/api/holders" => reply::json(&self.asker.holders(&query_of(request)?).await?),
             "/api/report" => self.report(query_of(request)?).await,
             "/api/timeline" => reply::json(&self.controls.ask(query_of(request)?)),
             _ => Err(Refusal::new(StatusCode::NOT_FOUND, "the inspector has no such page")),
@@ -47,13 +52,15 @@ impl Site {
 
     async fn frame(&self, request: FrameRequest) -> Result<Response, Refusal> {
         request.validate().map_err(|fault| Refusal::new(StatusCode::BAD_REQUEST, fault))?;
-        reply::json(&self.asker.frame(request).await?)
+        reply::json(&self.asker.frame(request, self.run).await?)
     }
 
     async fn report(&self, request: TableRequest) -> Result<Response, Refusal> {
         let mut history = self.history.lock().await;
+        history.note_pick(request.connection());
         if !history.is_fresh() {
-            history.push(self.asker.sample().await?);
+            let sample = self.asker.sample(history.picks()).await?;
+            history.push(sample);
         }
         reply::json(&history.report(&request).ok_or(NotTicking)?)
     }

@@ -4,15 +4,15 @@ mod costs;
 pub(crate) mod table;
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use repgraph::graph::{Grid, NodeInfo};
 use repgraph::{Class, UpAxis};
 use serde::Serialize;
 
-use self::costs::Costs;
+use self::costs::{Costs, Share};
 use self::table::{Table, TableRequest};
-use crate::snapshot::sample::Sample;
+use crate::snapshot::sample::{Gateway, Sample};
 
 /// However many pages ask, the game is sampled no more often than this.
 const FRESH: Duration = Duration::from_millis(800);
@@ -20,10 +20,16 @@ const FRESH: Duration = Duration::from_millis(800);
 const STALE: Duration = Duration::from_secs(3);
 /// Rates are over about five seconds, so that they hold still long enough to be read.
 const MAX_SAMPLES: usize = 6;
+/// How many connections have their own bytes counted, over all pages.
+const MAX_PICKS: usize = 8;
 
-/// The latest samples, oldest first.
 #[derive(Default)]
-pub(crate) struct History(VecDeque<Sample>);
+pub(crate) struct History {
+    /// The latest, oldest first.
+    samples: VecDeque<Sample>,
+    /// The connections that pages have picked, and when they last said so. The latest is first.
+    picks: VecDeque<(String, Instant)>,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,6 +42,8 @@ pub(crate) struct Report {
     /// None until there are two samples.
     rates: Option<Rates>,
     costs: Option<Costs>,
+    picked_bytes: Option<Share>,
+    gateways: Vec<Gateway>,
     graph: Node,
     table: Table,
 }
@@ -65,31 +73,46 @@ struct Node {
 
 impl History {
     pub(crate) fn is_fresh(&self) -> bool {
-        self.0.back().is_some_and(|last| last.at.elapsed() < FRESH)
+        self.samples.back().is_some_and(|last| last.at.elapsed() < FRESH)
+    }
+
+    pub(crate) fn note_pick(&mut self, connection: Option<&str>) {
+        self.picks.retain(|(name, at)| at.elapsed() < STALE && Some(name.as_str()) != connection);
+        if let Some(name) = connection {
+            self.picks.push_front((name.into(), Instant::now()));
+            self.picks.truncate(MAX_PICKS);
+        }
+    }
+
+    pub(crate) fn picks(&self) -> Vec<String> {
+        self.picks.iter().map(|(name, _)| name.clone()).collect()
     }
 
     pub(crate) fn push(&mut self, sample: Sample) {
         // Fewer ticks than before means that the game has made a new server.
-        if self.0.back().is_some_and(|last| sample.at - last.at > STALE || sample.stats.ticks < last.stats.ticks) {
-            self.0.clear();
-        } else if self.0.len() == MAX_SAMPLES {
-            self.0.pop_front();
+        if self.samples.back().is_some_and(|last| sample.at - last.at > STALE || sample.stats.ticks < last.stats.ticks)
+        {
+            self.samples.clear();
+        } else if self.samples.len() == MAX_SAMPLES {
+            self.samples.pop_front();
         }
-        self.0.push_back(sample);
+        self.samples.push_back(sample);
     }
 
     /// None until there is a sample.
     pub(crate) fn report(&self, request: &TableRequest) -> Option<Report> {
-        let (oldest, latest) = (self.0.front()?, self.0.back()?);
+        let (oldest, latest) = (self.samples.front()?, self.samples.back()?);
         Some(Report {
             axes: ["x", if latest.up_axis == UpAxis::Y { "z" } else { "y" }],
             classes: latest.schema.classes().map(ClassFacts::of).collect(),
             actors: latest.stats.actors,
             saturated: latest.stats.saturated_connections,
-            rates: (self.0.len() > 1).then(|| Rates::between(oldest, latest)),
-            costs: Costs::of(self.0.iter().filter_map(|sample| sample.profile.as_ref())),
+            rates: (self.samples.len() > 1).then(|| Rates::between(oldest, latest)),
+            costs: Costs::of(&self.samples),
+            picked_bytes: request.connection().and_then(|name| Share::sent_to(&self.samples, name)),
+            gateways: latest.gateways.clone(),
             graph: Node::of(&latest.graph),
-            table: Table::new(&self.0, request),
+            table: Table::new(&self.samples, request),
         })
     }
 }

@@ -1,12 +1,13 @@
 //! The table of connections. All of them are sorted here, and the page is sent the rows that it shows.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use repgraph::ConnectionId;
 use serde::{Deserialize, Serialize};
 
 use super::growth;
 use crate::snapshot::Text;
+use crate::snapshot::connections::is_named;
 use crate::snapshot::sample::{Reading, Sample};
 
 const ROWS: usize = 100;
@@ -19,6 +20,14 @@ pub(crate) struct TableRequest {
     page: usize,
     /// One whose row is wanted, wherever it sorts.
     connection: Option<String>,
+    /// The ids of the rows that are wanted in place of a page, with `_` between them.
+    rows: Option<String>,
+}
+
+impl TableRequest {
+    pub(crate) fn connection(&self) -> Option<&str> {
+        self.connection.as_deref()
+    }
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -59,6 +68,18 @@ struct Row {
     channels: usize,
     /// In ticks.
     longest_wait: u32,
+    /// None if the game took none between the readings.
+    inputs: Option<Inputs>,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Inputs {
+    per_second: f64,
+    /// The share that were stand-ins.
+    late: f64,
+    /// In ticks.
+    lead: i32,
 }
 
 impl Table {
@@ -74,10 +95,14 @@ impl Table {
             if request.descending { order.reverse() } else { order }
         });
 
-        let picked = request.connection.as_ref().and_then(|name| rows.iter().find(|row| row.id.0.to_string() == *name));
+        let picked = request.connection().and_then(|name| rows.iter().find(|row| is_named(row.id.0, name)));
         let (total, picked) = (rows.len(), picked.cloned());
         let page = request.page.min(total.saturating_sub(1) / ROWS);
-        Self { total, page, page_size: ROWS, rows: rows.into_iter().skip(page * ROWS).take(ROWS).collect(), picked }
+        let rows = match request.rows.as_ref().map(|ids| ids.split('_').take(ROWS).collect::<HashSet<_>>()) {
+            Some(ids) => rows.into_iter().filter(|row| ids.contains(row.id.0.to_string().as_str())).collect(),
+            None => rows.into_iter().skip(page * ROWS).take(ROWS).collect(),
+        };
+        Self { total, page, page_size: ROWS, rows, picked }
     }
 }
 
@@ -88,6 +113,7 @@ impl Row {
         let bytes_per_second = seconds.map(|seconds| growth(old.bytes_sent, new.bytes_sent) / seconds);
         let lost = growth(old.datagrams_lost, new.datagrams_lost);
         let settled = lost + growth(old.datagrams_acked, new.datagrams_acked);
+        let inputs = growth(before.stats.inputs, stats.inputs);
         Self {
             id: Text(now.connection),
             rtt: new.rtt.as_secs_f64(),
@@ -98,6 +124,11 @@ impl Row {
             is_saturated: stats.is_saturated,
             channels: stats.channels,
             longest_wait: stats.longest_wait,
+            inputs: seconds.filter(|_| inputs > 0.0).map(|seconds| Inputs {
+                per_second: inputs / seconds,
+                late: growth(before.stats.stand_ins, stats.stand_ins) / inputs,
+                lead: stats.input_lead,
+            }),
         }
     }
 

@@ -6,7 +6,7 @@ use repgraph::{Actor, ActorId, ConnectionId, Dormancy, Presence, Server, SpaceId
 use serde::Serialize;
 
 use super::thinning::Thinner;
-use super::{Area, Dot, Point, Text, flatten};
+use super::{Area, Dot, Point, Text, connections, flatten};
 
 /// The most of a connection's actors that are looked at, and the most untouched map actors besides.
 const MAX_HOLDINGS: usize = 16_384;
@@ -40,6 +40,12 @@ impl State {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Focus {
+    id: Text<ConnectionId>,
+    /// Of its schema.
+    version: String,
+    is_earlier: bool,
+    /// If it is behind one, what it holds is not known here.
+    gateway: Option<String>,
     eyes: Vec<Eye>,
     /// By state, in view or not.
     counts: [usize; State::COUNT],
@@ -65,10 +71,8 @@ pub(super) struct FocusBuilder {
 }
 
 impl FocusBuilder {
-    /// Finds the connection that displays as `name`.
     pub(super) fn find(server: &Server, name: &str) -> Option<Self> {
-        let index: usize = name.split('.').next()?.parse().ok()?;
-        let connection = server.connections().find(|it| it.index() == index).filter(|it| it.to_string() == name)?;
+        let connection = connections::find(server, name)?;
         let eyes = server.viewers(connection).ok()?.iter().filter_map(|it| Some((it.space(), it.position()?)));
         Some(Self {
             connection,
@@ -96,7 +100,7 @@ impl FocusBuilder {
         view: Area,
     ) -> Option<Focus> {
         let (world, flatten, connection) = (server.world(), flatten(server), self.connection);
-        let mut holdings = server.holdings(connection).ok()?;
+        let mut holdings = server.holdings(connection).into_iter().flatten();
         let held = holdings.by_ref().take(MAX_HOLDINGS).map(|held| (held.actor, State::of(held.presence, held.wait)));
         let on_map = self.on_map.iter().filter_map(|&actor| {
             let why = server.explain_with(connection, actor, context).ok()?;
@@ -118,7 +122,17 @@ impl FocusBuilder {
             Some(Eye { at: flatten(viewer.position()?), facing, space: viewer.space().0 })
         });
         let is_partial = holdings.next().is_some() || self.on_map.len() == MAX_MAP_ACTORS;
-        Some(Focus { eyes: eyes.collect(), counts, is_partial, dots: dots.into_kept() })
+        let schema = server.schema_of(connection).ok()?;
+        Some(Focus {
+            id: Text(connection),
+            version: schema.version().into(),
+            is_earlier: schema.hash() != world.schema().hash() || schema.version() != world.schema().version(),
+            gateway: server.gateway_of(connection).map(Into::into),
+            eyes: eyes.collect(),
+            counts,
+            is_partial,
+            dots: dots.into_kept(),
+        })
     }
 }
 
@@ -131,6 +145,8 @@ pub(super) struct ActorFacts {
     space: u32,
     cull_distance: f32,
     dormancy: String,
+    level: Option<u32>,
+    is_hidden: bool,
     owner: Option<Text<ConnectionId>>,
     /// For the picked connection.
     explanation: Option<String>,
@@ -144,7 +160,10 @@ pub(super) fn describe(
 ) -> Option<ActorFacts> {
     let world = server.world();
     let actor = world.find(id)?;
-    let explanation = connection.and_then(|connection| server.explain_with(connection, actor, context).ok());
+    let explanation = connection.map(|connection| match server.explain_with(connection, actor, context) {
+        Ok(explanation) => explanation.to_string(),
+        Err(error) => format!("Not known: {error}."),
+    });
     Some(ActorFacts {
         class: world.class(actor)?.id().index(),
         position: world.position(actor).map(Into::into),
@@ -152,7 +171,9 @@ pub(super) fn describe(
         space: world.space(actor)?.0,
         cull_distance: world.cull_distance(actor)?,
         dormancy: format!("{:?}", world.dormancy(actor)?),
+        level: world.level(actor).map(|level| level.0),
+        is_hidden: world.is_hidden(actor),
         owner: world.owning_connection(actor).map(Text),
-        explanation: explanation.map(|explanation| explanation.to_string()),
+        explanation,
     })
 }

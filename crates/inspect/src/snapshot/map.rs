@@ -44,6 +44,8 @@ impl FrameRequest {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Frame {
+    /// Another world has another number.
+    world: Text<u64>,
     tick: Text<Tick>,
     spaces: BTreeSet<u32>,
     /// Around every actor and viewer of the space, in view or not.
@@ -65,6 +67,8 @@ struct ViewerDot(Text<ConnectionId>, f32, f32, Option<Point>);
 /// Reads the actors in order, not through the grid, which costs the same whatever is in view and whatever the driver.
 pub(crate) struct FrameBuilder {
     request: FrameRequest,
+    /// Tells this inspector from any that had the address before.
+    run: u64,
     view: Area,
     next_index: usize,
     spaces: BTreeSet<u32>,
@@ -76,10 +80,11 @@ pub(crate) struct FrameBuilder {
 
 impl FrameBuilder {
     /// The request must be valid.
-    pub(crate) fn new(request: FrameRequest) -> Self {
+    pub(crate) fn new(request: FrameRequest, run: u64) -> Self {
         let view = Area { min: [request.left, request.bottom], max: [request.right, request.top] };
         let (cells, dots) = (Cells::new(view, request.cell), Thinner::new(MAX_DOTS));
-        Self { request, view, next_index: 0, spaces: BTreeSet::new(), bounds: Area::EMPTY, cells, dots, focus: None }
+        let (spaces, bounds) = (BTreeSet::new(), Area::EMPTY);
+        Self { request, run, view, next_index: 0, spaces, bounds, cells, dots, focus: None }
     }
 
     /// Looks at the next actors, and says whether those were the last.
@@ -116,6 +121,7 @@ impl FrameBuilder {
         let (viewers, space) = (self.viewers(server), SpaceId(self.request.space));
         let connection = self.focus.as_ref().map(|focus| focus.connection);
         Frame {
+            world: Text(self.run ^ server.world().schema().hash()),
             tick: Text(server.world().tick()),
             spaces: self.spaces,
             bounds: self.bounds.unless_empty(),

@@ -1,7 +1,9 @@
 //! What the game's thread copies out of the server. It only copies: sorting and JSON are the HTTP thread's work.
 
 mod cells;
+pub(crate) mod connections;
 mod focus;
+pub(crate) mod holders;
 pub(crate) mod map;
 pub(crate) mod sample;
 mod thinning;

@@ -1,12 +1,12 @@
 //! The server's counters at one moment, and what it profiled since the last.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use repgraph::graph::NodeInfo;
 use repgraph::{ConnectionId, ConnectionStats, Profile, Schema, Server, ServerStats, UpAxis};
+use serde::Serialize;
 
-/// How many connections are read in one tick.
-const CONNECTIONS_PER_TICK: usize = 1_024;
+use super::connections::{self, Rounds};
 
 pub(crate) struct Sample {
     pub(crate) at: Instant,
@@ -15,7 +15,10 @@ pub(crate) struct Sample {
     pub(crate) stats: ServerStats,
     pub(crate) graph: NodeInfo,
     pub(crate) profile: Option<Profile>,
+    /// What `update` took since the last sample.
+    pub(crate) own_time: Duration,
     pub(crate) connections: Vec<Reading>,
+    pub(crate) gateways: Vec<Gateway>,
 }
 
 pub(crate) struct Reading {
@@ -24,33 +27,55 @@ pub(crate) struct Reading {
     pub(crate) stats: ConnectionStats,
 }
 
-#[derive(Default)]
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Gateway {
+    name: String,
+    connections: usize,
+    actors: usize,
+    ticks_behind: u64,
+}
+
 pub(crate) struct SampleBuilder {
-    unread: Option<std::vec::IntoIter<ConnectionId>>,
+    /// The connections whose own bytes the next sample should have.
+    picked: Vec<String>,
+    rounds: Rounds,
     read: Vec<Reading>,
 }
 
 impl SampleBuilder {
-    /// Reads the next connections, and says whether those were the last.
-    pub(crate) fn advance(&mut self, server: &Server) -> bool {
-        let unread = self.unread.get_or_insert_with(|| server.connections().collect::<Vec<_>>().into_iter());
-        let at = Instant::now();
-        self.read.reserve_exact(unread.len());
-        self.read.extend(unread.take(CONNECTIONS_PER_TICK).filter_map(|connection| {
-            Some(Reading { connection, at, stats: server.connection_stats(connection).ok()? })
-        }));
-        unread.len() == 0
+    pub(crate) fn new(picked: Vec<String>) -> Self {
+        Self { picked, rounds: Rounds::default(), read: Vec::new() }
     }
 
-    pub(crate) fn finish(self, server: &mut Server) -> Sample {
+    /// Reads the next connections, and says whether those were the last.
+    pub(crate) fn advance(&mut self, server: &Server) -> bool {
+        let at = Instant::now();
+        self.rounds.visit(server, |connection| {
+            self.read.extend(server.connection_stats(connection).map(|stats| Reading { connection, at, stats }));
+        })
+    }
+
+    pub(crate) fn finish(self, server: &mut Server, own_time: Duration) -> Sample {
+        let profile = server.take_profile();
+        let picked: Vec<_> = self.picked.iter().filter_map(|name| connections::find(server, name)).collect();
+        server.profile_apart(&picked);
+        let gateways = server.gateways().map(|stats| Gateway {
+            name: stats.name.into(),
+            connections: stats.connections,
+            actors: stats.actors,
+            ticks_behind: stats.ticks_behind,
+        });
         Sample {
             at: Instant::now(),
             schema: server.world().schema().clone(),
             up_axis: server.config().up_axis,
             stats: server.stats(),
             graph: server.graph_info(),
-            profile: server.take_profile(),
+            profile,
+            own_time,
             connections: self.read,
+            gateways: gateways.collect(),
         }
     }
 }
