@@ -17,7 +17,8 @@ fn pages() -> Vec<(String, String)> {
 fn the_rust_of_every_page_is_compiled() {
     let crates = read_dir("crates").unwrap().map(|entry| entry.unwrap().path()).chain([".".into()]);
     let roots: String = crates.filter_map(|folder| read_to_string(folder.join("src/lib.rs")).ok()).collect();
-    for (path, text) in pages().iter().filter(|(_, text)| text.contains("```rust")) {
+    // The tutorial's snippets are whole files, which examples/meadow builds, compares and runs.
+    for (path, text) in pages().iter().filter(|(path, text)| text.contains("```rust") && path != "docs/tutorial.md") {
         assert!(roots.contains(&format!("{path}\")")), "no lib.rs has {path} in an include_str!");
         assert!(!text.contains("```rust,ignore"), "{path} has a snippet that is not compiled");
     }
