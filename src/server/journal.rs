@@ -73,7 +73,7 @@ impl Server {
             return Err(Error::invalid("only a keyframe can be restored, and this is one tick's changes"));
         }
         let (schema, config) = (self.world.schema().clone(), &self.config);
-        let mapping = Mapping::checked(&snapshot.schema, &schema, "the save was made")?;
+        let mapping = Mapping::checked_for_save(&snapshot.schema, &schema)?;
         // A trial comes first, so that a failure changes nothing.
         let mut trial = World::new(schema, 1, 1, config.max_actors, config.up_axis, config.simd);
         trial.reset(config.map.clone());

@@ -12,7 +12,8 @@ pub struct SchemaChange {
 }
 
 impl SchemaChange {
-    /// Whether it keeps a server from serving the earlier schema's clients, and from opening its saves and replays.
+    /// Whether it keeps a server from serving the earlier schema's clients, and from opening its replays. It keeps its
+    /// saves from opening too, unless it is a change to a call or the input, since a save holds neither.
     pub fn is_breaking(&self) -> bool {
         self.is_breaking
     }

@@ -5,6 +5,7 @@ mod class;
 mod conversion;
 mod places;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use self::changes::Changes;
@@ -28,6 +29,8 @@ pub(crate) struct Mapping {
     classes: Vec<Option<ClassMapping>>,
     calls: Vec<Option<(usize, Conversion)>>,
     changes: Vec<SchemaChange>,
+    /// Those that concern only calls and the input.
+    of_calls: Range<usize>,
 }
 
 impl Mapping {
@@ -51,6 +54,7 @@ impl Mapping {
             Some(ClassMapping::new(old, &to.class_table()[new?], by_place, &mut changes))
         };
         let classes = from.class_table().iter().zip(classes).map(&mut map_class).collect();
+        let first_of_calls = changes.0.len();
         let mut map_call = |(old, new): (&CallDescriptor, Option<usize>)| {
             let conversion =
                 if by_place { Conversion::Same } else { convert_call(old, &manifests[1].calls[new?], &mut changes)? };
@@ -62,18 +66,29 @@ impl Mapping {
         } else if let Some(input) = from.input().filter(|_| to.0.input.is_none()) {
             changes.note_breaking(format!("the input {} was removed", input.name));
         }
+        let of_calls = first_of_calls..changes.0.len();
         if is_unrelated {
             changes.note_breaking("no class is left, so this may be another game's (rename one with `was`)".into());
         }
-        Self { from: from.clone(), to: to.clone(), classes, calls, changes: changes.0 }
+        Self { from: from.clone(), to: to.clone(), classes, calls, changes: changes.0, of_calls }
     }
 
     /// Fails if a change is breaking. `subject` says whose schema `from` is.
     pub(crate) fn checked(from: &Schema, to: &Schema, subject: &str) -> Result<Self> {
-        let mapping = Self::new(from, to);
-        let breaking: Vec<_> = mapping.changes.iter().filter(|it| it.is_breaking()).map(ToString::to_string).collect();
+        Self::new(from, to).unless_broken(subject)
+    }
+
+    /// As [`checked`](Self::checked), for a save, which holds no calls.
+    pub(crate) fn checked_for_save(from: &Schema, to: &Schema) -> Result<Self> {
+        let mut mapping = Self::new(from, to);
+        mapping.changes.drain(std::mem::take(&mut mapping.of_calls));
+        mapping.unless_broken("the save was made")
+    }
+
+    fn unless_broken(self, subject: &str) -> Result<Self> {
+        let breaking: Vec<_> = self.changes.iter().filter(|it| it.is_breaking()).map(ToString::to_string).collect();
         if breaking.is_empty() {
-            return Ok(mapping);
+            return Ok(self);
         }
         Err(Error::Invalid(format!("since {subject}, {}", breaking[..breaking.len().min(8)].join("; "))))
     }

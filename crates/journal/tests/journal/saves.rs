@@ -148,3 +148,28 @@ fn another_games_save_does_not_empty_the_world() {
     assert!(through_bytes(&rig().server).restore(&mut other).unwrap_err().to_string().contains("no class is left"));
     assert!(other.contains(ship));
 }
+
+#[test]
+fn no_change_to_calls_or_the_input_keeps_a_save_from_opening() {
+    #[derive(Replicate)]
+    struct Boat {
+        fish: u8,
+    }
+    #[derive(repgraph::Call)]
+    #[net(message, unreliable)]
+    struct Helm(bool);
+    #[derive(repgraph::Call)]
+    #[net(server)]
+    struct Horn(u8);
+    #[derive(repgraph::Call)]
+    #[net(multicast, was = "Horn")]
+    struct Siren(String);
+
+    let boats = || repgraph::Schema::builder().class::<Boat>();
+    let schemas = [boats().input::<Helm>().call::<Horn>(), boats().call::<Siren>()].map(|it| it.build().unwrap());
+    assert_eq!(schemas[1].changes_since(&schemas[0]).iter().filter(|change| change.is_breaking()).count(), 2);
+    let [mut before, mut after] = schemas.map(|schema| Server::new(schema, ServerConfig::default()).unwrap());
+    before.spawn(Boat { fish: 7 }).unwrap();
+    assert_eq!(through_bytes(&before).restore(&mut after).unwrap(), []);
+    assert_eq!(after.world().actors().map(|boat| after.read::<Boat>(boat).unwrap().fish).collect::<Vec<_>>(), [7]);
+}
