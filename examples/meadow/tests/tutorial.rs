@@ -61,5 +61,5 @@ fn two_players_see_each_other_walk_out_of_sight_and_back() {
     blue.prints(r#""red" is at 9, 1"#);
 
     let refused = Command::new(PLAYER).args([address, fingerprint, "a-name-that-is-too-long"]).output().unwrap();
-    assert!(String::from_utf8_lossy(&refused.stderr).contains("Walker.name"), "{refused:?}");
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("pick a shorter name"), "{refused:?}");
 }

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use meadow::{Step, Walker, schema};
 use repgraph::{Server, ServerConfig, ServerEvent, Vec3};
@@ -11,13 +11,15 @@ fn main() -> anyhow::Result<()> {
     }
     let mut server = QuicServer::bind(Server::new(schema()?, ServerConfig::default())?, config)?;
     println!("cargo run --bin player {} {} NAME", server.local_addr(), server.fingerprint());
+    let mut due = Instant::now();
     loop {
         server.receive();
         while let Some(event) = server.poll_event() {
             handle(&mut server, event)?;
         }
         server.tick();
-        std::thread::sleep(Duration::from_millis(33));
+        due = Instant::now().max(due + Duration::from_secs(1) / 30);
+        std::thread::sleep(due.saturating_duration_since(Instant::now()));
     }
 }
 
@@ -27,7 +29,7 @@ fn handle(server: &mut Server, event: ServerEvent) -> repgraph::Result<()> {
             let name = String::from_utf8_lossy(&payload).into_owned();
             match server.spawn(Walker { position: Vec3::ZERO, name }) {
                 Ok(walker) => server.accept(connection).and_then(|()| server.possess(connection, walker)),
-                Err(error) => server.refuse(connection, error.to_string()),
+                Err(_) => server.refuse(connection, "pick a shorter name"),
             }
         }
         ServerEvent::Call { actor, payload, .. } => {
