@@ -17,7 +17,8 @@ use crate::wire::message::{Message, encode_call};
 use crate::world::Mark;
 
 /// The places that some connections hear from, in place of their viewers'.
-pub(super) type Ears = BTreeMap<ConnectionId, Vec<([f32; 3], SpaceId)>>;
+pub(super) type Ears = BTreeMap<ConnectionId, Vec<Place>>;
+pub(super) type Place = ([f32; 3], SpaceId);
 
 /// # Calls and messages
 impl Server {

@@ -17,7 +17,7 @@ use crate::schema::Schema;
 use crate::schema::call::{CallKind, Payload};
 use crate::schema::descriptor::check_positive;
 use crate::schema::mapping::Mapping;
-use crate::server::calls::Ears;
+use crate::server::calls::{Ears, Place};
 use crate::server::{Server, rules};
 use crate::session::Phase;
 use crate::wire::extension::InputReport;
@@ -139,7 +139,7 @@ impl Server {
         }
     }
 
-    fn ears_in(&mut self, record: &Record) -> Option<(ConnectionId, Vec<([f32; 3], SpaceId)>)> {
+    fn ears_in(&mut self, record: &Record) -> Option<(ConnectionId, Vec<Place>)> {
         let Record::Ears { player, places } = record else { return None };
         let places = places.iter().map(|&(eye, space)| (eye, SpaceId(space)));
         Some((self.as_gateway().guests.connection_of(*player)?, places.collect()))
