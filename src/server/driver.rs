@@ -8,7 +8,8 @@ use crate::ids::{Actor, SpaceId};
 
 /// # The graph
 impl Server {
-    /// Replaces the graph, at any time. Clients are sent only the difference that it makes.
+    /// Replaces the graph, at any time. Clients are sent only the difference that it makes. On an authority, do it
+    /// before [`open_to_gateways`](Self::open_to_gateways), or its gateways fail.
     pub fn set_driver(&mut self, mut driver: impl Driver) {
         self.world.fill_driver(|actor, world| driver.add(actor, world));
         self.driver = Box::new(driver);
