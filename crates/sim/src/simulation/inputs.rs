@@ -8,6 +8,9 @@ use super::Context;
 use super::players::{Players, Stage};
 use super::report::{Checked, Path, ensure};
 
+/// The ticks from one look at a connection's statistics to the next, since they take a walk of its channels.
+const TALLY_PERIOD: u64 = 32;
+
 #[derive(Call, Clone, Debug, PartialEq)]
 #[net(message, unreliable)]
 pub(super) struct Steer {
@@ -29,6 +32,8 @@ struct Account {
     clock: f64,
     /// The tick that the server last had an input for.
     last_taken: Option<u64>,
+    /// How many inputs the server's game got, and how many of those were stand-ins.
+    taken: (u64, u64),
 }
 
 #[derive(Default)]
@@ -61,6 +66,11 @@ impl Inputs {
             let made = account.made.get(&(coming - input.age));
             let is_same = made.is_some_and(|made| *made == input || input.is_stand_in() && made.value == input.value);
             ensure!(is_same, "inputs", "{connection} made {made:?}, and the server had {input:?}");
+            account.taken = (account.taken.0 + 1, account.taken.1 + u64::from(input.is_stand_in()));
+            if coming.is_multiple_of(TALLY_PERIOD) {
+                let counted = server.connection_stats(connection).map(|stats| (stats.inputs, stats.stand_ins))?;
+                ensure!(counted == account.taken, "inputs", "{connection} had {:?}, not {counted:?}", account.taken);
+            }
             cx.paths.count(if input.is_stand_in() { Path::InputStoodIn } else { Path::InputInTime });
         }
         for player in (0..cx.plan.seats).filter_map(|seat| players.get(seat)) {

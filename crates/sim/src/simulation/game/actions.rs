@@ -1,6 +1,6 @@
 //! What the simulated game does to its actors, on the server and in the model alike.
 
-use repgraph::{Actor, Dormancy, Error, GroupId, LevelId, Presence, Server, SpaceId, Vec3, Wait};
+use repgraph::{Actor, Cost, Dormancy, Error, GroupId, LevelId, Presence, Server, SpaceId, Vec3, Wait};
 
 use self::Action::OnServer;
 use super::Game;
@@ -311,12 +311,22 @@ impl Game {
 
     /// A connection that is being profiled is served by other code, which must keep the same promises.
     fn profile(&mut self, cx: &mut Context, _: Tag) -> Checked {
-        if self.server.take_profile().is_some() {
+        if let Some(profile) = self.server.take_profile() {
+            for bits in profile.bits_apart.iter().map(|(_, bits)| bits).chain([&profile.bits]) {
+                ensure!(adds_up(bits), "profile", "the parts do not come to their whole: {bits:?}");
+            }
             cx.paths.count(Path::Profiled);
             self.server.stop_profiling();
         } else if cx.rng.u8(..4) == 0 {
             self.server.start_profiling(2, Default::default);
+            let apart = self.any_seat(cx).map(|(_, connection)| connection);
+            self.server.profile_apart(apart.as_slice());
         }
         Ok(())
     }
+}
+
+fn adds_up(cost: &Cost<u64>) -> bool {
+    let sum: u64 = cost.parts.iter().map(|part| part.amount).sum();
+    (cost.parts.is_empty() || sum == cost.amount) && cost.parts.iter().all(adds_up)
 }
