@@ -34,7 +34,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     for position in [Duration::ZERO, Duration::from_millis(u64::from(seek) * 100)] {
         if playback.seek(position).and_then(|()| playback.advance(Duration::from_secs(60))).is_ok() {
-            validate(playback.mirror().server());
+            validate(playback.server_mut());
         }
     }
 });

@@ -29,29 +29,37 @@ const LETTER_BYTES: usize = 64;
 
 /// Carries one world's messages between its authority and its gateways. It may lose, repeat and reorder them.
 ///
-/// Only [`claim`](Self::claim) may wait. The others are called within a tick.
+/// Use [`LocalBus`], or `repgraph-nats`. No promise covers implementing it, since the bus may change in any release.
+// Only `claim` may wait. The others are called within a tick.
 pub trait Bus: Send + Sync + 'static {
     /// Takes the world over, and returns an epoch that is higher than any before it.
+    #[doc(hidden)]
     fn claim(&mut self) -> Result<u64>;
 
     /// The highest epoch that anyone is known to have claimed, or zero.
+    #[doc(hidden)]
     fn epoch(&self) -> u64;
 
     /// From now on it hears what [reaches](Address::reaches) this address, and nothing else.
+    #[doc(hidden)]
     fn listen(&mut self, address: Address);
 
     /// Sends a message, or drops it if it cannot.
+    #[doc(hidden)]
     fn send(&mut self, to: Address, message: &Arc<[u8]>);
 
     /// The next message that has come.
+    #[doc(hidden)]
     fn poll(&mut self) -> Option<Arc<[u8]>>;
 
     /// The most bytes in a message. It must be at least 4,096.
+    #[doc(hidden)]
     fn max_message(&self) -> usize;
 }
 
 /// Where on a [`Bus`] a message goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Address {
     /// The authority.
     Authority,

@@ -145,7 +145,9 @@ fn find_input(calls: &[CallDescriptor]) -> Result<Option<usize>> {
         if input.replace(index).is_some() {
             return Err(Error::invalid(format!("{name} is a second input: make one type of the two")));
         } else if *kind != CallKind::Message || !unreliable {
-            return Err(Error::invalid(format!("{name} is an input, so it needs #[net(message, unreliable)]")));
+            return Err(Error::invalid(format!(
+                "{name} is an input, so it must be an unreliable message: #[net(message, unreliable)]"
+            )));
         }
     }
     Ok(input)

@@ -94,7 +94,7 @@ impl ClipPlayer {
         playing.received_bytes = playing.received_bytes.saturating_add(size);
         playing.ends_at = playing.ends_at.or(part.ends_at);
         if playing.received_bytes > MAX_CLIP_BYTES {
-            return Err(Error::TooLarge { limit: MAX_CLIP_BYTES });
+            return Err(Error::invalid(format!("the size of a clip is limited to {MAX_CLIP_BYTES} bytes")));
         }
         playing.waiting.extend(part.datagrams);
         Ok(())
@@ -129,5 +129,18 @@ impl ClipPlayer {
 impl fmt::Debug for ClipPlayer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "ClipPlayer({:?})", self.playing.as_ref().map(|playing| &playing.client))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clip_that_never_ends_is_refused_at_its_limit() {
+        let mut player = ClipPlayer::new(Schema::builder().build().unwrap(), ClientConfig::default());
+        let part = ClipPart { clip: 1, starts_at: 0, ends_at: None, datagrams: vec![(1, vec![0; 1 << 20])] };
+        let (pushed, error) = (0..20).find_map(|pushed| Some((pushed, player.push(part.clone()).err()?))).unwrap();
+        assert_eq!((pushed, error.to_string().as_str()), (15, "the size of a clip is limited to 16777216 bytes"));
     }
 }

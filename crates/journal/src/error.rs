@@ -41,7 +41,7 @@ pub enum Error {
     #[error("the file is cut short, and holds no whole world")]
     CutShort,
     /// Reading it would take more memory than was allowed.
-    #[error("reading the file would take more than {limit} bytes of memory")]
+    #[error("reading the file would take more than its max_memory of {limit} bytes")]
     #[non_exhaustive]
     TooLarge {
         /// What was allowed.

@@ -72,12 +72,11 @@ impl Playback {
         &mut self.screening.client
     }
 
-    /// The whole recorded world, and its players' viewers.
-    pub fn mirror(&self) -> &Mirror {
+    fn mirror(&self) -> &Mirror {
         &self.screening.mirror
     }
 
-    /// The server that holds that world, for the inspector.
+    /// The server that holds the whole recorded world, to read it or for the inspector.
     pub fn server_mut(&mut self) -> &mut Server {
         self.screening.mirror.server_mut()
     }

@@ -74,7 +74,9 @@ impl Replay {
             let map_offset = map_offset.map_err(|cause| header.damaged(cause))?;
             keyframes.extend(map_offset.map(|map_offset| Keyframe { offset, moment: header.moment, map_offset }));
             if keyframes.len() > MAX_KEYFRAMES {
-                return Err(Error::TooLarge { limit: max_memory });
+                return Err(Error::invalid(format!(
+                    "the number of keyframes in a replay is limited to {MAX_KEYFRAMES}"
+                )));
             }
             offset = reader.input.seek(SeekFrom::Start(header.end()))?;
             last = Some(header);

@@ -100,7 +100,7 @@ fn a_foreign_a_newer_and_a_too_large_file_each_get_their_own_error() {
         (open(&newer).unwrap_err(), "the file has format 2, and this release of repgraph reads format 1"),
         (
             Replay::new(Cursor::new(REPLAY), 1000).unwrap_err(),
-            "reading the file would take more than 1000 bytes of memory",
+            "reading the file would take more than its max_memory of 1000 bytes",
         ),
     ] {
         assert_eq!(error.to_string(), words);

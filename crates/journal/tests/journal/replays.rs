@@ -165,7 +165,7 @@ fn a_map_actor_that_ends_in_a_keyframes_tick_is_gone() {
     rig.server.despawn(rig.server.world().find(felled).unwrap()).unwrap();
     rig.run(3);
     recorder.finish().unwrap();
-    let playback = play(&std::fs::read(path).unwrap());
-    let world = playback.mirror().server().world();
+    let mut playback = play(&std::fs::read(path).unwrap());
+    let world = playback.server_mut().world();
     assert_eq!([felled, standing].map(|id| world.find(id).is_some()), [false, true]);
 }
