@@ -70,7 +70,8 @@ pub trait Node: Any + Send + Sync {
     /// Offers actors to one connection. It is called from many threads at once.
     fn gather(&self, view: &View<'_>, state: &mut Self::State, offers: &mut Offers<'_>);
 
-    /// Describes it, for an inspector.
+    /// Describes it, for an inspector. The world keeps the actors of `Groups` and `ForConnection`, so only
+    /// [`Server::graph_info`](crate::Server::graph_info) counts those.
     fn info(&self) -> NodeInfo {
         NodeInfo::new(self.name(), 0)
     }

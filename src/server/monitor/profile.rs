@@ -26,14 +26,16 @@ pub struct Profile {
     ///
     /// The parts of `serve` are summed over its threads, so they can come to more than it does.
     pub time: Cost<Duration>,
-    /// The bits that were sent: `classes` by class and property, `calls` by type, and `overhead`.
+    /// The bits that were sent: `classes` by class and property, `calls` by type, and `overhead`. What went to
+    /// clients of an earlier build is one part, `earlier schemas`.
     ///
     /// Parts add up to their whole, and those of zero are left out. What goes in a reliable stream is counted when it
     /// is queued, and so may be ahead of the datagrams.
     pub bits: Cost<u64>,
     /// The same for each connection that was given to [`Server::profile_apart`]. These are never scaled.
     pub bits_apart: Vec<(ConnectionId, Cost<u64>)>,
-    /// About how much of `serve`'s own time went to measuring, and so is not spent while profiling is off.
+    /// How much of `serve`'s own time went to counting bits, which is not spent while profiling is off. The readings
+    /// of the clock are not in it.
     pub measuring: Duration,
 }
 
