@@ -319,7 +319,7 @@ impl Game {
             self.server.stop_profiling();
         } else if cx.rng.u8(..4) == 0 {
             self.server.start_profiling(2, Default::default);
-            let apart = self.any_seat(cx).map(|(_, connection)| connection);
+            let apart = self.server.connections().next();
             self.server.profile_apart(apart.as_slice());
         }
         Ok(())
