@@ -76,6 +76,7 @@ test("a connection's panel has its inputs, its lead, its schema and its gateway"
   await page.click("#rows tr", /^3\./);
   await page.sees("#connection-facts", /^Schema 1\.1 Gateway east$/);
   await page.sees("#connection-text", /Only its gateway knows what it holds\.$/);
+  await page.sees("#bytes-note", /^on its gateway$/);
   await page.sees("#gateway-rows tr", /^east 1 8 \d+ ticks?$/);
   await page.enter("#find-id", "1");
   await page.sees("#explanation", /^Not known: .*only the gateway "east" knows/);
@@ -94,6 +95,19 @@ test("a connection's own bytes are shown by class, property and call", async () 
   assert.ok(!(await page.texts("#bytes .name")).includes("Whisper"));
   await page.find("#bytes-of option[value=all]").click();
   await page.sees("#bytes li", /Whisper [\d.]+ B/);
+});
+
+test("an id that no connection has is said to be that, in place of its bytes", async () => {
+  await page.enter("#find-connection-id", "77");
+  await page.sees("#bytes-note", /^no such connection$/);
+});
+
+test("the table has room for its rows in a window of any width", async () => {
+  for (const width of [1366, 1024, 830, 500]) {
+    await page.open(castle.url, width, 700);
+    await page.sees("#gateway-rows tr", /^east/);
+    await page.eventually(async () => assert.ok((await page.find("#table-scroll").getRect()).height > 100, `${width}`));
+  }
 });
 
 test("the nodes for groups and for one connection show their counts", async () => {

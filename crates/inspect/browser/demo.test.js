@@ -3,6 +3,8 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
+import { Key } from "selenium-webdriver";
+
 import { Page, serve } from "./rig.js";
 
 const page = new Page();
@@ -39,6 +41,16 @@ test("the rows hold still under the pointer, and are sorted again when it leaves
 
   await page.pointAt([300, 300]).perform();
   await page.eventually(async () => assert.notDeepEqual(await page.texts("#rows .id"), ids));
+});
+
+test("the rows hold still while one has the keyboard's focus", async (context) => {
+  await openDemo(context);
+  await page.click("th button", /^Sent/);
+  await page.sees("#rows .bytesPerSecond", /B\/s$/);
+  await page.find("th:last-child button").sendKeys(Key.TAB);
+  const ids = await page.texts("#rows .id");
+  await page.waitForReports(4);
+  assert.deepEqual(await page.texts("#rows .id"), ids);
 });
 
 test("large is thinned until it is zoomed in on, and its table has pages", async (context) => {

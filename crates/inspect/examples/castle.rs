@@ -172,7 +172,8 @@ fn main() -> Result<()> {
             }
         }
         castle.server.set(king, Knight::BREATH, breath)?;
-        castle.server.send(watcher, Whisper(breath))?;
+        // It times out if the process is frozen for long.
+        castle.server.send(watcher, Whisper(breath)).ok();
         castle.tick()?;
         inspector.update(&mut castle.server);
     }

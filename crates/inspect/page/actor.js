@@ -15,7 +15,14 @@ const DORMANCY = {
 };
 
 /** In the server's order. */
-const STANDINGS = ["Asleep for", "Awake for", "Waits for an ack from", "An update is owed to", "Only gateways know of"];
+const STANDINGS = [
+  "Asleep for",
+  "Awake for",
+  "Waits for an ack from",
+  "An update is owed to",
+  "Kept out of range, as it last was, by",
+  "Only gateways know of",
+];
 
 const showFacts = figuresIn(byId("actor-facts"));
 
@@ -32,7 +39,9 @@ export function showActor(id, actor, classes) {
 /** @param {string | null} id @param {ActorFacts | null} actor */
 function hint(id, actor) {
   if (id === null) return "Pick an actor on the map, to read why the connection has it or lacks it.";
-  return actor ? "Pick a connection too, to read why it has this actor or lacks it." : "No living actor has this id.";
+  return actor
+    ? "Pick a live connection too, to read why it has this actor or lacks it."
+    : "No living actor has this id.";
 }
 
 /** @param {ActorFacts} actor @returns {[string, string][]} */
@@ -78,6 +87,8 @@ const showGroups = listIn(byId("holders"), () => {
 
 /** @param {Holders | null} holders @param {OnPick} onPick */
 export function showHolders(holders, onPick) {
+  // Links must not trade places under the pointer.
+  if (holders !== null && byId("holders").matches(":hover")) return;
   const groups = (holders ?? []).map((group, index) => ({ ...group, standing: STANDINGS[index] ?? "", onPick }));
   showGroups(groups.filter(({ total }) => total > 0));
 }

@@ -1,7 +1,7 @@
 // The panel of the picked connection.
 
 import { byId, figuresIn, setText } from "./dom.js";
-import { byteRate, count, percent, ticks, time } from "./format.js";
+import { byteRate, count, percent, ticks, time, UNKNOWN } from "./format.js";
 import { keyIn } from "./legend.js";
 import { STATES } from "./palette.js";
 
@@ -28,7 +28,7 @@ function sentence(id, focus, row) {
   if (focus.isPartial) return "It holds too many actors to list. These are some of them.";
   if (!row) return "…";
   const sent = byteRate(row.bytesPerSecond) + (row.budget === null ? ", no budget" : ` of ${byteRate(row.budget)}`);
-  const link = `${time(row.rtt)} round trip · ${percent(row.loss)} loss · ${sent}`;
+  const link = `${row.rtt > 0 ? time(row.rtt) : UNKNOWN} round trip · ${percent(row.loss)} loss · ${sent}`;
   return focus.gateway === null ? link : `${link}. Only its gateway knows what it holds.`;
 }
 

@@ -14,7 +14,7 @@ import { showGateways, showTotals } from "./totals.js";
 import { showTrees } from "./trees.js";
 
 /** @import {Picks} from "./address.js" */
-/** @import {Report, Unanswered} from "./api.js" */
+/** @import {Focus, Report, Unanswered} from "./api.js" */
 
 const FRAME_MS = 1000 / 15;
 const REPORT_MS = 1000;
@@ -27,6 +27,8 @@ const bookmark = readAddress();
 let { world, picks } = bookmark;
 /** @type {Report | null} */
 let report = null;
+/** Undefined until a frame has answered the pick. @type {Focus | null | undefined} */
+let focus;
 let hasShownAnything = false;
 let isLeaving = false;
 
@@ -49,7 +51,10 @@ setInterval(saveAddress, ADDRESS_MS);
 /** @param {Partial<Picks>} change */
 function pick(change) {
   picks = { ...picks, ...change };
-  if ("connection" in change) hurryReport();
+  if ("connection" in change) {
+    focus = undefined;
+    hurryReport();
+  }
   if ("actor" in change) {
     showHolders(null, goToConnection);
     hurryHolders();
@@ -88,6 +93,7 @@ async function refreshFrame() {
   if (asked !== picks) return;
   // A search may have given only the part before the dot.
   if (frame.focus && frame.focus.id !== picks.connection) pick({ connection: frame.focus.id });
+  focus = frame.focus;
   map.show(frame, query);
   showConnection(picks.connection, frame.focus, report?.table.picked ?? null);
   showActor(picks.actor, frame.actor, report?.classes ?? []);
@@ -99,7 +105,7 @@ async function refreshReport() {
   report = await getReport({ ...query.order, rows: query.heldIds, connection });
   map.describe(report);
   table.show(report.table, query);
-  showTrees(report, connection);
+  showTrees(report, connection, focus);
   showTotals(report);
   showGateways(report.gateways);
 }

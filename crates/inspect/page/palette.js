@@ -22,7 +22,7 @@ export const VIEWER = { name: "Viewers", colour: "#f8fafc", shape: "viewer" };
 export const GROUND = "#0d1219";
 
 /** A cell's colour over the ground. @param {number} share Of the actors of the fullest cell. */
-export const shade = (share) => `rgb(74 127 184 / ${0.03 + 0.17 * share})`;
+export const shade = (share) => `rgb(74 127 184 / ${0.04 + 0.3 * share})`;
 
 const CLASS_COLOURS = [
   "#fb923c",

@@ -78,9 +78,10 @@ export class ConnectionTable {
     return { order: this.#order, heldIds: this.#isHeld() ? this.#shown.rows.map(({ id }) => id).join("_") : null };
   }
 
-  /** Rows must not trade places under the pointer, unless the user has asked for another order. */
+  /** Rows must not trade places under the pointer or the focus, unless the user has asked for another order. */
   #isHeld() {
-    return this.#isPointedAt && this.#shown.order === this.#order;
+    const isInUse = this.#isPointedAt || byId("rows").querySelector(":focus-visible") !== null;
+    return isInUse && this.#shown.order === this.#order;
   }
 
   /** @param {Table} table @param {ReturnType<ConnectionTable["query"]>} query What it answers. */

@@ -3,7 +3,7 @@
 import { byId, listIn, make, optionsIn, setText, typedById } from "./dom.js";
 import { bytes, count, percent, time } from "./format.js";
 
-/** @import {GraphNode, Report, Share} from "./api.js" */
+/** @import {Focus, GraphNode, Report, Share} from "./api.js" */
 /** @typedef {{path: string, depth: number, node: Share, share: number, isOpen: boolean}} Line */
 
 class Tree {
@@ -12,6 +12,9 @@ class Tree {
   /** @type {Share[]} */
   #tops = [];
   #total = 0;
+  /** The paths of the lines on the screen, from the top. @type {string[]} */
+  #order = [];
+  #list;
   #openDepth;
   #showLines;
 
@@ -22,19 +25,28 @@ class Tree {
    */
   constructor(id, openDepth, words) {
     this.#openDepth = openDepth;
-    this.#showLines = listIn(byId(id), () => this.#makeRow(words));
+    this.#list = byId(id);
+    this.#showLines = listIn(this.#list, () => this.#makeRow(words));
   }
 
   /** @param {Share[]} tops @param {number} total What a whole bar stands for. */
   show(tops, total) {
     [this.#tops, this.#total] = [tops, total];
-    this.#showLines(this.#lines(tops, "", 0));
+    const lines = this.#lines(tops, "", 0);
+    this.#order = lines.map(({ path }) => path);
+    this.#showLines(lines);
   }
 
   /** @param {Share[]} nodes @param {string} parent @param {number} depth @returns {Line[]} */
   #lines(nodes, parent, depth) {
-    return nodes.flatMap((node, index) => {
-      const path = `${parent}/${node.name}#${nodes.slice(0, index).filter(({ name }) => name === node.name).length}`;
+    const siblings = nodes.map((node, index) => {
+      const namesakes = nodes.slice(0, index).filter(({ name }) => name === node.name).length;
+      const path = `${parent}/${node.name}#${namesakes}`;
+      return { node, path, place: this.#order.includes(path) ? this.#order.indexOf(path) : this.#order.length };
+    });
+    // Lines must not trade places under the pointer.
+    if (this.#list.matches(":hover")) siblings.sort((a, b) => a.place - b.place);
+    return siblings.flatMap(({ node, path }) => {
       const isOpen = this.#toggled.get(path) ?? depth < this.#openDepth;
       const line = { path, depth, node, share: this.#total > 0 ? node.amount / this.#total : 0, isOpen };
       return [line, ...(isOpen ? this.#lines(node.parts, path, depth + 1) : [])];
@@ -94,8 +106,15 @@ function asShare({ name, actors, children }) {
 const bytesOf = typedById("bytes-of", HTMLSelectElement);
 const showChoices = optionsIn(bytesOf);
 
-/** @param {Report} report @param {string | null} connection The one that was picked when it was asked for. */
-export function showTrees({ costs, pickedBytes, graph, actors }, connection) {
+/** @param {Focus | null | undefined} focus */
+const whyNoBytes = (focus) => (focus === null ? "no such connection" : focus?.gateway ? "on its gateway" : "measuring");
+
+/**
+ * @param {Report} report
+ * @param {string | null} connection The one that was picked when it was asked for.
+ * @param {Focus | null | undefined} focus What the last frame said of it, if one has come since.
+ */
+export function showTrees({ costs, pickedBytes, graph, actors }, connection, focus) {
   const note = costs ? (costs.isExact ? "a tick" : "a tick, sampled") : "measuring";
   graphTree.show([asShare(graph)], actors);
   timeTree.show(costs ? largestFirst(costs.seconds).parts : [], costs?.seconds.amount ?? 0);
@@ -105,7 +124,7 @@ export function showTrees({ costs, pickedBytes, graph, actors }, connection) {
     const isOfOne = connection !== null && bytesOf.value === "picked";
     const sent = isOfOne ? pickedBytes : costs?.bytes;
     bytesTree.show(sent ? largestFirst(sent).parts : [], sent?.amount ?? 0);
-    setText(byId("bytes-note"), !isOfOne ? note : sent ? "a tick" : "not measured yet");
+    setText(byId("bytes-note"), !isOfOne ? note : sent ? "a tick" : whyNoBytes(focus));
   };
   showChoices([
     ["picked", `To ${connection}`],

@@ -10,13 +10,12 @@ use repgraph::Server;
 use crate::config::InspectorConfig;
 use crate::error::{Error, Result};
 use crate::http::Listener;
-use crate::queue::{self, Inbox, Job};
+use crate::queue::{self, Inbox};
+use crate::snapshot::sample::start_profiling;
 use crate::timeline::{Controls, Timeline};
 
 /// A page asks at least once a second. After this long with no question, it is taken to be closed.
 const WATCH_TIMEOUT: Duration = Duration::from_secs(3);
-/// How many connections are profiled in each tick, in rotation.
-const PROFILED_CONNECTIONS: usize = 32;
 
 /// Serves the page from a thread of its own, until it is dropped.
 ///
@@ -27,8 +26,6 @@ pub struct Inspector {
     token: Option<String>,
     inbox: Inbox,
     controls: Controls,
-    /// One that takes more than a tick.
-    job: Option<Job>,
     /// When a page last asked, if one is open.
     last_asked: Option<Instant>,
     /// What the jobs have taken since the last sample.
@@ -56,7 +53,7 @@ impl Inspector {
         let controls = Controls::default();
         let listener =
             Listener::start(config, asker, controls.clone()).map_err(|cause| Error::Listen { address, cause })?;
-        Ok(Self { listener, token, inbox, controls, job: None, last_asked: None, own_time: Duration::ZERO })
+        Ok(Self { listener, token, inbox, controls, last_asked: None, own_time: Duration::ZERO })
     }
 
     /// The address that it listens on.
@@ -107,14 +104,13 @@ impl Inspector {
     #[cold]
     fn work(&mut self, server: &mut Server, context: &(impl Any + Sync)) {
         let now = Instant::now();
-        if let Some(job) = self.job.take().or_else(|| self.inbox.next()) {
+        if let Some(job) = self.inbox.next() {
             if self.last_asked.replace(now).is_none() {
-                server.start_profiling(PROFILED_CONNECTIONS, move || now.elapsed());
+                start_profiling(server);
                 self.own_time = Duration::ZERO;
             }
-            self.job = job.advance(server, context, &mut self.own_time);
+            self.inbox.end_turn(job.advance(server, context, &mut self.own_time));
             self.own_time += now.elapsed();
-            self.inbox.note_progress();
         } else if self.last_asked.take_if(|asked| now - *asked > WATCH_TIMEOUT).is_some() {
             server.stop_profiling();
         }

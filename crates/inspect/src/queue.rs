@@ -1,6 +1,7 @@
 //! The bounded queue by which the HTTP thread asks the game's thread for snapshots.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
@@ -15,6 +16,8 @@ use crate::snapshot::sample::{Sample, SampleBuilder};
 
 /// Each open page has up to two jobs waiting, and all of them share one more.
 const MAX_JOBS: usize = 16;
+/// Jobs of several ticks take turns, so that one page's frames go on while its other two are worked on.
+const MAX_UNDER_WAY: usize = 3;
 /// A game that has done no work for this long is paused, or does not call `update`.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -65,12 +68,13 @@ struct Counters {
 
 pub(crate) fn new() -> (Asker, Inbox) {
     let ((sender, receiver), counters) = (mpsc::channel(MAX_JOBS), Arc::new(Counters::default()));
-    (Asker { sender, counters: counters.clone() }, Inbox { receiver, counters })
+    (Asker { sender, counters: counters.clone() }, Inbox { receiver, under_way: VecDeque::new(), counters })
 }
 
 /// The game's end. Nothing in it waits.
 pub(crate) struct Inbox {
     receiver: mpsc::Receiver<Job>,
+    under_way: VecDeque<Job>,
     counters: Arc<Counters>,
 }
 
@@ -80,13 +84,25 @@ impl Inbox {
         self.counters.waiting.load(Ordering::Relaxed) != 0
     }
 
-    /// The oldest job that a page still waits for.
+    /// The job whose turn it is.
     pub(crate) fn next(&mut self) -> Option<Job> {
+        if self.under_way.len() < MAX_UNDER_WAY
+            && let Some(job) = self.receive()
+        {
+            self.under_way.push_back(job);
+        }
+        self.under_way.pop_front()
+    }
+
+    /// The oldest job that a page still waits for.
+    fn receive(&mut self) -> Option<Job> {
         let jobs = (0..MAX_JOBS).map_while(|_| self.receiver.try_recv().ok());
         jobs.inspect(|_| _ = self.counters.waiting.fetch_sub(1, Ordering::Relaxed)).find(|job| !job.is_abandoned())
     }
 
-    pub(crate) fn note_progress(&self) {
+    /// Ends a turn, with the job if it needs another.
+    pub(crate) fn end_turn(&mut self, unfinished: Option<Job>) {
+        self.under_way.extend(unfinished);
         self.counters.progress.fetch_add(1, Ordering::Relaxed);
     }
 }
@@ -130,5 +146,28 @@ impl Asker {
                 Err(_) => {}
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_does_not_wait_for_a_long_job_to_end() {
+        let ((asker, mut inbox), sample, frame) = (new(), oneshot::channel(), oneshot::channel());
+        let request = serde_urlencoded::from_str("left=0&bottom=0&right=1&top=1&cell=1").unwrap();
+        let jobs = [
+            Job::Sample(SampleBuilder::new(Vec::new()), sample.0),
+            Job::Frame(Box::new(FrameBuilder::new(request, 0)), frame.0),
+        ];
+        assert!(jobs.into_iter().all(|job| asker.sender.try_send(job).is_ok()));
+        let turns = [(); 4].map(|()| {
+            let job = inbox.next();
+            let is_frame = matches!(job, Some(Job::Frame(..)));
+            inbox.end_turn(job.filter(|_| !is_frame));
+            is_frame
+        });
+        assert_eq!(turns, [false, false, true, false]);
     }
 }

@@ -16,7 +16,7 @@ use crate::snapshot::sample::{Gateway, Sample};
 
 /// However many pages ask, the game is sampled no more often than this.
 const FRESH: Duration = Duration::from_millis(800);
-/// After a longer gap the older samples say nothing about the present.
+/// After longer than this with no request, the older samples say nothing about the present.
 const STALE: Duration = Duration::from_secs(3);
 /// Rates are over about five seconds, so that they hold still long enough to be read.
 const MAX_SAMPLES: usize = 6;
@@ -90,8 +90,8 @@ impl History {
 
     pub(crate) fn push(&mut self, sample: Sample) {
         // Fewer ticks than before means that the game has made a new server.
-        if self.samples.back().is_some_and(|last| sample.at - last.at > STALE || sample.stats.ticks < last.stats.ticks)
-        {
+        let is_unrelated = |last: &Sample| sample.asked_at - last.at > STALE || sample.stats.ticks < last.stats.ticks;
+        if self.samples.back().is_some_and(is_unrelated) {
             self.samples.clear();
         } else if self.samples.len() == MAX_SAMPLES {
             self.samples.pop_front();

@@ -23,11 +23,12 @@ enum Standing {
     Awake,
     Unacked,
     Owed,
+    Kept,
     BehindGateway,
 }
 
 impl Standing {
-    const COUNT: usize = 5;
+    const COUNT: usize = 6;
 
     /// None if the actor is nothing to the connection.
     fn of(server: &Server, context: &(impl Any + Sync), connection: ConnectionId, actor: Actor) -> Option<Self> {
@@ -38,7 +39,8 @@ impl Standing {
         match (why.presence, why.wait) {
             (_, Some(Wait::Ack)) => Some(Self::Unacked),
             (Presence::Absent | Presence::OnMap, _) if !why.is_relevant => None,
-            (Presence::Dormant | Presence::Kept | Presence::OnMap, None) => Some(Self::Asleep),
+            (Presence::Kept, None) => Some(Self::Kept),
+            (Presence::Dormant | Presence::OnMap, None) => Some(Self::Asleep),
             (Presence::Awake | Presence::Pending, None) => Some(Self::Awake),
             _ => Some(Self::Owed),
         }

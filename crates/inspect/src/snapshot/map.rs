@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::BTreeSet;
 
-use repgraph::{ActorId, ConnectionId, Server, SpaceId, Tick};
+use repgraph::{ActorId, ConnectionId, Map, Server, SpaceId, Tick};
 use serde::{Deserialize, Serialize};
 
 use super::cells::Cells;
@@ -44,7 +44,7 @@ impl FrameRequest {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Frame {
-    /// Another world has another number.
+    /// Another process, schema or map has another number.
     world: Text<u64>,
     tick: Text<Tick>,
     spaces: BTreeSet<u32>,
@@ -121,7 +121,7 @@ impl FrameBuilder {
         let (viewers, space) = (self.viewers(server), SpaceId(self.request.space));
         let connection = self.focus.as_ref().map(|focus| focus.connection);
         Frame {
-            world: Text(self.run ^ server.world().schema().hash()),
+            world: Text(self.run ^ server.world().schema().hash() ^ server.config().map.as_ref().map_or(0, Map::hash)),
             tick: Text(server.world().tick()),
             spaces: self.spaces,
             bounds: self.bounds.unless_empty(),

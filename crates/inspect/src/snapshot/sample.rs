@@ -8,7 +8,16 @@ use serde::Serialize;
 
 use super::connections::{self, Rounds};
 
+/// How many connections are profiled in each tick, in rotation.
+const PROFILED_CONNECTIONS: usize = 32;
+
+pub(crate) fn start_profiling(server: &mut Server) {
+    let start = Instant::now();
+    server.start_profiling(PROFILED_CONNECTIONS, move || start.elapsed());
+}
+
 pub(crate) struct Sample {
+    pub(crate) asked_at: Instant,
     pub(crate) at: Instant,
     pub(crate) schema: Schema,
     pub(crate) up_axis: UpAxis,
@@ -37,6 +46,7 @@ pub(crate) struct Gateway {
 }
 
 pub(crate) struct SampleBuilder {
+    asked_at: Instant,
     /// The connections whose own bytes the next sample should have.
     picked: Vec<String>,
     rounds: Rounds,
@@ -45,7 +55,7 @@ pub(crate) struct SampleBuilder {
 
 impl SampleBuilder {
     pub(crate) fn new(picked: Vec<String>) -> Self {
-        Self { picked, rounds: Rounds::default(), read: Vec::new() }
+        Self { asked_at: Instant::now(), picked, rounds: Rounds::default(), read: Vec::new() }
     }
 
     /// Reads the next connections, and says whether those were the last.
@@ -58,6 +68,10 @@ impl SampleBuilder {
 
     pub(crate) fn finish(self, server: &mut Server, own_time: Duration) -> Sample {
         let profile = server.take_profile();
+        if profile.is_none() {
+            // The game has made a new server while the page was open.
+            start_profiling(server);
+        }
         let picked: Vec<_> = self.picked.iter().filter_map(|name| connections::find(server, name)).collect();
         server.profile_apart(&picked);
         let gateways = server.gateways().map(|stats| Gateway {
@@ -67,6 +81,7 @@ impl SampleBuilder {
             ticks_behind: stats.ticks_behind,
         });
         Sample {
+            asked_at: self.asked_at,
             at: Instant::now(),
             schema: server.world().schema().clone(),
             up_axis: server.config().up_axis,

@@ -142,3 +142,34 @@ fn a_bad_view_is_refused_with_the_reason_and_an_extreme_one_is_answered() {
         assert!(list(&frame["dots"]).len() == 1 && list(&frame["cells"]["counts"]).len() < 7_000, "{query}");
     }
 }
+
+#[test]
+fn another_map_is_another_world_and_another_round_is_not() {
+    let mut game = Game::new();
+    let mut map = Map::builder(&schema());
+    map.add(ActorId(1), Door { position: Vec3::ZERO, is_open: false }).unwrap();
+    let worlds = [None, None, Some(map.build().unwrap())].map(|map| {
+        game.rig.server.reset_world(map).unwrap();
+        game.json(WIDE_VIEW)["world"].clone()
+    });
+    assert!(worlds[0] == worlds[1] && worlds[1] != worlds[2], "{worlds:?}");
+}
+
+#[test]
+fn a_client_that_keeps_a_sleeper_out_of_range_is_listed_apart_from_those_that_have_it_asleep() {
+    #[derive(repgraph::Replicate)]
+    #[net(dormancy = all, keep)]
+    struct Statue {
+        #[net(position)]
+        position: Vec3,
+    }
+    let mut game = Game::of(Rig::new(repgraph::Schema::builder().class::<Statue>().build().unwrap()), any_port());
+    let statue = game.rig.server.spawn(Statue { position: Vec3::ZERO }).unwrap();
+    let [near, far] = [(); 2].map(|()| game.rig.join_as(Viewer::at(Vec3::ZERO))).map(|it| game.rig.connection(it));
+    game.rig.run(300);
+    game.rig.server.set_viewers(far, &[Viewer::at(Vec3::X * 1000.0)]).unwrap();
+    game.rig.run(300);
+    let holders = game.json(&format!("/api/holders?actor={}", game.rig.id(statue)));
+    let named: Vec<_> = list(&holders).iter().map(|group| group["first"].clone()).collect();
+    assert_eq!(json!(named), json!([[near.to_string()], [], [], [], [far.to_string()], []]));
+}

@@ -21,6 +21,15 @@ fn profiling_runs_only_while_a_page_asks() {
 }
 
 #[test]
+fn a_new_server_is_profiled_though_the_page_stayed_open() {
+    let mut game = Game::new();
+    game.json(WIDE_VIEW);
+    game.rig = repgraph_sim::Rig::new(crate::rig::schema());
+    game.json("/api/report");
+    assert!(game.rig.server.take_profile().is_some());
+}
+
+#[test]
 fn a_reader_that_stalls_holds_up_nobody_and_is_cut_off() {
     let mut game = Game::new();
     (0..6_000u16).for_each(|rock| _ = game.rock(f32::from(rock) / 7.0, 0.0));
