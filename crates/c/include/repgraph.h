@@ -104,7 +104,7 @@ enum RepgraphClientEventKind
  {
   // The server accepted the login.
   REPGRAPH_CLIENT_EVENT_KIND_CONNECTED = 1,
-  // The connection ended. `reason` is a `RepgraphEnding`, and `data` says it in words.
+  // The connection ended. `reason` is a `RepgraphDisconnectReason`, and `data` says it in words.
   REPGRAPH_CLIENT_EVENT_KIND_DISCONNECTED,
   // An actor came.
   REPGRAPH_CLIENT_EVENT_KIND_SPAWNED,
@@ -155,7 +155,7 @@ enum RepgraphServerEventKind
   REPGRAPH_SERVER_EVENT_KIND_LEVEL_LOADED,
   // It unloaded `level`.
   REPGRAPH_SERVER_EVENT_KIND_LEVEL_UNLOADED,
-  // The connection ended. `reason` is a `RepgraphEnding`, `data` says it in words, and `owned` lives on.
+  // The connection ended. `reason` is a `RepgraphDisconnectReason`, `data` says it in words, and `owned` lives on.
   REPGRAPH_SERVER_EVENT_KIND_DISCONNECTED,
   // Its last datagram was made, so the game's own transport can forget it once that is sent.
   REPGRAPH_SERVER_EVENT_KIND_RELEASED,
@@ -192,33 +192,33 @@ typedef uint32_t RepgraphRemoveReason;
 #endif // __cplusplus
 
 // Why a connection ended.
-enum RepgraphEnding
+enum RepgraphDisconnectReason
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
   // The other side fell silent.
-  REPGRAPH_ENDING_TIMED_OUT = 1,
+  REPGRAPH_DISCONNECT_REASON_TIMED_OUT = 1,
   // The server's game refused the login.
-  REPGRAPH_ENDING_REFUSED,
+  REPGRAPH_DISCONNECT_REASON_REFUSED,
   // The server's game ended it.
-  REPGRAPH_ENDING_BY_SERVER,
+  REPGRAPH_DISCONNECT_REASON_BY_SERVER,
   // The client's game ended it.
-  REPGRAPH_ENDING_BY_CLIENT,
+  REPGRAPH_DISCONNECT_REASON_BY_CLIENT,
   // The two differ in version, schema or map.
-  REPGRAPH_ENDING_MISMATCH,
+  REPGRAPH_DISCONNECT_REASON_MISMATCH,
   // A limit was passed.
-  REPGRAPH_ENDING_LIMIT,
+  REPGRAPH_DISCONNECT_REASON_LIMIT,
   // One side broke the protocol.
-  REPGRAPH_ENDING_PROTOCOL,
+  REPGRAPH_DISCONNECT_REASON_PROTOCOL,
   // The transport lost it, or could not make it.
-  REPGRAPH_ENDING_TRANSPORT,
+  REPGRAPH_DISCONNECT_REASON_TRANSPORT,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
-typedef enum RepgraphEnding RepgraphEnding;
+typedef enum RepgraphDisconnectReason RepgraphDisconnectReason;
 #else
-typedef uint32_t RepgraphEnding;
+typedef uint32_t RepgraphDisconnectReason;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -258,7 +258,7 @@ typedef struct {
 typedef struct {
   // `sizeof(RepgraphClientConfig)`
   uint32_t struct_size;
-  // How long a silent server is waited for. 10,000 by default.
+  // How long a silent server is waited for: over 500, and 10,000 by default.
   uint32_t timeout_ms;
   // Tells this attempt from earlier ones. Random by default.
   uint64_t nonce;
@@ -289,7 +289,7 @@ typedef struct {
   // The newest tick that it has heard of.
   uint64_t server_tick;
   // The tick that an input is due for, or zero.
-  uint64_t input_tick_due;
+  uint64_t next_input_tick;
   // The tick, with its fraction, that samples are taken at.
   double view_tick;
   // The round trip.
@@ -385,7 +385,7 @@ typedef struct {
   // Makes it an array of so many.
   uint32_t count;
   // The most bytes in a string or in bytes. 4,096 by default.
-  uint32_t max_length;
+  uint32_t max_len;
   // Makes a float an angle of so many bits, or four floats a rotation.
   uint32_t bits;
   // The step that a float is rounded to.
@@ -410,7 +410,7 @@ typedef struct {
   uint32_t threads;
   // The most connections at once. By default 65,536, or 10,000 over QUIC.
   uint32_t max_connections;
-  // How long a silent client is waited for. 10,000 by default.
+  // How long a silent client is waited for: over 500, and 10,000 by default.
   uint32_t timeout_ms;
   // Y points up, and not Z.
   bool is_y_up;
@@ -571,7 +571,7 @@ RepgraphStatus repgraph_client_call(RepgraphHandle client,
 // Sends a message.
 RepgraphStatus repgraph_client_send(RepgraphHandle client, uint32_t call, const void *value, size_t size);
 
-// Sends the input for `input_tick_due`. On each frame, send one for as long as that is not zero.
+// Sends the input for `next_input_tick`. On each frame, send one for as long as that is not zero.
 //
 // `value` is rounded in place to what the server will get, to predict with. That counts as a read.
 RepgraphStatus repgraph_client_send_input(RepgraphHandle client, void *value, size_t size);
@@ -832,7 +832,7 @@ RepgraphStatus repgraph_server_save(RepgraphHandle server, const char *path);
 
 // Replaces the world with a save, in which actors keep their ids. Unless it is null, `lost` gets how many were left out
 // because the schema no longer has their class.
-RepgraphStatus repgraph_server_load(RepgraphHandle server, const char *path, size_t *lost);
+RepgraphStatus repgraph_server_restore(RepgraphHandle server, const char *path, size_t *lost);
 
 // Why this thread's last failed call failed. The text is the library's, and lasts until the thread's next failure.
 const char *repgraph_error(void);

@@ -61,7 +61,7 @@ pub struct PropertyDeclaration {
     /// Makes it an array of so many.
     pub count: u32,
     /// The most bytes in a string or in bytes. 4,096 by default.
-    pub max_length: u32,
+    pub max_len: u32,
     /// Makes a float an angle of so many bits, or four floats a rotation.
     pub bits: u32,
     /// The step that a float is rounded to.
@@ -132,7 +132,7 @@ impl PropertyDeclaration {
         let field_type = field_type.ok_or_else(|| wrong("its field_type is none that can be declared here"))?;
         let range = Some([self.min, self.max]).filter(|range| *range != [0.0; 2]);
         let precision = Some(self.precision).filter(|&precision| precision != 0.0);
-        let max_len = if self.max_length == 0 { 4096 } else { self.max_length };
+        let max_len = if self.max_len == 0 { 4096 } else { self.max_len };
         let integer = |bits: u32, signed| json!({"integer": {"bits": bits, "signed": signed, "range": range.map(|it| it.map(|end| end as i64))}});
         let float = |bits: u32| json!({"float": {"bits": bits, "precision": precision, "range": range}});
         let one = match field_type {

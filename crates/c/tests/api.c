@@ -115,7 +115,7 @@ static void a_player_calls_steers_and_leaves_its_pawn_behind(void) {
   REPGRAPH_INIT(input);
   GameStick got = {0};
   for (int ticks = 0; ticks < 30; ticks++) {
-    while (repgraph_client_info(rig.client, &info) == REPGRAPH_STATUS_OK && info.input_tick_due) {
+    while (repgraph_client_info(rig.client, &info) == REPGRAPH_STATUS_OK && info.next_input_tick) {
       GameStick stick = {0.3f};
       OK(repgraph_client_send_input(rig.client, &stick, sizeof stick));
       EXPECT(stick.x == 0.25f);
@@ -127,7 +127,7 @@ static void a_player_calls_steers_and_leaves_its_pawn_behind(void) {
 
   OK(repgraph_client_disconnect(rig.client, "bye"));
   RepgraphServerEvent end = server_hears(&rig, REPGRAPH_SERVER_EVENT_KIND_DISCONNECTED);
-  EXPECT(end.reason == REPGRAPH_ENDING_BY_CLIENT && says(end.data, "closed by the client: bye"));
+  EXPECT(end.reason == REPGRAPH_DISCONNECT_REASON_BY_CLIENT && says(end.data, "closed by the client: bye"));
   EXPECT(end.owned.length == 1 && *(const uint64_t *)end.owned.data == id);
   FAILS(repgraph_server_set_budget(rig.server, rig.connection, 9000), STALE, "has ended");
   leave(&rig);
@@ -176,11 +176,11 @@ static void a_save_brings_back_actors_under_their_ids(void) {
   size_t lost = 1, count = 0;
   GameHero hero;
   OK(repgraph_server_save(first.server, "world.save"));
-  OK(repgraph_server_load(second.server, "world.save", &lost));
+  OK(repgraph_server_restore(second.server, "world.save", &lost));
   OK(repgraph_server_actors(second.server, GameHero_CLASS, &listed, 1, &count));
   OK(repgraph_server_read(second.server, second.heroes, &listed, 0, &hero, 0, 1));
   EXPECT(lost == 0 && count == 1 && listed == id && hero.position[0] == 12 && says(hero.name, "Ada"));
-  FAILS(repgraph_server_load(second.server, "missing.save", NULL), IO, "missing.save");
+  FAILS(repgraph_server_restore(second.server, "missing.save", NULL), IO, "missing.save");
   leave(&first);
   leave(&second);
 }
@@ -218,6 +218,10 @@ static void each_mistake_is_a_code_and_a_message(void) {
   FAILS(repgraph_server_accept(rig.server, 77), STALE, "connection 77 ");
   const RepgraphServerConfig deaf = {.struct_size = sizeof deaf, .health = "127.0.0.1:0"};
   FAILS(repgraph_server_new(rig.schema, &deaf, ids), INVALID, "set listen too");
+  const RepgraphServerConfig hasty_server = {.struct_size = sizeof hasty_server, .timeout_ms = 500};
+  const RepgraphClientConfig hasty_client = {.struct_size = sizeof hasty_client, .timeout_ms = 1};
+  FAILS(repgraph_server_new(rig.schema, &hasty_server, ids), INVALID, "timeout_ms is 500; it must be over 500");
+  FAILS(repgraph_client_new(rig.schema, &hasty_client, ids), INVALID, "timeout_ms is 1; it must be over 500");
 
   // A layout remembers the actors of its last call.
   GameHero whole;
@@ -233,6 +237,38 @@ static void each_mistake_is_a_code_and_a_message(void) {
   }
   leave(&rig);
   FAILS(repgraph_server_tick(rig.server, 0), STALE, "was freed");
+}
+
+static void a_builder_declares_a_message_and_an_input(void) {
+  const RepgraphClassDeclaration classes[] = {{.struct_size = sizeof *classes, .name = "Rock"},
+                                              {.struct_size = sizeof *classes, .name = "Boat"}};
+  const RepgraphCallDeclaration calls[] = {{.struct_size = sizeof *calls, .name = "Helm", .kind = "input"},
+                                           {.struct_size = sizeof *calls, .name = "Vote", .kind = "message"}};
+  const RepgraphPropertyDeclaration number = {
+    .struct_size = sizeof number, .name = "number", .field_type = REPGRAPH_FIELD_TYPE_U32};
+  RepgraphHandle builder;
+  Rig rig = {0};
+  OK(repgraph_builder_new(&builder));
+  for (int at = 0; at < 2; at++) {
+    OK(repgraph_builder_add_class(builder, &classes[at]));
+    OK(repgraph_builder_add_call(builder, &calls[at]));
+    OK(repgraph_builder_add_property(builder, &number));
+  }
+  OK(repgraph_builder_build(builder, &rig.schema));
+  uint32_t boat = 0, vote = 0, choice = 7;
+  OK(repgraph_schema_find_class(rig.schema, "Boat", &boat));
+  OK(repgraph_schema_find_call(rig.schema, "Vote", &vote));
+  EXPECT(boat == 1 && vote == 1);
+  FAILS(repgraph_schema_find_call(rig.schema, "Veto", &vote), INVALID, "Veto");
+
+  let_in(&rig);
+  OK(repgraph_client_send(rig.client, vote, &choice, sizeof choice));
+  RepgraphServerEvent message = server_hears(&rig, REPGRAPH_SERVER_EVENT_KIND_MESSAGE);
+  EXPECT(message.call == vote && *(const uint32_t *)message.data.data == 7);
+  settle(&rig);
+  OK(repgraph_client_send_input(rig.client, &choice, sizeof choice));
+  const RepgraphHandle all[] = {builder, rig.schema, rig.server, rig.client};
+  for (size_t at = 0; at < 4; at++) OK(repgraph_free(all[at]));
 }
 
 static void a_later_header_works_until_it_sets_a_new_field(void) {
@@ -261,6 +297,7 @@ int main(int count, char **words) {
   each_rule_of_relevancy_shows_and_hides();
   a_save_brings_back_actors_under_their_ids();
   each_mistake_is_a_code_and_a_message();
+  a_builder_declares_a_message_and_an_input();
   a_later_header_works_until_it_sets_a_new_field();
   puts("the C API's tests pass");
   return 0;

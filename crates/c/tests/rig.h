@@ -80,22 +80,27 @@ static size_t settle(Rig *rig) {
   return count;
 }
 
-static Rig join(void) {
-  Rig rig = {0};
+// Makes the server and the client for the rig's schema, and connects them.
+static void let_in(Rig *rig) {
   RepgraphClientConfig config;
   REPGRAPH_INIT(config);
   config.login = text("Ada");
   config.nonce = 1;
+  OK(repgraph_server_new(rig->schema, NULL, &rig->server));
+  OK(repgraph_client_new(rig->schema, &config, &rig->client));
+  OK(repgraph_server_connect(rig->server, 0, 0, &rig->connection));
+  RepgraphServerEvent login = server_hears(rig, REPGRAPH_SERVER_EVENT_KIND_LOGIN);
+  EXPECT(says(login.data, "Ada"));
+  OK(repgraph_server_accept(rig->server, login.connection));
+  client_hears(rig, REPGRAPH_CLIENT_EVENT_KIND_CONNECTED);
+}
+
+static Rig join(void) {
+  Rig rig = {0};
   OK(repgraph_schema_from_manifest(manifest, &rig.schema));
-  OK(repgraph_server_new(rig.schema, NULL, &rig.server));
-  OK(repgraph_client_new(rig.schema, &config, &rig.client));
   OK(GameMover_layout(rig.schema, &rig.movers));
   OK(GameHero_layout(rig.schema, &rig.heroes));
-  OK(repgraph_server_connect(rig.server, 0, 0, &rig.connection));
-  RepgraphServerEvent login = server_hears(&rig, REPGRAPH_SERVER_EVENT_KIND_LOGIN);
-  EXPECT(says(login.data, "Ada"));
-  OK(repgraph_server_accept(rig.server, login.connection));
-  client_hears(&rig, REPGRAPH_CLIENT_EVENT_KIND_CONNECTED);
+  let_in(&rig);
   return rig;
 }
 

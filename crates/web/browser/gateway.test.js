@@ -23,7 +23,7 @@ test("a page plays through a gateway that has no game code", async () => {
     const client = await join({ login: "Ada" });
     const hero = await until(client, () => client.actors.find((actor) => actor.isPossessed));
     await until(client, () => {
-      while (client.inputTickDue) client.sendInput({ x: 0.25 });
+      while (client.nextInputTick) client.sendInput({ x: 0.25 });
       return hero.state.position[0] > 1;
     });
     client.call(hero, "Equip", 500);

@@ -98,7 +98,7 @@ test("a player steers its hero, calls on it, sees a component come and go, and i
     story.push([hero.className, hero.isOwned, client.actor(hero.id) === hero, JSON.stringify(plain(hero.state))]);
     let sent;
     await until(client, () => {
-      while (client.inputTickDue) sent = client.sendInput({ x: 0.3 });
+      while (client.nextInputTick) sent = client.sendInput({ x: 0.3 });
       return hero.state.position[0] > 1;
     });
     story.push(sent);

@@ -11,14 +11,14 @@ static class Player
 {
     static int Main(string[] words)
     {
-        var options = new ClientOptions
+        var config = new ClientConfig
         {
             Server = words[0],
             Fingerprint = words[1],
             Login = Encoding.UTF8.GetBytes(words[2])
         };
         using (var schema = new Schema(Manifest.Json))
-        using (var client = new Client(schema, options))
+        using (var client = new Client(schema, config))
         {
             for (ulong own = 0; ; Thread.Sleep(16))
             {
@@ -30,7 +30,7 @@ static class Player
                     if (polled.Is<Walker>() && client.InfoOf(polled.Actor).IsPossessed) own = polled.Actor;
                     if (client.TryGet(out Over _)) return PrintWorld(client);
                 }
-                while (client.Info.InputTickDue != 0) client.SendInput(new Stick { X = 1 });
+                while (client.Info.NextInputTick != 0) client.SendInput(new Stick { X = 1 });
                 var walker = own == 0 ? default(Walker) : client.Read<Walker>(own);
                 if (walker.Position.X > 3 && walker.Waves == 0) client.Call(own, new Wave { Times = 4 });
                 client.Transmit();

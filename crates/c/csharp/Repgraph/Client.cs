@@ -4,7 +4,7 @@ using System;
 
 namespace Repgraph
 {
-    public sealed class ClientOptions
+    public sealed class ClientConfig
     {
         /// <summary>HOST:PORT, to connect over QUIC. With null, the game moves the datagrams itself.</summary>
         public string Server { get; set; }
@@ -35,7 +35,7 @@ namespace Repgraph
         internal readonly Slice<byte> Data;
 
         public RemoveReason RemoveReason => (RemoveReason)Reason;
-        public Ending Ending => (Ending)Reason;
+        public DisconnectReason DisconnectReason => (DisconnectReason)Reason;
         /// <summary>Why the connection ended.</summary>
         public Text Message =>
             Kind == ClientEventKind.Disconnected ? new Text { Data = Data.Data, Count = Data.Count } : default(Text);
@@ -48,7 +48,7 @@ namespace Repgraph
     {
         internal uint StructSize;
         public readonly Flag IsConnected, HasEnded, IsFinished, IsCaughtUp;
-        public readonly ulong ServerTick, InputTickDue;
+        public readonly ulong ServerTick, NextInputTick;
         public readonly double ViewTick, RttMs;
     }
 
@@ -60,7 +60,7 @@ namespace Repgraph
         public readonly Flag IsOwned, IsPossessed, IsDormant;
     }
 
-    struct ClientConfig
+    struct NativeClientConfig
     {
         public uint StructSize, TimeoutMs;
         public ulong Nonce;
@@ -75,25 +75,25 @@ namespace Repgraph
         static readonly Native.Bulk Reader = Native.repgraph_client_read, Sampler = Native.repgraph_client_sample;
         static readonly Native.Lister Lister = Native.repgraph_client_actors;
 
-        public Client(Schema schema, ClientOptions options = null) : base(schema, options?.Server != null)
+        public Client(Schema schema, ClientConfig config = null) : base(schema, config?.Server != null)
         {
-            options = options ?? new ClientOptions();
+            config = config ?? new ClientConfig();
             try
             {
-                using (var login = Pinned.Of(options.Login, 0))
+                using (var login = Pinned.Of(config.Login, 0))
                 {
-                    var config = new ClientConfig
+                    var native = new NativeClientConfig
                     {
-                        StructSize = (uint)sizeof(ClientConfig),
-                        TimeoutMs = options.TimeoutMs,
+                        StructSize = (uint)sizeof(NativeClientConfig),
+                        TimeoutMs = config.TimeoutMs,
                         Login = login.Address,
-                        LoginLength = (IntPtr)options.Login.Length,
-                        SendRate = options.SendRate,
-                        Server = Scratch.Copy(options.Server).Data,
-                        Fingerprint = Scratch.Copy(options.Fingerprint).Data,
-                        AuthoritiesFile = Scratch.Copy(options.AuthoritiesFile).Data,
+                        LoginLength = (IntPtr)config.Login.Length,
+                        SendRate = config.SendRate,
+                        Server = Scratch.Copy(config.Server).Data,
+                        Fingerprint = Scratch.Copy(config.Fingerprint).Data,
+                        AuthoritiesFile = Scratch.Copy(config.AuthoritiesFile).Data,
                     };
-                    Native.Check(Native.repgraph_client_new(schema.Handle, &config, out Handle));
+                    Native.Check(Native.repgraph_client_new(schema.Handle, &native, out Handle));
                 }
             }
             catch

@@ -31,7 +31,10 @@ namespace Repgraph
         }
     }
 
-    public enum Ending : uint { TimedOut = 1, Refused, ByServer, ByClient, Mismatch, Limit, Protocol, Transport }
+    public enum DisconnectReason : uint
+    {
+        TimedOut = 1, Refused, ByServer, ByClient, Mismatch, Limit, Protocol, Transport
+    }
 
     /// <summary>A client or a server. Use it from one thread at a time, and dispose of it.</summary>
     public abstract class Endpoint : IDisposable

@@ -78,7 +78,7 @@ namespace Repgraph
         public static extern int repgraph_client_poll_event(ulong client, IntPtr polled);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_client_new(ulong schema, ClientConfig* config, out ulong client);
+        public static extern int repgraph_client_new(ulong schema, NativeClientConfig* config, out ulong client);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_client_receive(ulong client, ulong nowNs);
@@ -190,7 +190,7 @@ namespace Repgraph
         public static extern int repgraph_server_poll_event(ulong server, IntPtr polled);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_new(ulong schema, ServerConfig* config, out ulong server);
+        public static extern int repgraph_server_new(ulong schema, NativeServerConfig* config, out ulong server);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_receive(ulong server);
@@ -276,6 +276,6 @@ namespace Repgraph
         public static extern int repgraph_server_save(ulong server, byte[] path);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_load(ulong server, byte[] path, out IntPtr lost);
+        public static extern int repgraph_server_restore(ulong server, byte[] path, out IntPtr lost);
     }
 }

@@ -5,7 +5,7 @@ using System.Linq;
 
 namespace Repgraph
 {
-    public sealed class ServerOptions
+    public sealed class ServerConfig
     {
         /// <summary>IP:PORT, to serve QUIC. With null, the game moves the datagrams itself.</summary>
         public string Listen { get; set; }
@@ -32,7 +32,7 @@ namespace Repgraph
         public readonly ulong Connection, Actor, Tick;
         internal readonly uint Call;
         public readonly uint Level;
-        public readonly Ending Ending;
+        public readonly DisconnectReason DisconnectReason;
         /// <summary>The login, or why the connection ended.</summary>
         public readonly Text Data;
         public readonly Slice<ulong> Owned;
@@ -52,7 +52,7 @@ namespace Repgraph
         internal readonly IntPtr Address, Fingerprint;
     }
 
-    struct ServerConfig
+    struct NativeServerConfig
     {
         public uint StructSize, Budget, Threads, MaxConnections, TimeoutMs;
         public Flag IsYUp;
@@ -66,30 +66,30 @@ namespace Repgraph
             Reader = Native.repgraph_server_read;
         static readonly Native.Lister Lister = Native.repgraph_server_actors;
 
-        public Server(Schema schema, ServerOptions options = null) : base(schema, options?.Listen != null)
+        public Server(Schema schema, ServerConfig config = null) : base(schema, config?.Listen != null)
         {
-            options = options ?? new ServerOptions();
+            config = config ?? new ServerConfig();
             try
             {
-                using (var origins = Pinned.Of(options.Origins.Select(origin => Scratch.Copy(origin).Data).ToArray(),
+                using (var origins = Pinned.Of(config.Origins.Select(origin => Scratch.Copy(origin).Data).ToArray(),
                     0))
                 {
-                    var config = new ServerConfig
+                    var native = new NativeServerConfig
                     {
-                        StructSize = (uint)sizeof(ServerConfig),
-                        Budget = options.Budget,
-                        Threads = options.Threads,
-                        MaxConnections = options.MaxConnections,
-                        TimeoutMs = options.TimeoutMs,
-                        IsYUp = options.IsYUp,
-                        Listen = Scratch.Copy(options.Listen).Data,
-                        CertificateFile = Scratch.Copy(options.CertificateFile).Data,
-                        KeyFile = Scratch.Copy(options.KeyFile).Data,
-                        Health = Scratch.Copy(options.Health).Data,
+                        StructSize = (uint)sizeof(NativeServerConfig),
+                        Budget = config.Budget,
+                        Threads = config.Threads,
+                        MaxConnections = config.MaxConnections,
+                        TimeoutMs = config.TimeoutMs,
+                        IsYUp = config.IsYUp,
+                        Listen = Scratch.Copy(config.Listen).Data,
+                        CertificateFile = Scratch.Copy(config.CertificateFile).Data,
+                        KeyFile = Scratch.Copy(config.KeyFile).Data,
+                        Health = Scratch.Copy(config.Health).Data,
                         Origins = origins.Address,
-                        OriginCount = (IntPtr)options.Origins.Length,
+                        OriginCount = (IntPtr)config.Origins.Length,
                     };
-                    Native.Check(Native.repgraph_server_new(schema.Handle, &config, out Handle));
+                    Native.Check(Native.repgraph_server_new(schema.Handle, &native, out Handle));
                 }
             }
             catch
@@ -204,8 +204,8 @@ namespace Repgraph
         }
 
         /// <summary>Gives how many actors were left out, because the schema no longer has their class.</summary>
-        public int Load(string path) =>
-            Native.Check(Native.repgraph_server_load(Handle, Native.Utf8(path), out var lost)) ? (int)lost : 0;
+        public int Restore(string path) =>
+            Native.Check(Native.repgraph_server_restore(Handle, Native.Utf8(path), out var lost)) ? (int)lost : 0;
 
         public ulong Connect(TimeSpan now, int datagramSize = 0) =>
             Native.Check(Native.repgraph_server_connect(Handle, (IntPtr)datagramSize, Nanoseconds(now),

@@ -20,8 +20,8 @@ static class Tests
         {
             using (var schema = new Schema(Manifest.Json))
             {
-                Server = new Server(schema, new ServerOptions { Budget = uint.MaxValue });
-                Client = new Client(schema, new ClientOptions { Login = new byte[] { 65 } });
+                Server = new Server(schema, new ServerConfig { Budget = uint.MaxValue });
+                Client = new Client(schema, new ClientConfig { Login = new byte[] { 65 } });
             }
             Connection = Server.Connect(now);
             Expect(ServerHears(ServerEventKind.Login).Data.ToString() == "A");
@@ -177,7 +177,7 @@ static class Tests
             rig.Server.Call(hero, new Cheer());
             rig.Tick();
             while (rig.Client.PollEvent(out _)) if (rig.Client.TryGet(out Cheer cheer)) cheers++;
-            while (rig.Client.Info.InputTickDue != 0) rig.Client.SendInput(new Stick { X = 0.5f });
+            while (rig.Client.Info.NextInputTick != 0) rig.Client.SendInput(new Stick { X = 0.5f });
             var found = rig.Client.Actors<Mover>(ref held);
             rig.Client.Sample(held, drawn, found);
             rig.Client.SamplePositions(held, positions, found);

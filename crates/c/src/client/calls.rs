@@ -33,7 +33,7 @@ pub unsafe extern "C" fn repgraph_client_send(client: Handle, call: u32, value: 
     })
 }
 
-/// Sends the input for `input_tick_due`. On each frame, send one for as long as that is not zero.
+/// Sends the input for `next_input_tick`. On each frame, send one for as long as that is not zero.
 ///
 /// `value` is rounded in place to what the server will get, to predict with. That counts as a read.
 #[unsafe(no_mangle)]

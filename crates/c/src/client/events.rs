@@ -1,6 +1,6 @@
 //! What a client tells the game.
 
-use repgraph::{ClientEvent as Event, DisconnectReason, RemoveReason as Removal};
+use repgraph::{ClientEvent as Event, DisconnectReason as Reason, RemoveReason as Removal};
 
 use super::ClientObject;
 use crate::handles::{Handle, Object};
@@ -14,7 +14,7 @@ use crate::value::Slice;
 pub enum ClientEventKind {
     /// The server accepted the login.
     Connected = 1,
-    /// The connection ended. `reason` is a `RepgraphEnding`, and `data` says it in words.
+    /// The connection ended. `reason` is a `RepgraphDisconnectReason`, and `data` says it in words.
     Disconnected,
     /// An actor came.
     Spawned,
@@ -59,7 +59,7 @@ pub enum RemoveReason {
 /// Why a connection ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
-pub enum Ending {
+pub enum DisconnectReason {
     /// The other side fell silent.
     TimedOut = 1,
     /// The server's game refused the login.
@@ -78,16 +78,16 @@ pub enum Ending {
     Transport,
 }
 
-impl Ending {
-    pub(crate) fn of(reason: &DisconnectReason) -> Self {
+impl DisconnectReason {
+    pub(crate) fn of(reason: &Reason) -> Self {
         match reason {
-            DisconnectReason::TimedOut => Self::TimedOut,
-            DisconnectReason::Refused(_) => Self::Refused,
-            DisconnectReason::ByServer(_) => Self::ByServer,
-            DisconnectReason::ByClient(_) => Self::ByClient,
-            DisconnectReason::Mismatch(_) => Self::Mismatch,
-            DisconnectReason::Limit(_) => Self::Limit,
-            DisconnectReason::Transport(_) => Self::Transport,
+            Reason::TimedOut => Self::TimedOut,
+            Reason::Refused(_) => Self::Refused,
+            Reason::ByServer(_) => Self::ByServer,
+            Reason::ByClient(_) => Self::ByClient,
+            Reason::Mismatch(_) => Self::Mismatch,
+            Reason::Limit(_) => Self::Limit,
+            Reason::Transport(_) => Self::Transport,
             _ => Self::Protocol,
         }
     }
@@ -141,7 +141,7 @@ impl ClientObject {
         let kind = match event {
             Event::Connected => Kind::Connected,
             Event::Disconnected { reason, .. } => {
-                out.reason = Ending::of(reason) as u32;
+                out.reason = DisconnectReason::of(reason) as u32;
                 out.data = self.lent_by_event.bytes(reason.to_string().as_bytes());
                 Kind::Disconnected
             }

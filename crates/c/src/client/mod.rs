@@ -23,7 +23,7 @@ use crate::value::{Lent, Slice};
 pub struct ClientConfig {
     /// `sizeof(RepgraphClientConfig)`
     pub struct_size: u32,
-    /// How long a silent server is waited for. 10,000 by default.
+    /// How long a silent server is waited for: over 500, and 10,000 by default.
     pub timeout_ms: u32,
     /// Tells this attempt from earlier ones. Random by default.
     pub nonce: u64,
@@ -61,7 +61,7 @@ pub struct ClientInfo {
     /// The newest tick that it has heard of.
     pub server_tick: u64,
     /// The tick that an input is due for, or zero.
-    pub input_tick_due: u64,
+    pub next_input_tick: u64,
     /// The tick, with its fraction, that samples are taken at.
     pub view_tick: f64,
     /// The round trip.
@@ -155,6 +155,18 @@ pub(crate) fn time(nanoseconds: u64) -> Time {
     Duration::from_nanos(nanoseconds).into()
 }
 
+/// A config's `timeout_ms`, if it is set. The engine's own refusal would name a setting that C does not have.
+pub(crate) fn timeout(milliseconds: u32, keep_alive: Duration) -> Result<Option<Duration>> {
+    match Duration::from_millis(milliseconds.into()) {
+        Duration::ZERO => Ok(None),
+        timeout if timeout > keep_alive => Ok(Some(timeout)),
+        _ => Err(Status::Invalid.because(format!(
+            "timeout_ms is {milliseconds}; it must be over {}, which is how long an idle connection is silent",
+            keep_alive.as_millis()
+        ))),
+    }
+}
+
 /// A datagram that is not used is normal on a real network, so that is no failure.
 pub(crate) fn taken(result: repgraph::Result<()>) -> Result {
     match result {
@@ -180,9 +192,7 @@ pub unsafe extern "C" fn repgraph_client_new(
         config.login = bytes(given.login.data, given.login.length, "login")?.into();
         config.nonce = Some(given.nonce).filter(|&nonce| nonce != 0);
         config.send_rate = Some(given.send_rate).filter(|&rate| rate != 0.0);
-        if given.timeout_ms != 0 {
-            config.timeout = Duration::from_millis(given.timeout_ms.into());
-        }
+        config.timeout = timeout(given.timeout_ms, config.keep_alive)?.unwrap_or(config.timeout);
         let engine = Engine::new(Client::new(crate::schema::get(schema)?, config)?, &given)?;
         let client =
             ClientObject { engine, event: None, lent_by_event: Lent::default(), lent_by_read: Lent::default() };
@@ -281,7 +291,7 @@ pub unsafe extern "C" fn repgraph_client_info(client: Handle, info: *mut ClientI
             is_finished: engine.is_finished(),
             is_caught_up: engine.is_caught_up(),
             server_tick: engine.server_tick().0,
-            input_tick_due: engine.next_input_tick().map_or(0, |tick| tick.0),
+            next_input_tick: engine.next_input_tick().map_or(0, |tick| tick.0),
             view_tick: engine.view_tick(),
             rtt_ms: engine.link_stats().rtt.as_secs_f64() * 1e3,
         });

@@ -4,7 +4,7 @@ use repgraph::ServerEvent as Event;
 
 use super::connections::number_of;
 use super::{Engine, ServerObject};
-use crate::client::events::Ending;
+use crate::client::events::DisconnectReason;
 use crate::handles::{Handle, Object};
 use crate::pointers::Growing;
 use crate::status::{Status, guard_poll};
@@ -24,7 +24,7 @@ pub enum ServerEventKind {
     LevelLoaded,
     /// It unloaded `level`.
     LevelUnloaded,
-    /// The connection ended. `reason` is a `RepgraphEnding`, `data` says it in words, and `owned` lives on.
+    /// The connection ended. `reason` is a `RepgraphDisconnectReason`, `data` says it in words, and `owned` lives on.
     Disconnected,
     /// Its last datagram was made, so the game's own transport can forget it once that is sent.
     Released,
@@ -87,7 +87,8 @@ impl ServerObject {
                 let living = owned.iter().filter_map(|&actor| world.id(actor).ok());
                 let ids: Vec<_> = living.map(|id| id.0.to_ne_bytes()).collect();
                 out.owned = Slice { length: ids.len(), ..lent.bytes(ids.as_flattened()) };
-                (out.reason, out.data) = (Ending::of(reason) as u32, lent.bytes(reason.to_string().as_bytes()));
+                (out.reason, out.data) =
+                    (DisconnectReason::of(reason) as u32, lent.bytes(reason.to_string().as_bytes()));
                 Kind::Disconnected
             }
             Event::Released { .. } => Kind::Released,

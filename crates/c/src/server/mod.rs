@@ -10,12 +10,11 @@ pub mod saves;
 use std::ffi::{CString, c_char};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::time::Duration;
 
 use repgraph::{Actor, ActorId, Server, UpAxis};
 use repgraph_quic::{Identity, QuicServer, QuicServerConfig};
 
-use crate::client::time;
+use crate::client::{time, timeout};
 use crate::handles::{Handle, Kind, Object};
 use crate::pointers::{Column, Growing, Out, optional_text, text};
 use crate::status::{Failure, Result, Status, c_text, guard};
@@ -33,7 +32,7 @@ pub struct ServerConfig {
     pub threads: u32,
     /// The most connections at once. By default 65,536, or 10,000 over QUIC.
     pub max_connections: u32,
-    /// How long a silent client is waited for. 10,000 by default.
+    /// How long a silent client is waited for: over 500, and 10,000 by default.
     pub timeout_ms: u32,
     /// Y points up, and not Z.
     pub is_y_up: bool,
@@ -161,9 +160,7 @@ impl ServerConfig {
         if self.max_connections != 0 {
             config.max_connections = self.max_connections as usize;
         }
-        if self.timeout_ms != 0 {
-            config.timeout = Duration::from_millis(self.timeout_ms.into());
-        }
+        config.timeout = timeout(self.timeout_ms, config.keep_alive)?.unwrap_or(config.timeout);
         config.up_axis = if self.is_y_up { UpAxis::Y } else { UpAxis::Z };
         Ok(config)
     }

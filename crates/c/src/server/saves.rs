@@ -26,7 +26,7 @@ pub unsafe extern "C" fn repgraph_server_save(server: Handle, path: *const c_cha
 /// Replaces the world with a save, in which actors keep their ids. Unless it is null, `lost` gets how many were left out
 /// because the schema no longer has their class.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn repgraph_server_load(server: Handle, path: *const c_char, lost: *mut usize) -> Status {
+pub unsafe extern "C" fn repgraph_server_restore(server: Handle, path: *const c_char, lost: *mut usize) -> Status {
     with_server(server, |it| {
         let path = text(path, "path")?;
         let restored = Save::read_file(path).and_then(|save| save.restore(&mut it.engine));

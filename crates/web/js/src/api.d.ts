@@ -49,7 +49,7 @@ export interface Client<S extends Schema = Untyped> {
   /** The server tick, with its fraction, that samples are taken at. */
   readonly viewTick: number;
   /** The tick that an input is due for. On each frame, send inputs until this is null. */
-  readonly inputTickDue: number | null;
+  readonly nextInputTick: number | null;
   /** The actors that it holds, as of the last event that was taken. A removal moves the last into the gap. */
   readonly actors: readonly Actor<S>[];
 
@@ -121,14 +121,15 @@ export interface Change<S extends Schema = Untyped> {
   old<N extends keyof S["classes"] = keyof S["classes"]>(): Readonly<S["classes"][N]>;
 }
 
-export type Ending = "timedOut" | "refused" | "byServer" | "byClient" | "mismatch" | "limit" | "protocol" | "transport";
+export type DisconnectReason =
+  "timedOut" | "refused" | "byServer" | "byClient" | "mismatch" | "limit" | "protocol" | "transport";
 
 type Named<Calls> = { [N in keyof Calls]: { name: N; value: Calls[N] } }[keyof Calls];
 type About<S extends Schema, Type> = { type: Type; actor: Actor<S>; tick: number };
 
 export type ClientEvent<S extends Schema = Untyped> =
   | { type: "connected" | "matchStarted" | "worldReset" }
-  | { type: "disconnected"; reason: Ending; message: string }
+  | { type: "disconnected"; reason: DisconnectReason; message: string }
   | About<S, "spawned" | "beginPlay" | "ownerChanged" | "parentChanged">
   | Change<S>
   | (About<S, "resolved" | "unresolved"> & { target: bigint })

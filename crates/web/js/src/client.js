@@ -36,7 +36,7 @@ class Client {
 
   /** @param {Engine} engine @param {api.Options} options */
   constructor(engine, { manifest, server, fingerprints = [], login = "", timeoutMs = 10_000, sendRate = 0 }) {
-    if (!(timeoutMs >= 1 && timeoutMs <= 3_600_000)) throw new RangeError("timeoutMs must be from 1 to 3,600,000");
+    if (!(timeoutMs >= 501 && timeoutMs <= 3_600_000)) throw new RangeError("timeoutMs must be from 501 to 3,600,000");
     if (sendRate !== 0 && !(sendRate >= 2 && sendRate <= 1000))
       throw new RangeError("sendRate must be from 2 to 1,000");
     if (!manifest || (typeof manifest === "string" && !manifest.includes("{"))) {
@@ -80,7 +80,7 @@ class Client {
     return this.#info().getFloat64(this.#infoPlace + INFO.view, true);
   }
 
-  get inputTickDue() {
+  get nextInputTick() {
     return Number(this.#info().getBigUint64(this.#infoPlace + INFO.due, true)) || null;
   }
 
@@ -163,7 +163,7 @@ class Client {
   sendInput(value) {
     const input = this.#schema.calls.find((call) => call.isInput);
     if (!input) throw new TypeError("the schema has no input");
-    if (!this.inputTickDue) throw new Error("no input is due: check inputTickDue first");
+    if (!this.nextInputTick) throw new Error("no input is due: check nextInputTick first");
     // The engine rounds it in place, so it must outlast the call.
     const place = this.#engine.allocate(input.size);
     try {
