@@ -62,7 +62,7 @@ fn leave(left: On<Disconnected>, mut commands: Commands) {
 /// The server runs this for every pawn, and a client for its own, ahead of the server.
 fn walk(mut pawns: Query<(&Controls<Stick>, &mut Transform)>, time: Res<Time>) {
     for (controls, mut transform) in &mut pawns {
-        transform.translation += controls.input.0.extend(0.0) * 6.0 * time.delta_secs();
+        transform.translation += controls.value.0.extend(0.0) * 6.0 * time.delta_secs();
     }
 }
 

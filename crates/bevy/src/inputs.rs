@@ -29,7 +29,7 @@ pub struct LocalInput<I: Send + Sync + 'static>(pub I);
 #[non_exhaustive]
 pub struct Controls<I: Send + Sync + 'static> {
     /// Rounded, as it travels.
-    pub input: I,
+    pub value: I,
     /// The tick that it is for. Alone, it is the count of fixed steps.
     pub tick: Tick,
     /// Zero for the player's own. Otherwise that is late, and this repeats the one from so many ticks before.
@@ -45,7 +45,7 @@ pub(crate) struct InputKind {
 
 impl<I: Send + Sync + 'static> Controls<I> {
     pub(crate) fn of<W>(input: Input<W>, convert: impl FnOnce(W) -> I) -> Self {
-        Self { tick: input.tick, age: input.age, view_tick: input.view_tick, input: convert(input.value) }
+        Self { tick: input.tick, age: input.age, view_tick: input.view_tick, value: convert(input.value) }
     }
 }
 

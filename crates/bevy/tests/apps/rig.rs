@@ -58,7 +58,7 @@ pub struct Heard(pub Vec<String>);
 
 pub fn walk(mut pawns: Query<(&Controls<Stick>, &mut Transform)>, time: Res<Time>) {
     // No multiple of the precision, so that rounding would show.
-    pawns.iter_mut().for_each(|(controls, mut at)| at.translation.x += controls.input.0 * 5.2 * time.delta_secs());
+    pawns.iter_mut().for_each(|(controls, mut at)| at.translation.x += controls.value.0 * 5.2 * time.delta_secs());
 }
 
 pub fn app(frame: Duration) -> App {
