@@ -214,6 +214,8 @@ mod manual {
     struct Dormancy;
     #[doc = include_str!("../docs/graph.md")]
     struct Graph;
+    #[doc = include_str!("../docs/limits.md")]
+    struct Limits;
     #[doc = include_str!("../docs/monitoring.md")]
     struct Monitoring;
     #[doc = include_str!("../docs/priority.md")]
@@ -228,6 +230,8 @@ mod manual {
     struct Smoothing;
     #[doc = include_str!("../docs/stability.md")]
     struct Stability;
+    #[doc = include_str!("../docs/unreal.md")]
+    struct Unreal;
 }
 
 /// The same cases on every run.
