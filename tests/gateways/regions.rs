@@ -90,6 +90,54 @@ fn a_spectator_stays_where_its_target_died() {
 }
 
 #[test]
+fn a_viewer_never_gets_to_a_pawn_that_dies_in_the_tick_that_it_is_possessed() {
+    for is_spectator in [true, false] {
+        let mut rig = Rig::new();
+        let [player, watcher] = [(); 2].map(|()| rig.join(0, 0.0));
+        let [runner, doomed, witness] = [0.0, 3_000.0, 7_000.0].map(|x| rig.authority.spawn(soldier(x)).unwrap());
+        let connection = rig.connection(player);
+        rig.authority.set_viewers(rig.connection(watcher), &[Viewer::following(doomed)]).unwrap();
+        rig.authority.set_viewers(connection, &[Viewer::following(runner)]).unwrap();
+        if !is_spectator {
+            rig.authority.possess(connection, runner).unwrap();
+        }
+        rig.tick();
+        rig.authority.set_position(runner, Vec3::X * 7_010.0).unwrap();
+        rig.tick();
+
+        rig.authority.set_position(runner, Vec3::X * 9_000.0).unwrap();
+        rig.authority.possess(connection, doomed).unwrap();
+        if !is_spectator {
+            rig.authority.unpossess(runner).unwrap();
+        }
+        rig.authority.despawn(doomed).unwrap();
+        for ticks in [1, FORGETTING] {
+            rig.run(ticks);
+            assert_eq!(rig.authority.viewers(connection).unwrap()[0].position(), Some(Vec3::X * 7_010.0));
+            assert!(rig.holds(player, witness));
+        }
+    }
+}
+
+#[test]
+fn a_viewer_whose_target_died_at_once_follows_the_next_pawn() {
+    let mut rig = Rig::new();
+    let player = rig.join(0, 0.0);
+    let [first, doomed, pawn, witness] =
+        [0.0, 3_000.0, 7_010.0, 7_000.0].map(|x| rig.authority.spawn(soldier(x)).unwrap());
+    let connection = rig.connection(player);
+    rig.authority.set_viewers(connection, &[Viewer::following(first)]).unwrap();
+    rig.tick();
+    let viewer = rig.authority.viewers(connection).unwrap()[0].with_target(doomed);
+    rig.authority.set_viewers(connection, &[viewer]).unwrap();
+    rig.authority.despawn(doomed).unwrap();
+    rig.tick();
+    rig.authority.possess(connection, pawn).unwrap();
+    rig.run(2);
+    assert!(rig.holds(player, witness));
+}
+
+#[test]
 fn a_wider_cull_scale_brings_more_regions_at_once() {
     let mut rig = Rig::new();
     let player = rig.join(0, 0.0);

@@ -81,15 +81,21 @@ impl Authority {
         let audience = Audience { everyone, whole, seat_of };
         let end = ((players.capacity() as f64 * share) as usize).max(*looked_at);
         let in_turn = std::mem::replace(looked_at, end)..end;
+        let touched = world.observers().touched().to_vec();
+        // Before the tick's moves are filed, since a viewer that has left a target stays where that was in the last tick.
+        for &index in touched.iter().filter(|&&index| players.at(index as usize).is_some()) {
+            world.catch_up_viewers(index as usize, |target| regions.last_place(target));
+        }
         let due = if regions.follow_changes(world, audience) { 0..players.capacity() } else { in_turn };
-        let touched = world.observers().touched().to_vec().into_iter().map(|index| (index as usize, false));
+        let touched = touched.into_iter().map(|index| (index as usize, false));
         for (index, is_due) in touched.chain(due.map(|index| (index, true))) {
             let Some(seat) = players.at(index).map(|player| 1 << player.seat()) else { continue };
-            world.catch_up_viewers(index, |target| regions.last_place(target));
-            let observer = world.observers().at(index);
             if is_due {
+                world.catch_up_viewers(index, |target| regions.last_place(target));
+                let observer = world.observers().at(index);
                 regions.look(world, observer, seat, observer.preferred());
             } else {
+                let observer = world.observers().at(index);
                 regions.look(world, observer, seat, observer.reviews().iter().copied());
             }
         }

@@ -30,7 +30,6 @@ pub(crate) struct Observer {
     /// It is behind a gateway, and whether that must hear of it in this tick.
     is_remote: bool,
     is_touched: bool,
-    has_new_viewers: bool,
     details: Option<Box<Details>>,
 }
 
@@ -92,18 +91,8 @@ impl Details {
 impl Observer {
     fn new(connection: Option<ConnectionId>) -> Self {
         let viewers = smallvec![Viewer::default()];
-        let (rescan, has_reviews, is_remote, is_touched, has_new_viewers, details) = Default::default();
-        Self {
-            connection,
-            viewers,
-            cull_scale: 1.0,
-            rescan,
-            has_reviews,
-            is_remote,
-            is_touched,
-            has_new_viewers,
-            details,
-        }
+        let (rescan, has_reviews, is_remote, is_touched, details) = Default::default();
+        Self { connection, viewers, cull_scale: 1.0, rescan, has_reviews, is_remote, is_touched, details }
     }
 
     #[inline]
@@ -200,10 +189,11 @@ impl Observer {
         }
     }
 
+    /// `locate` is given a viewer's place among them, and its target.
     #[inline]
-    fn follow_targets(&mut self, locate: impl Fn(Actor) -> Option<([f32; 3], SpaceId)>) {
-        for viewer in self.viewers.iter_mut().filter(|viewer| viewer.follows) {
-            if let Some((position, space)) = viewer.target.and_then(&locate) {
+    fn follow_targets(&mut self, locate: impl Fn(usize, Option<Actor>) -> Option<([f32; 3], SpaceId)>) {
+        for (place, viewer) in self.viewers.iter_mut().enumerate().filter(|(_, viewer)| viewer.follows) {
+            if let Some((position, space)) = locate(place, viewer.target) {
                 self.rescan |= viewer.space != space;
                 viewer.eye = position;
                 viewer.space = space;
@@ -215,7 +205,6 @@ impl Observer {
     pub(super) fn put_viewers(&mut self, new: &[Viewer]) {
         // An actor that lingers or is kept must go when no viewer is in its space any more.
         self.rescan |= !self.viewers.iter().map(Viewer::space).eq(new.iter().map(Viewer::space));
-        self.has_new_viewers = self.is_remote;
         self.viewers.clear();
         self.viewers.extend(new.iter().copied());
     }

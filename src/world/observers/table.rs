@@ -1,5 +1,7 @@
 //! All the observers.
 
+use smallvec::SmallVec;
+
 use super::{Details, MAX_VIEWERS, Observer};
 use crate::bits::{BitSet, low_bits, ones};
 use crate::error::{Error, Result};
@@ -15,6 +17,8 @@ pub(crate) struct Observers {
     resting: BitSet,
     /// The indices of those behind gateways that were changed in this tick.
     touched: Vec<u32>,
+    /// For each viewer of one that rests, the target that it is with, though its own position is old. Empty with no gateways.
+    trails: Vec<SmallVec<[Option<Actor>; 1]>>,
 }
 
 /// The indices below `len` that are not in a set.
@@ -79,6 +83,8 @@ impl Observers {
     pub(crate) fn open_remote(&mut self, connection: ConnectionId) {
         self.open(connection);
         self.all[connection.index()].is_remote = true;
+        self.trails.resize_with(self.all.len(), SmallVec::new);
+        self.trails[connection.index()].clear();
         self.resting.insert(connection.index);
     }
 
@@ -107,7 +113,9 @@ impl Observers {
             viewer.check()?;
             viewer.actors().try_for_each(|actor| registry.living_row(actor).map(drop))?;
         }
-        self.get_mut(connection).map(|observer| observer.put_viewers(new))
+        self.get_mut(connection)?.put_viewers(new);
+        self.trails.get_mut(connection.index()).into_iter().for_each(SmallVec::clear);
+        Ok(())
     }
 
     #[inline]
@@ -129,23 +137,23 @@ impl Observers {
     /// `locate` gives the position and the space of a living actor.
     pub(in crate::world) fn follow_targets(&mut self, locate: impl Fn(Actor) -> Option<([f32; 3], SpaceId)>) {
         let all = outside(&self.resting, self.all.len());
-        all.for_each(|index| self.all[index].follow_targets(&locate));
+        all.for_each(|index| self.all[index].follow_targets(|_, target| locate(target?)));
     }
 
-    /// The same for one that may have rested, whose target may have died meanwhile at its `last_place`. Its gateway
-    /// follows the targets itself, so this is no change to tell.
+    /// The same for one behind a gateway, which may have rested. A viewer with no living target is left at the
+    /// `last_place` of the one that it was with. Its gateway follows the targets itself, so this is no change to tell.
     pub(in crate::world) fn catch_up(
         &mut self,
         index: usize,
         locate: impl Fn(Actor) -> Option<([f32; 3], SpaceId)>,
         last_place: impl Fn(Actor) -> Option<([f32; 3], SpaceId)>,
     ) {
-        let observer = &mut self.all[index];
-        if std::mem::take(&mut observer.has_new_viewers) {
-            // One whose target died in the tick that it was given never gets there.
-            observer.viewers.iter_mut().for_each(|it| it.follows &= it.target.is_none_or(|it| locate(it).is_some()));
+        let (observer, trail) = (&mut self.all[index], &mut self.trails[index]);
+        observer.follow_targets(|place, target| target.and_then(&locate).or_else(|| last_place((*trail.get(place)?)?)));
+        trail.clear();
+        if observer.pawns().is_empty() {
+            trail.extend(observer.viewers.iter().map(|it| it.target.filter(|&to| it.follows && locate(to).is_some())));
         }
-        observer.follow_targets(|target| locate(target).or_else(|| last_place(target)));
         observer.rescan &= !self.resting.contains(index as u32);
     }
 
@@ -161,6 +169,7 @@ impl Observers {
 
     /// Forgets all but the connections, their cull scales, and the levels that their clients have loaded.
     pub(in crate::world) fn reset(&mut self) {
+        self.trails.iter_mut().for_each(SmallVec::clear);
         for observer in &mut self.all {
             let levels = observer.details.take().map(|details| details.levels).filter(|levels| !levels.is_empty());
             let details = levels.map(|levels| Box::new(Details { levels, ..Details::default() }));
