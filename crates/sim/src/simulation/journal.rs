@@ -9,7 +9,7 @@ use repgraph::internals::{convert_map, replicated};
 use repgraph::journal::{Decoder, Encoder, Entry, Mirror, Sink};
 use repgraph::{
     Actor, ActorId, Client, ClientConfig, ClientState, ConnectionId, Dormancy, DynActor, Owner, Presence, Schema,
-    Server, ServerConfig, ServerEvent, Time, Viewer, World,
+    Server, ServerConfig, ServerEvent, Time, Viewer, Wait, World,
 };
 
 use super::classes::Guarded;
@@ -115,12 +115,17 @@ impl Follower {
         compare("save", source, restored.world(), None)
     }
 
-    /// The world has stood still, and the links have healed.
-    pub fn check_earlier_client(&self, cx: &mut Context) -> Checked {
+    /// The links have healed, and the world has stood still but for the actors that were `written`. No player sees
+    /// those, but this client may, so one of them can still await its turn.
+    pub fn check_earlier_client(&self, cx: &mut Context, written: &[ActorId]) -> Checked {
         let Some((mirror, [_, Guest { connection, client, .. }])) = &self.mirror else { return Ok(()) };
         let world = mirror.server().world();
         for id in relevant(mirror.server(), *connection)? {
             let (actor, replica) = (world.find(id), client.actor(id));
+            let wait = actor.and_then(|it| mirror.server().explain(*connection, it).ok()?.wait);
+            if wait == Some(Wait::Frequency) && written.contains(&id) {
+                continue;
+            }
             let fault =
                 actor.zip(replica).map_or(Some("it lacks it".into()), |(it, own)| earlier::fault(world, it, &own));
             ensure!(fault.is_none(), "earlier schema", "actor {id}: {}", fault.unwrap_or_default());

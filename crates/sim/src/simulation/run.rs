@@ -350,17 +350,18 @@ impl Run {
         }
         ask_the_oracle(&mut self.cx, self.game.model())?;
         let keep_alives = REST.div_duration_f32(self.game.server().config().keep_alive).ceil() as usize * 2;
-        let mut allowed = vec![keep_alives; seats];
+        let (mut allowed, mut written) = (vec![keep_alives; seats], Vec::new());
         for _ in 0..rest_ticks {
             let tag = self.game.any_actor(&mut self.cx);
             self.game.write_in_secret(&mut self.cx, tag)?;
+            written.push(self.game.model().entity(tag).id);
             self.tick()?;
             for (seat, allowed) in allowed.iter_mut().enumerate() {
                 self.cx.trace.subject = (Some(seat), Some(tag));
                 self.check(seat).check_silence(allowed)?;
             }
         }
-        self.follower.iter().try_for_each(|follower| follower.check_earlier_client(&mut self.cx))?;
+        self.follower.iter().try_for_each(|follower| follower.check_earlier_client(&mut self.cx, &written))?;
         (0..seats).try_for_each(|seat| self.check(seat).check_exact())
     }
 }
