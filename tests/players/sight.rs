@@ -79,3 +79,26 @@ fn a_cull_scale_moves_the_edge_for_one_connection() {
         assert!(rig.server.set_cull_scale(rig.connection(sniper), scale).is_err(), "{scale}");
     }
 }
+
+#[test]
+fn an_owner_that_goes_within_its_grace_takes_along_what_uses_its_relevancy() {
+    #[derive(repgraph::Replicate)]
+    #[net(use_owner_relevancy)]
+    struct Drone;
+
+    let schema = repgraph::Schema::builder().class::<Enemy>().class::<Drone>().class::<Pawn>().build().unwrap();
+    let mut rig = Rig::new(schema);
+    let (player, _) = join_with_pawn(&mut rig);
+    let (connection, owner) = (rig.connection(player), rig.server.spawn(Enemy::default()).unwrap());
+    let (drone, payload) = (rig.server.spawn(Drone).unwrap(), rig.server.spawn(Pawn::default()).unwrap());
+    rig.server.set_owner(drone, owner).unwrap();
+    rig.server.attach(payload, drone).unwrap();
+    rig.server.set_always_relevant(payload, true).unwrap();
+    rig.settle();
+    assert!(rig.holds(player, drone));
+
+    rig.server.set_concealed(connection, owner, true).unwrap();
+    rig.server.set_position(owner, Vec3::X * 1_000.0).unwrap();
+    rig.settle();
+    assert_eq!([owner, drone, payload].map(|actor| rig.holds(player, actor)), [false; 3]);
+}

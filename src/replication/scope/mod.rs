@@ -112,8 +112,10 @@ impl Scope {
             self.count_offers(frame.world, offers, &mut out.rows);
         }
         self.find_affected(frame, free_channels, &mut out.rows);
-        if let Some(rare) = &self.rare {
+        if let Some(rare) = &mut self.rare {
             out.growth.roots.extend(rare.families.watched());
+            let is_linked = |&row: &Row| frame.world.is(row, Flags::PRESENT) && frame.world.is(row, Flags::LINKED);
+            out.growth.roots.extend(rare.graces.take_cut_short().into_iter().filter(is_linked));
             // Concealing a parent excludes its children, even if it has no slot itself.
             let reviews = frame.view.reviews().iter().filter_map(|&actor| frame.world.known_row(actor));
             out.growth.roots.extend(reviews.filter(|&row| frame.world.is(row, Flags::LINKED)));
@@ -197,7 +199,7 @@ impl Scope {
         }
         if let Some(rare) = &mut self.rare {
             let gone = out.verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Went));
-            gone.for_each(|&(row, _)| rare.graces.forget(row));
+            gone.for_each(|&(row, _)| rare.graces.see_off(row));
         }
         out.dying.extend(rows.iter().filter(|&&row| world.is_dead(row) && world.is(row, Flags::PRESENT)));
         out.dying.sort_unstable_by_key(|&row| (world.incarnation(row), row));
