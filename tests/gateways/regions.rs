@@ -1,7 +1,7 @@
 //! A gateway takes only what its players may need, and always has that in time.
 
 use repgraph::gateway::GatewayConfig;
-use repgraph::{ClientEvent, Vec3, Viewer};
+use repgraph::{ClientEvent, RemoveReason, Vec3, Viewer};
 
 use crate::game::*;
 use crate::rig::{Rig, SECOND};
@@ -70,6 +70,25 @@ fn a_family_that_is_let_go_is_shown_to_nobody_on_its_way_out() {
     rig.run(FORGETTING);
     assert!(!rig.mirrors(0, purse));
     assert!(!rig.players[player].events.iter().any(|event| matches!(event, ClientEvent::Spawned(_))));
+}
+
+#[test]
+fn an_actor_that_is_let_go_and_taken_back_while_a_link_is_down_is_not_said_to_be_destroyed() {
+    let mut rig = Rig::with_config(|config| config.timeout *= 6);
+    let (player, walker) = (rig.join(0, 0.0), rig.authority.spawn(soldier(10.0)).unwrap());
+    rig.run(2);
+    rig.players[player].is_deaf = true;
+    rig.authority.set_position(walker, Vec3::X * 9_000.0).unwrap();
+    rig.tick_until(|rig| !rig.mirrors(0, walker));
+    rig.authority.set_position(walker, Vec3::ZERO).unwrap();
+    rig.players[player].is_deaf = false;
+    rig.run(3 * SECOND);
+    let reason = |event: &ClientEvent| match event {
+        ClientEvent::Removed(_, reason, _) => Some(*reason),
+        _ => None,
+    };
+    assert_eq!(rig.players[player].events.iter().filter_map(reason).collect::<Vec<_>>(), [RemoveReason::NotRelevant]);
+    assert!(rig.holds(player, walker));
 }
 
 #[test]

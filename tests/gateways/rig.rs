@@ -25,6 +25,8 @@ pub struct Gateway {
 pub struct Player {
     pub client: Client,
     pub events: Vec<ClientEvent>,
+    /// Whether every datagram to it is lost.
+    pub is_deaf: bool,
     /// Its gateway, and its connection there.
     door: (usize, ConnectionId),
     connection: Option<ConnectionId>,
@@ -80,9 +82,10 @@ impl Rig {
         let mut config = ClientConfig::default();
         (config.login, config.map) = (vec![self.players.len() as u8], self.authority.config().map.clone());
         config.nonce = Some(self.players.len() as u64);
+        config.timeout = config.timeout.max(self.authority.config().timeout);
         let door = (gateway, self.gateways[gateway].server.connect(self.now.into()).unwrap());
         let client = Client::new(schema, config).unwrap();
-        self.players.push(Player { client, events: Vec::new(), door, connection: None });
+        self.players.push(Player { client, events: Vec::new(), is_deaf: false, door, connection: None });
         self.players.len() - 1
     }
 
@@ -185,7 +188,8 @@ impl Rig {
             while server.poll_event().is_some() {}
             server.tick(self.now.into());
             while let Some(datagram) = server.poll_datagram() {
-                for player in self.players.iter_mut().filter(|player| player.door == (number, datagram.connection)) {
+                let hears = |player: &&mut Player| player.door == (number, datagram.connection) && !player.is_deaf;
+                for player in self.players.iter_mut().filter(hears) {
                     player.client.handle_datagram(datagram.bytes, self.now.into()).ok();
                 }
             }

@@ -22,7 +22,7 @@ use crate::ids::{ChannelIndex, Row};
 use crate::link::Link;
 use crate::schema::CALL_STREAM;
 use crate::wire::message::Message;
-use crate::world::Flags;
+use crate::world::{Flags, Mark};
 
 /// Writes states and closes into a connection's reliable streams, and pins their actors.
 pub(super) struct Ordering<'a> {
@@ -61,7 +61,13 @@ impl<'a> Ordering<'a> {
                 self.finish_predecessors(row);
             }
         }
-        dying.iter().for_each(|&row| self.finish_despawn(row));
+        for &row in dying {
+            self.finish_despawn(row);
+            // It lives on at the authority. If it came back ahead of its close, the client would take it for destroyed.
+            if self.frame.world.changes().marked(Mark::Withdrawn).contains(row) {
+                self.close_ahead_of_successors(row);
+            }
+        }
     }
 
     /// Ends the predecessors that died in this tick, so that a message cannot bring this actor ahead of their last
@@ -70,11 +76,16 @@ impl<'a> Ordering<'a> {
     fn finish_predecessors(&mut self, row: Row) {
         while let Some(predecessor) = self.prerequisites().dying_predecessor(row) {
             self.finish_despawn(predecessor);
-            if let Some(channel) = self.scope.slot(predecessor).channel()
-                && !self.prerequisites().awaits_bulk(predecessor)
-            {
-                self.stream_close(channel);
-            }
+            self.close_ahead_of_successors(predecessor);
+        }
+    }
+
+    /// Sends a dead actor's close in the stream, where no spawn with its id overtakes it.
+    fn close_ahead_of_successors(&mut self, row: Row) {
+        if let Some(channel) = self.scope.slot(row).channel()
+            && !self.prerequisites().awaits_bulk(row)
+        {
+            self.stream_close(channel);
         }
     }
 
