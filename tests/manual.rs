@@ -73,3 +73,24 @@ fn every_name_in_a_guide_is_one_that_the_code_has() {
     }
     assert!(checked > 300 && unknown.is_empty(), "of {checked} names, the code lacks {unknown:?}");
 }
+
+#[test]
+fn no_page_names_a_method_that_is_private() {
+    let code = code_under(Path::new("src")) + &code_under(Path::new("crates"));
+    let declared = |how: &str| code.split(how).skip(1).filter_map(|rest| words(rest).next()).collect::<HashSet<_>>();
+    let (functions, public) = (declared(" fn "), &declared("pub fn ") | &declared("pub const fn "));
+    let (mut checked, mut private) = (0, Vec::new());
+    for (path, text) in pages().into_iter().filter(|(path, _)| path != "docs/architecture.md") {
+        let spans = text.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
+        let paths = spans.filter_map(|span| span.split('(').next()?.rsplit_once("::"));
+        for (owner, name) in paths.filter(|(owner, _)| owner.starts_with(char::is_uppercase)) {
+            checked += 1;
+            let is_field_or_in_trait =
+                || [format!("pub {name}:"), format!("pub trait {owner}")].iter().any(|it| code.contains(it));
+            if functions.contains(name) && !public.contains(name) && !is_field_or_in_trait() {
+                private.push(format!("{path}: {owner}::{name}"));
+            }
+        }
+    }
+    assert!(checked > 100 && private.is_empty(), "of {checked} paths, these are private: {private:?}");
+}

@@ -1,5 +1,8 @@
 //! What can go wrong.
 
+use std::io;
+use std::path::Path;
+
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -7,9 +10,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The reader or the writer failed.
+    /// The reader or the writer failed. A function that was given a path names it.
     #[error(transparent)]
-    Io(#[from] std::io::Error),
+    Io(#[from] io::Error),
     /// The file is of another kind.
     #[error("this is not a repgraph {wanted}{}", .found.map(|found| format!(", but a {found}")).unwrap_or_default())]
     #[non_exhaustive]
@@ -63,4 +66,12 @@ impl Error {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::Engine(repgraph::Error::Invalid(message.into()))
     }
+}
+
+/// Runs some work on a file, and puts its path in what the system reports.
+pub(crate) fn at_path<T>(path: &Path, work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    work(path).map_err(|error| match error {
+        Error::Io(cause) => io::Error::new(cause.kind(), format!("{}: {cause}", path.display())).into(),
+        other => other,
+    })
 }

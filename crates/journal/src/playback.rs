@@ -72,16 +72,17 @@ impl Playback {
         &mut self.screening.client
     }
 
-    fn mirror(&self) -> &Mirror {
+    /// The whole recorded world. Its server has ids of its own for the players, which [`Mirror::players`] gives.
+    pub fn mirror(&self) -> &Mirror {
         &self.screening.mirror
     }
 
-    /// The server that holds the whole recorded world, to read it or for the inspector.
+    /// The mirror's server, for the inspector.
     pub fn server_mut(&mut self) -> &mut Server {
         self.screening.mirror.server_mut()
     }
 
-    /// The connections that the recording server had at this moment.
+    /// The connections that the recording server had at this moment, by its ids and not the [mirror](Self::mirror)'s.
     pub fn players(&self) -> Vec<ConnectionId> {
         self.mirror().players().map(|(player, _)| player).collect()
     }

@@ -158,7 +158,7 @@ fn write_all(
                 ChunkKind::KeyframeWithMap
             })
         } else {
-            recorded.changed_actors += entry.actors() as u64;
+            recorded.changed_actors += entry.actor_count() as u64;
             (open.len() >= CHUNK_BYTES || last.time >= flushed.time + CHUNK_PERIOD).then_some(ChunkKind::Changes)
         };
         if let Some(kind) = kind {

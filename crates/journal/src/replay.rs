@@ -11,7 +11,7 @@ use repgraph::journal::{Decoder, Entry};
 use repgraph::{Schema, Tick};
 
 use crate::chunks::{ChunkKind, ChunkReader, DEFAULT_MEMORY, FileKind, HEADER_BYTES, Header, Moment};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, at_path};
 
 /// Four months, at one every ten seconds.
 const MAX_KEYFRAMES: usize = 1 << 20;
@@ -48,7 +48,7 @@ struct Keyframe {
 impl Replay {
     /// Opens a file, to be read within 2 GiB of memory.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(File::open(path)?, DEFAULT_MEMORY)
+        at_path(path.as_ref(), |path| Self::new(File::open(path)?, DEFAULT_MEMORY))
     }
 
     /// Opens a recording from anywhere. A world in it that would take more than about `max_memory` bytes is an error.

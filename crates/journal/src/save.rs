@@ -9,7 +9,7 @@ use repgraph::journal::{Encoder, Entry};
 use repgraph::{ActorId, Schema, Server, Tick};
 
 use crate::chunks::{ChunkKind, ChunkReader, ChunkWriter, DEFAULT_MEMORY, FileKind, Moment};
-use crate::error::Result;
+use crate::error::{Result, at_path};
 
 /// A server's world at one moment. Capturing it is quick, and it can then be written on any thread.
 #[derive(Debug)]
@@ -38,9 +38,11 @@ impl Save {
 
     /// Replaces a file, once all of the new one is on the disk. A write that is cut off leaves the file as it was.
     pub fn write_file(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut file = AtomicWriteFile::open(path)?;
-        self.write(&mut file)?;
-        Ok(file.commit()?)
+        at_path(path.as_ref(), |path| {
+            let mut file = AtomicWriteFile::open(path)?;
+            self.write(&mut file)?;
+            Ok(file.commit()?)
+        })
     }
 
     /// Writes it anywhere.
@@ -54,7 +56,7 @@ impl Save {
 
     /// Reads a file, within 2 GiB of memory.
     pub fn read_file(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read(File::open(path)?, DEFAULT_MEMORY)
+        at_path(path.as_ref(), |path| Self::read(File::open(path)?, DEFAULT_MEMORY))
     }
 
     /// Reads it from anywhere. Fails if that would take more than about `max_memory` bytes.

@@ -10,8 +10,11 @@ use crate::pointers::text;
 use crate::status::{Failure, Status};
 
 fn failure(path: &str, error: Error) -> Failure {
-    let status = if matches!(error, Error::Engine(_)) { Status::Invalid } else { Status::Io };
-    status.because(format!("{path}: {error}"))
+    match error {
+        Error::Io(named) => Status::Io.because(named.to_string()),
+        Error::Engine(_) => Status::Invalid.because(format!("{path}: {error}")),
+        _ => Status::Io.because(format!("{path}: {error}")),
+    }
 }
 
 /// Saves the world, and waits for the disk. A write that is cut off leaves the file as it was.

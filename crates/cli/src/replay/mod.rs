@@ -36,11 +36,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    open_and_run(args).with_context(|| args.file.display().to_string())
+    let name = || args.file.display().to_string();
+    match Replay::open(&args.file) {
+        Err(repgraph_journal::Error::Io(named)) => Err(named.into()),
+        opened => run_on(opened.with_context(name)?, args).with_context(name),
+    }
 }
 
-fn open_and_run(args: &Args) -> Result<()> {
-    let mut replay = Replay::open(&args.file)?;
+fn run_on(mut replay: Replay, args: &Args) -> Result<()> {
     if replay.is_cut_short() {
         eprintln!("warning: the file is cut short, and plays up to tick {}", replay.ticks().end());
     }

@@ -117,3 +117,14 @@ fn a_small_file_of_a_large_world_is_held_to_the_memory_limit() {
         matches!(Save::read(&*bytes, 16 << 20), Err(Error::TooLarge { .. })) && Save::read(&*bytes, 256 << 20).is_ok()
     );
 }
+
+#[test]
+fn a_file_that_cannot_be_opened_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("missing").join("world");
+    let written = Save::capture(&rig().server).write_file(&path);
+    for error in [written.unwrap_err(), Save::read_file(&path).unwrap_err(), Replay::open(&path).unwrap_err()] {
+        assert!(error.to_string().starts_with(&format!("{}: ", path.display())), "{error}");
+        assert!(matches!(error, Error::Io(error) if error.kind() == std::io::ErrorKind::NotFound));
+    }
+}

@@ -165,7 +165,19 @@ fn a_map_actor_that_ends_in_a_keyframes_tick_is_gone() {
     rig.server.despawn(rig.server.world().find(felled).unwrap()).unwrap();
     rig.run(3);
     recorder.finish().unwrap();
-    let mut playback = play(&std::fs::read(path).unwrap());
-    let world = playback.server_mut().world();
+    let playback = play(&std::fs::read(path).unwrap());
+    let world = playback.mirror().server().world();
     assert_eq!([felled, standing].map(|id| world.find(id).is_some()), [false, true]);
+}
+
+#[test]
+fn each_player_is_known_by_what_it_owns_from_any_viewpoint() {
+    let mut playback = play(&short_match(20));
+    let players = playback.players();
+    for viewpoint in [Viewpoint::Following(RUNNER), Viewpoint::Player(players[1]), Viewpoint::Player(players[0])] {
+        playback.look(viewpoint).unwrap();
+        let world = playback.mirror().server().world();
+        let owners = [RUNNER, HERMIT].map(|id| world.owning_connection(world.find(id).unwrap()).unwrap());
+        assert!(playback.mirror().players().eq(players.iter().copied().zip(owners)), "{viewpoint:?}");
+    }
 }
