@@ -123,8 +123,10 @@ fn the_exit_code_of_a_diff_says_whether_old_clients_can_stay() {
     folder.expect(
         "schema diff old.json text.json",
         1,
-        &["BREAKING: Door.is_open changed from bool to String", "cannot stay"],
+        &["BREAKING: Door.is_open changed from bool to String", "cannot stay, and old saves and replays do not"],
     );
+    folder.write("initial.json", manifest("is_open", r#""bool", "condition": "initial_only""#));
+    folder.expect("schema diff old.json initial.json", 1, &["from always to initial_only", "Old saves do."]);
     folder.expect("schema diff old.json missing.json", 2, &["missing.json"]);
 }
 

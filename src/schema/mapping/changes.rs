@@ -9,13 +9,19 @@ use crate::schema::names::{Label, pair};
 pub struct SchemaChange {
     text: String,
     is_breaking: bool,
+    breaks_saves: bool,
 }
 
 impl SchemaChange {
-    /// Whether it keeps a server from serving the earlier schema's clients, and from opening its replays. It keeps its
-    /// saves from opening too, unless it is a change to a call or the input, since a save holds neither.
+    /// Whether it keeps a server from serving the earlier schema's clients, and from opening its replays.
     pub fn is_breaking(&self) -> bool {
         self.is_breaking
+    }
+
+    /// Whether it keeps the earlier schema's saves from opening too. No change to a call, the input or a condition
+    /// does, since a save holds no calls, and every value.
+    pub fn breaks_saves(&self) -> bool {
+        self.breaks_saves
     }
 }
 
@@ -30,11 +36,16 @@ pub(super) struct Changes(pub(super) Vec<SchemaChange>);
 
 impl Changes {
     pub(super) fn note(&mut self, text: String) {
-        self.0.push(SchemaChange { text, is_breaking: false });
+        self.0.push(SchemaChange { text, is_breaking: false, breaks_saves: false });
     }
 
     pub(super) fn note_breaking(&mut self, text: String) {
-        self.0.push(SchemaChange { text, is_breaking: true });
+        self.0.push(SchemaChange { text, is_breaking: true, breaks_saves: true });
+    }
+
+    /// Marks the changes from `first` on as being to what no save holds.
+    pub(super) fn spare_saves(&mut self, first: usize) {
+        self.0[first..].iter_mut().for_each(|change| change.breaks_saves = false);
     }
 
     /// As [`pair`], and notes what was added, removed, renamed and reordered. `prefix` goes before each name.

@@ -1,6 +1,9 @@
 //! From one class to another: which field each comes from.
 
+use std::fmt;
 use std::sync::Arc;
+
+use serde::Serialize;
 
 use super::changes::Changes;
 use super::conversion::Conversion;
@@ -144,13 +147,24 @@ fn note_properties(from: &Class, to: &Class, sources: &[Option<usize>], changes:
     );
 }
 
+/// Displays a condition as the derive and a manifest spell it.
+struct AsDeclared(Condition);
+
+impl fmt::Display for AsDeclared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.serialize(f)
+    }
+}
+
 fn convert(from: &Field, to: &Field, changes: &mut Changes) -> Option<Conversion> {
     if from.condition != to.condition {
-        let text = format!("{} changed its condition from {:?} to {:?}", to.name, from.condition, to.condition);
+        let (old, new) = (AsDeclared(from.condition), AsDeclared(to.condition));
+        let text = format!("{} changed its condition from {old} to {new}", to.name);
         if is_initial(from.condition) == is_initial(to.condition) {
             changes.note(text);
         } else {
             changes.note_breaking(text + ": give it a new name");
+            changes.spare_saves(changes.0.len() - 1);
         }
     }
     Conversion::new(from.kind.declared(), to.kind.declared(), &to.name, changes)

@@ -5,7 +5,6 @@ mod class;
 mod conversion;
 mod places;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use self::changes::Changes;
@@ -29,8 +28,6 @@ pub(crate) struct Mapping {
     classes: Vec<Option<ClassMapping>>,
     calls: Vec<Option<(usize, Conversion)>>,
     changes: Vec<SchemaChange>,
-    /// Those that concern only calls and the input.
-    of_calls: Range<usize>,
 }
 
 impl Mapping {
@@ -66,27 +63,25 @@ impl Mapping {
         } else if let Some(input) = from.input().filter(|_| to.0.input.is_none()) {
             changes.note_breaking(format!("the input {} was removed", input.name));
         }
-        let of_calls = first_of_calls..changes.0.len();
+        changes.spare_saves(first_of_calls);
         if is_unrelated {
             changes.note_breaking("no class is left, so this may be another game's (rename one with `was`)".into());
         }
-        Self { from: from.clone(), to: to.clone(), classes, calls, changes: changes.0, of_calls }
+        Self { from: from.clone(), to: to.clone(), classes, calls, changes: changes.0 }
     }
 
     /// Fails if a change is breaking. `subject` says whose schema `from` is.
     pub(crate) fn checked(from: &Schema, to: &Schema, subject: &str) -> Result<Self> {
-        Self::new(from, to).unless_broken(subject)
+        Self::new(from, to).unless(SchemaChange::is_breaking, subject)
     }
 
-    /// As [`checked`](Self::checked), for a save, which holds no calls.
+    /// As [`checked`](Self::checked), for a save.
     pub(crate) fn checked_for_save(from: &Schema, to: &Schema) -> Result<Self> {
-        let mut mapping = Self::new(from, to);
-        mapping.changes.drain(std::mem::take(&mut mapping.of_calls));
-        mapping.unless_broken("the save was made")
+        Self::new(from, to).unless(SchemaChange::breaks_saves, "the save was made")
     }
 
-    fn unless_broken(self, subject: &str) -> Result<Self> {
-        let breaking: Vec<_> = self.changes.iter().filter(|it| it.is_breaking()).map(ToString::to_string).collect();
+    fn unless(self, is_fatal: fn(&SchemaChange) -> bool, subject: &str) -> Result<Self> {
+        let breaking: Vec<_> = self.changes.iter().filter(|it| is_fatal(it)).map(ToString::to_string).collect();
         if breaking.is_empty() {
             return Ok(self);
         }

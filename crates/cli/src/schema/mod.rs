@@ -111,7 +111,10 @@ fn diff(old: &Path, new: &Path) -> Result<bool> {
     let verdict = match (can_stay, changes.is_empty() && old.hash() == new.hash()) {
         (true, true) => "Nothing changed that clients see. Old clients can stay.",
         (true, false) => "\nOld clients can stay, if the server has the old manifest in ServerConfig::earlier.",
-        (false, _) => "\nOld clients cannot stay, and old saves and replays do not open.",
+        (false, _) if changes.iter().any(|change| change.breaks_saves()) => {
+            "\nOld clients cannot stay, and old saves and replays do not open."
+        }
+        (false, _) => "\nOld clients cannot stay, and old replays do not open. Old saves do.",
     };
     writeln!(out, "{verdict}")?;
     Ok(can_stay)

@@ -173,3 +173,25 @@ fn no_change_to_calls_or_the_input_keeps_a_save_from_opening() {
     assert_eq!(through_bytes(&before).restore(&mut after).unwrap(), []);
     assert_eq!(after.world().actors().map(|boat| after.read::<Boat>(boat).unwrap().fish).collect::<Vec<_>>(), [7]);
 }
+
+#[test]
+fn no_change_of_a_condition_keeps_a_save_from_opening() {
+    let server = |condition: &str| {
+        let property =
+            format!(r#"{{"name": "seed", "condition": "{condition}", "type": {{"integer": {{"bits": 8}}}}}}"#);
+        let manifest = format!(r#"{{"format": 1, "classes": [{{"name": "Isle", "properties": [{property}]}}]}}"#);
+        let schema = repgraph::Schema::from_manifest(&manifest).unwrap();
+        let class = schema.class("Isle").unwrap();
+        let (actor, seed) = (repgraph::DynActor::new(class), class.property::<u8>("seed").unwrap());
+        (Server::new(schema.clone(), ServerConfig::default()).unwrap(), actor, seed)
+    };
+    for (from, to) in [("initial_only", "always"), ("always", "initial_only"), ("owner_only", "initial_or_owner")] {
+        let ((mut before, mut isle, old_seed), (mut after, _, seed)) = (server(from), server(to));
+        isle.set(old_seed, 3).unwrap();
+        let isle = before.spawn(isle).unwrap();
+        assert_eq!(through_bytes(&before).restore(&mut after).unwrap(), []);
+        assert_eq!(after.get(after.world().find(before.id(isle).unwrap()).unwrap(), seed), Ok(3));
+        let changes = after.world().schema().changes_since(before.world().schema());
+        assert!(changes[0].is_breaking() && changes[0].to_string().contains(&format!("from {from} to {to}")));
+    }
+}
