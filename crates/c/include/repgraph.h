@@ -791,8 +791,8 @@ RepgraphStatus repgraph_server_set_level(RepgraphHandle server, uint64_t actor, 
 // Puts an actor in a group or takes it out. It is relevant to the group's subscribers at any distance.
 RepgraphStatus repgraph_server_set_in_group(RepgraphHandle server, uint64_t actor, uint64_t group, bool is_in);
 
-// Sets whose subscribers see an actor's properties whose condition is "group". Zero is nobody.
-RepgraphStatus repgraph_server_set_property_group(RepgraphHandle server, uint64_t actor, uint64_t group);
+// Sets whose subscribers see an actor's properties whose condition is "group". Unless `is_set`, nobody does.
+RepgraphStatus repgraph_server_set_property_group(RepgraphHandle server, uint64_t actor, uint64_t group, bool is_set);
 
 // Sets whether a connection subscribes to a group.
 RepgraphStatus repgraph_server_set_subscribed(RepgraphHandle server,

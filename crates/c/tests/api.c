@@ -170,6 +170,28 @@ static void each_rule_of_relevancy_shows_and_hides(void) {
   leave(&rig);
 }
 
+static void a_property_goes_to_its_group_even_if_that_is_zero(void) {
+  const char *flags = "{\"format\": 1, \"classes\": [{\"name\": \"Flag\", \"settings\": {\"always_relevant\": true},"
+                      "\"properties\": [{\"name\": \"is_up\", \"condition\": \"group\", \"type\": \"bool\"}]}]}";
+  Rig rig = {0};
+  RepgraphHandle layout;
+  uint64_t flag = 0;
+  bool is_up = true;
+  OK(repgraph_schema_from_manifest(flags, &rig.schema));
+  OK(repgraph_layout_new(rig.schema, "Flag", sizeof is_up, &layout));
+  OK(repgraph_layout_add(layout, "is_up", REPGRAPH_FIELD_TYPE_BOOL, 0, sizeof is_up));
+  let_in(&rig);
+  OK(repgraph_server_spawn(rig.server, layout, &flag, 0, &is_up, 0, 1));
+  OK(repgraph_server_set_subscribed(rig.server, rig.connection, 0, true));
+  for (int is_set = 0; is_set <= 1; is_set++) {
+    LEAVES(repgraph_server_set_property_group(rig.server, flag, 0, is_set), 1);
+    OK(repgraph_client_read(rig.client, layout, &flag, 0, &is_up, 0, 1));
+    EXPECT(is_up == is_set);
+  }
+  const RepgraphHandle all[] = {layout, rig.schema, rig.server, rig.client};
+  for (size_t at = 0; at < 4; at++) OK(repgraph_free(all[at]));
+}
+
 static void a_save_brings_back_actors_under_their_ids(void) {
   Rig first = join(), second = join();
   uint64_t id = spawn_hero(&first, 12), listed = 0;
@@ -295,6 +317,7 @@ int main(int count, char **words) {
   a_value_of_every_type_goes_there_and_back();
   a_player_calls_steers_and_leaves_its_pawn_behind();
   each_rule_of_relevancy_shows_and_hides();
+  a_property_goes_to_its_group_even_if_that_is_zero();
   a_save_brings_back_actors_under_their_ids();
   each_mistake_is_a_code_and_a_message();
   a_builder_declares_a_message_and_an_input();

@@ -237,7 +237,7 @@ namespace Repgraph
         public static extern int repgraph_server_set_in_group(ulong server, ulong actor, ulong group, byte isIn);
 
         [DllImport(Library, CallingConvention = Cdecl)]
-        public static extern int repgraph_server_set_property_group(ulong server, ulong actor, ulong group);
+        public static extern int repgraph_server_set_property_group(ulong server, ulong actor, ulong group, byte isSet);
 
         [DllImport(Library, CallingConvention = Cdecl)]
         public static extern int repgraph_server_set_subscribed(

@@ -257,8 +257,8 @@ namespace Repgraph
             Native.Check(Native.repgraph_server_set_level(Handle, actor, level));
         public void SetInGroup(ulong actor, ulong group, bool isIn) =>
             Native.Check(Native.repgraph_server_set_in_group(Handle, actor, group, Native.Byte(isIn)));
-        public void SetPropertyGroup(ulong actor, ulong group) =>
-            Native.Check(Native.repgraph_server_set_property_group(Handle, actor, group));
+        public void SetPropertyGroup(ulong actor, ulong group, bool isSet) =>
+            Native.Check(Native.repgraph_server_set_property_group(Handle, actor, group, Native.Byte(isSet)));
         public void SetSubscribed(ulong connection, ulong group, bool isSubscribed) =>
             Native.Check(Native.repgraph_server_set_subscribed(Handle, connection, group, Native.Byte(isSubscribed)));
         public void SetListed(ulong connection, ulong actor, bool isListed) =>

@@ -131,10 +131,10 @@ pub extern "C" fn repgraph_server_set_in_group(server: Handle, actor: u64, group
     })
 }
 
-/// Sets whose subscribers see an actor's properties whose condition is "group". Zero is nobody.
+/// Sets whose subscribers see an actor's properties whose condition is "group". Unless `is_set`, nobody does.
 #[unsafe(no_mangle)]
-pub extern "C" fn repgraph_server_set_property_group(server: Handle, actor: u64, group: u64) -> Status {
-    with_actor(server, actor, |engine, actor| engine.set_property_group(actor, (group != 0).then_some(GroupId(group))))
+pub extern "C" fn repgraph_server_set_property_group(server: Handle, actor: u64, group: u64, is_set: bool) -> Status {
+    with_actor(server, actor, |engine, actor| engine.set_property_group(actor, is_set.then_some(GroupId(group))))
 }
 
 /// Sets whether a connection subscribes to a group.
