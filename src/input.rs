@@ -43,6 +43,7 @@ impl<I> Input<I> {
     ///
     /// They are the ticks on either side of it, unless a datagram was missing. Then they are further apart, or both
     /// before it, or the same. The first is at most three whole ticks before the view tick.
+    #[doc(hidden)]
     pub fn view_states(&self) -> [Tick; 2] {
         let ViewGap { behind, length } = self.view_gap.unwrap_or(ViewGap::NONE);
         let from = (self.view_tick as u64).saturating_sub(behind.into());

@@ -133,6 +133,7 @@ pub use self::world::links::Owner;
 pub use self::world::viewer::Viewer;
 
 /// A world as a stream of entries, and a server that follows one. `repgraph-journal` builds files on it.
+/// Only those are sure to open in a later release.
 ///
 /// ```
 /// use repgraph::journal::{Decoder, Encoder};
@@ -173,7 +174,7 @@ pub mod journal {
 /// let mut authority = Server::new(Schema::builder().build()?, ServerConfig::default())?;
 /// authority.open_to_gateways(bus.clone())?;
 ///
-/// let mut gateway = Server::gateway(bus, GatewayConfig::new("east"), ServerConfig::default())?;
+/// let mut gateway = Server::new_gateway(bus, GatewayConfig::new("east"), ServerConfig::default())?;
 /// while gateway.bus_state() != Some(&BusState::Live) {
 ///     gateway.tick(Time::ZERO);
 ///     authority.tick(Time::ZERO);

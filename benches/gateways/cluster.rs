@@ -126,7 +126,7 @@ impl Cluster {
         let (mut settings, counts, start) = (GatewayConfig::new("bench"), Arc::default(), Instant::now());
         settings.whole_world = whole_world;
         let bus = Metered { bus: self.bus.clone(), counts: Arc::clone(&counts), is_authority: false };
-        let mut server = Server::gateway(bus, settings, config())?;
+        let mut server = Server::new_gateway(bus, settings, config())?;
         server.start_profiling(0, move || start.elapsed());
         self.gateways.push(Part::new(server, counts));
         while self.gateways.iter().any(|gateway| gateway.server.bus_state() != Some(&BusState::Live)) {

@@ -60,7 +60,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     config.map = Some(MAPS[0].clone());
     let mut authority = Server::new(SCHEMA.clone(), config.clone()).unwrap();
     authority.open_to_gateways(Tampering(bus.clone(), Arc::clone(&to_authority))).unwrap();
-    let mut gateway = Server::gateway(Tampering(bus, Arc::clone(&to_gateway)), GatewayConfig::new(""), config).unwrap();
+    let mut gateway =
+        Server::new_gateway(Tampering(bus, Arc::clone(&to_gateway)), GatewayConfig::new(""), config).unwrap();
     let (mut client, mut door, mut players) = (new_client(authority.config(), 1), None, Vec::new());
     let (mut inputs, honest_frames) = (Maker::default(), u32::from(script.byte() % 16));
     for frame in 0..MAX_FRAMES {

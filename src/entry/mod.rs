@@ -102,7 +102,7 @@ impl Entry {
     }
 
     /// How many actors it speaks of. A keyframe leaves out those that are as its map has them.
-    pub fn actors(&self) -> usize {
+    pub fn actor_count(&self) -> usize {
         self.dying.len() + self.living.len()
     }
 
@@ -117,6 +117,6 @@ impl Entry {
 impl fmt::Debug for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = if self.is_keyframe() { "Keyframe" } else { "Changes" };
-        write!(f, "{what}({} actors, tick {})", self.actors(), self.tick())
+        write!(f, "{what}({} actors, tick {})", self.actor_count(), self.tick())
     }
 }

@@ -111,7 +111,7 @@ pub enum Condition {
     /// All of them while it is switched on, which it is at first. See [`Server::set_switch`](crate::Server::set_switch).
     Switch,
     /// Subscribers of the group that [`Server::set_property_group`](crate::Server::set_property_group) gives the actor,
-    /// or that [`Server::set_group_of`](crate::Server::set_group_of) gives the property.
+    /// or that [`Server::set_group_override`](crate::Server::set_group_override) gives the property.
     Group,
 }
 

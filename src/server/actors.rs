@@ -132,13 +132,13 @@ impl Server {
 
     /// Gives one property whose condition is `group` a group of its own, so that a squad sees some of an actor and its
     /// team the rest. With `None` it has the [actor's group](Self::set_property_group) again.
-    pub fn set_group_of<C: Replicate, T>(
+    pub fn set_group_override<C: Replicate, T>(
         &mut self,
         actor: Actor,
         property: Property<C, T>,
         group: Option<GroupId>,
     ) -> Result<()> {
-        self.world.edit(actor)?.set_group_of(property, group)
+        self.world.edit(actor)?.set_group_override(property, group)
     }
 
     /// Keeps a number of the game's own on an actor, such as its entity. It is not sent.

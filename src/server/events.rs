@@ -116,7 +116,7 @@ impl ServerEvent {
 impl Server {
     /// The next event. Poll until there is none: a client whose calls pile up here is made to wait.
     ///
-    /// A [gateway](Self::gateway) passes its clients' events on to its authority, and gives only their endings.
+    /// A [gateway](Self::new_gateway) passes its clients' events on to its authority, and gives only their endings.
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
         if self.gateway.is_some() {
             self.poll_as_gateway()

@@ -98,7 +98,7 @@ pub(super) fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
 impl Server {
     /// Sends each client what it should have of everything that was done since the last tick. It never blocks.
     ///
-    /// A [gateway](Self::gateway) runs the ticks that have come from its authority, which may be none.
+    /// A [gateway](Self::new_gateway) runs the ticks that have come from its authority, which may be none.
     ///
     /// # Panics
     ///

@@ -109,6 +109,7 @@ impl World {
     }
 
     /// How often the actor has teleported, which wraps. Clients do not interpolate across a change of it.
+    #[doc(hidden)]
     pub fn teleports(&self, actor: Actor) -> Option<u8> {
         Some(self.extra(self.registry.readable_row(actor)?).overrides.teleports)
     }
@@ -180,8 +181,8 @@ impl World {
         self.extra_of(actor)?.overrides.property_groups.common()
     }
 
-    /// The group that [`Server::set_group_of`](crate::Server::set_group_of) gave one of the actor's properties.
-    pub fn group_of<C: Replicate, T>(&self, actor: Actor, property: Property<C, T>) -> Option<GroupId> {
+    /// The group that [`Server::set_group_override`](crate::Server::set_group_override) gave one property.
+    pub fn group_override<C: Replicate, T>(&self, actor: Actor, property: Property<C, T>) -> Option<GroupId> {
         self.extra_of(actor)?.overrides.property_groups.own(self.class(actor)?.locate(property, 0)?)
     }
 

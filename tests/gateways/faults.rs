@@ -195,7 +195,7 @@ fn the_sixty_fifth_gateway_waits_and_says_why() {
     (2..64).for_each(|number| _ = rig.add_gateway(GatewayConfig::new(number.to_string())));
     let (player, pawn) = rig.join_with_pawn(63, 0.0);
     assert!(rig.holds(player, pawn));
-    let mut surplus = Server::gateway(rig.board.jack(), GatewayConfig::new("65"), ServerConfig::default()).unwrap();
+    let mut surplus = Server::new_gateway(rig.board.jack(), GatewayConfig::new("65"), ServerConfig::default()).unwrap();
     for _ in 0..2 {
         surplus.tick(rig.now.into());
         rig.tick();

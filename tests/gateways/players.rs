@@ -234,6 +234,7 @@ fn a_full_authority_turns_a_player_away_and_one_with_no_world_takes_none() {
     let (_, late) = (rig.join(0, 0.0), rig.connect_as(1, schema()));
     rig.run(10);
     assert_says(rig.ending(late), "max_connections is limited to 1");
-    let mut lonely = Server::gateway(rig.board.jack(), GatewayConfig::new("north"), ServerConfig::default()).unwrap();
+    let mut lonely =
+        Server::new_gateway(rig.board.jack(), GatewayConfig::new("north"), ServerConfig::default()).unwrap();
     assert_says(lonely.connect(rig.now.into()).unwrap_err(), "no authority has answered yet");
 }

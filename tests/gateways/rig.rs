@@ -67,7 +67,7 @@ impl Rig {
     /// Ticks until it is live or has failed.
     pub fn add_gateway(&mut self, config: GatewayConfig) -> usize {
         let jack = self.board.jack();
-        let (end, server) = (jack.number(), Server::gateway(jack, config, ServerConfig::default()).unwrap());
+        let (end, server) = (jack.number(), Server::new_gateway(jack, config, ServerConfig::default()).unwrap());
         self.gateways.push(Gateway { server, end, is_frozen: false });
         let gateway = self.gateways.len() - 1;
         self.tick_until(|rig| !matches!(rig.state(gateway), BusState::Joining(_)));

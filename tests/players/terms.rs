@@ -54,7 +54,7 @@ fn a_property_can_have_another_group_than_its_actor() {
     let soldier = rig.server.spawn(Soldier { health: 90, orders: 3 }).unwrap();
     rig.server.set_property_group(soldier, Some(team)).unwrap();
     for (group, seen_by_team) in [(Some(squad), 0), (None, 3)] {
-        rig.server.set_group_of(soldier, Soldier::ORDERS, group).unwrap();
+        rig.server.set_group_override(soldier, Soldier::ORDERS, group).unwrap();
         rig.settle();
         let shown = |peer| rig.client(peer).actor(rig.id(soldier)).unwrap().read::<Soldier>().unwrap();
         assert_eq!(shown(teammate), Soldier { health: 90, orders: seen_by_team });

@@ -1,7 +1,7 @@
 //! The components by which a game says who is connected, whose an entity is, and who sees it.
 
 use bevy_ecs::prelude::*;
-use repgraph::{ActorId, ConnectionId};
+use repgraph::{ActorId, ConnectionId, GroupId};
 
 use crate::server::actors::Link;
 
@@ -81,11 +81,11 @@ pub struct Private;
 /// An entity is sent to the subscribers of these groups at any distance. The first is also the one that sees its
 /// properties whose condition is `group`.
 #[derive(Component, Clone, Debug, Default)]
-pub struct Groups(pub Vec<u64>);
+pub struct Groups(pub Vec<GroupId>);
 
 /// The [`Groups`] that a connection subscribes to.
 #[derive(Component, Clone, Debug, Default)]
-pub struct Subscriptions(pub Vec<u64>);
+pub struct Subscriptions(pub Vec<GroupId>);
 
 /// How far away an entity is sent, in place of its class's distance.
 #[derive(Component, Clone, Copy, Debug)]

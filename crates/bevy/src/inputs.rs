@@ -44,6 +44,11 @@ pub(crate) struct InputKind {
 }
 
 impl<I: Send + Sync + 'static> Controls<I> {
+    /// Whether it repeats an earlier input, in place of one that is late or lost.
+    pub fn is_stand_in(&self) -> bool {
+        self.age > 0
+    }
+
     pub(crate) fn of<W>(input: Input<W>, convert: impl FnOnce(W) -> I) -> Self {
         Self { tick: input.tick, age: input.age, view_tick: input.view_tick, value: convert(input.value) }
     }

@@ -75,7 +75,7 @@ impl Castle {
         set_up(&mut server)?;
         server.open_to_gateways(bus.clone())?;
         let east = GatewayConfig::new("east").set_up(schema(true)?, set_up);
-        let gateway = bind(Server::gateway(bus, east, ServerConfig::default())?)?;
+        let gateway = bind(Server::new_gateway(bus, east, ServerConfig::default())?)?;
         let mut castle = Self { server: bind(server)?, gateway, clients: Vec::new() };
         while castle.server.gateways().count() == 0 {
             castle.tick()?;

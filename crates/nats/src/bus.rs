@@ -27,7 +27,7 @@ pub struct NatsBus {
 
 impl NatsBus {
     /// Connects, or says within a few seconds why it cannot.
-    pub fn connect(config: &NatsConfig) -> Result<Self> {
+    pub fn connect(config: NatsConfig) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::Thread)?;
         let ((commands, orders), (close, closed)) = (unbounded_channel(), oneshot::channel());
         let ((arrivals, inbox), (outcome, connected)) = (mpsc::channel(), mpsc::channel());
@@ -42,7 +42,7 @@ impl NatsBus {
         let thread = thread::Builder::new().name("repgraph-nats".into()).spawn(move || runtime.block_on(work));
         let running = Some((commands, close, thread.map_err(Error::Thread)?));
         let max_message = connected.recv().map_err(|gone| Error::Thread(io::Error::other(gone)))??;
-        Ok(Self { config: config.clone(), max_message, gauges, inbox: Mutex::new(inbox), running })
+        Ok(Self { config, max_message, gauges, inbox: Mutex::new(inbox), running })
     }
 
     fn command(&self, command: Command) {

@@ -28,7 +28,7 @@ pub struct NatsConfig {
     /// A `.creds` file, with a user's JWT and seed.
     pub credentials: Option<PathBuf>,
     /// A PEM file with the authorities to trust in place of the system's. It makes TLS a must, as `tls://` does.
-    pub ca: Option<PathBuf>,
+    pub authorities: Option<PathBuf>,
     /// The PEM files of a certificate and its key, for a server that asks for one. It makes TLS a must too.
     pub identity: Option<(PathBuf, PathBuf)>,
 }
@@ -36,7 +36,7 @@ pub struct NatsConfig {
 impl NatsConfig {
     /// With no credentials but those in the URL.
     pub fn new(url: impl Into<String>, world: impl Into<String>) -> Self {
-        Self { url: url.into(), world: world.into(), credentials: None, ca: None, identity: None }
+        Self { url: url.into(), world: world.into(), credentials: None, authorities: None, identity: None }
     }
 
     fn servers(&self) -> Result<Vec<ServerAddr>> {
@@ -48,13 +48,13 @@ impl NatsConfig {
     pub(crate) async fn connect(&self) -> Result<Client> {
         let servers = self.servers()?;
         let identity = self.identity.iter().flat_map(|(certificate, key)| [certificate, key]);
-        for file in self.credentials.iter().chain(&self.ca).chain(identity) {
+        for file in self.credentials.iter().chain(&self.authorities).chain(identity) {
             std::fs::File::open(file)
                 .map_err(|cause| Error::Config(format!("cannot read {}: {cause}", file.display())))?;
         }
         let mut options = ConnectOptions::new()
             .name(format!("repgraph {}", self.world))
-            .require_tls(self.ca.is_some() || self.identity.is_some())
+            .require_tls(self.authorities.is_some() || self.identity.is_some())
             .ping_interval(PING_PERIOD)
             .client_capacity(CLIENT_CAPACITY)
             .reconnect_delay_callback(|attempts| if attempts <= 1 { Duration::ZERO } else { RECONNECT_PERIOD });
@@ -68,7 +68,7 @@ impl NatsConfig {
             let wrong = |cause| Error::Config(format!("{} is no NATS credentials file: {cause}", file.display()));
             options = options.credentials_file(file).await.map_err(wrong)?;
         }
-        options = self.ca.clone().into_iter().fold(options, ConnectOptions::add_root_certificates);
+        options = self.authorities.clone().into_iter().fold(options, ConnectOptions::add_root_certificates);
         if let Some((certificate, key)) = self.identity.clone() {
             options = options.add_client_certificate(certificate, key);
         }

@@ -5,7 +5,7 @@
 //! use repgraph_nats::{NatsBus, NatsConfig};
 //!
 //! let mut server = Server::new(Schema::builder().build()?, ServerConfig::default())?;
-//! server.open_to_gateways(NatsBus::connect(&NatsConfig::new("nats://127.0.0.1:4222", "eu-1"))?)?;
+//! server.open_to_gateways(NatsBus::connect(NatsConfig::new("nats://127.0.0.1:4222", "eu-1"))?)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

@@ -11,7 +11,7 @@ pub(in crate::server) const MAX_NAME_BYTES: usize = 200;
 
 type SetUp = Arc<dyn Fn(&mut Server) -> Result<()> + Send + Sync>;
 
-/// What a [gateway](Server::gateway) does not take from its authority.
+/// What a [gateway](Server::new_gateway) does not take from its authority.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct GatewayConfig {

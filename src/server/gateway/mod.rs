@@ -56,7 +56,7 @@ impl Server {
     ///
     /// It takes its schema, its map and most of its settings from the authority. Of `config` it keeps `thread_pool`,
     /// `simd`, `outbound_shards`, `max_connections`, `max_pending_logins` and `max_undrained_datagrams`.
-    pub fn gateway(bus: impl Bus, gateway: GatewayConfig, config: ServerConfig) -> Result<Self> {
+    pub fn new_gateway(bus: impl Bus, gateway: GatewayConfig, config: ServerConfig) -> Result<Self> {
         gateway.check()?;
         let mut server =
             Self::new(Schema::builder().build()?, ServerConfig { map: None, earlier: Vec::new(), ..config })?;

@@ -173,7 +173,7 @@ impl ActorMut<'_> {
         Ok(())
     }
 
-    pub(crate) fn set_group_of<C: Replicate, T>(
+    pub(crate) fn set_group_override<C: Replicate, T>(
         mut self,
         property: Property<C, T>,
         group: Option<GroupId>,

@@ -6,7 +6,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::query::QueryData;
 use bevy_ecs::system::SystemParam;
 use bevy_transform::components::Transform;
-use repgraph::{Actor, Dormancy, DynActor, GroupId, Owner};
+use repgraph::{Actor, Dormancy, DynActor, Owner};
 
 use super::{NetServer, Phase};
 use crate::components::{
@@ -88,8 +88,8 @@ pub(super) fn settle(mut server: ResMut<NetServer>, entities: Entities) {
             continue;
         };
         let wanted = subscriptions.map_or(&[][..], |it| &it.0);
-        had.into_iter().filter(|group| !wanted.contains(&group.0)).for_each(|group| _ = server.unsubscribe(id, group));
-        wanted.iter().for_each(|&group| _ = server.subscribe(id, GroupId(group)));
+        had.into_iter().filter(|group| !wanted.contains(group)).for_each(|group| _ = server.unsubscribe(id, group));
+        wanted.iter().for_each(|&group| _ = server.subscribe(id, group));
     }
 }
 
@@ -161,7 +161,7 @@ impl Entities<'_, '_> {
         {
             server.add_filter::<DynActor>(keeps_privacy)?;
         }
-        let groups: Vec<_> = settings.groups.iter().flat_map(|it| &it.0).copied().map(GroupId).collect();
+        let groups = settings.groups.map_or(&[][..], |it| &it.0);
         if server.world().groups(actor) != groups {
             let left: Vec<_> = server.world().groups(actor).iter().copied().filter(|it| !groups.contains(it)).collect();
             left.into_iter().try_for_each(|group| server.remove_from_group(actor, group))?;

@@ -2,6 +2,7 @@
 
 use bevy::ecs::entity_disabling::Disabled;
 use bevy::prelude::*;
+use repgraph::GroupId;
 use repgraph_bevy::prelude::*;
 
 use crate::rig::*;
@@ -136,8 +137,8 @@ fn components_say_who_sees_an_entity() {
         shows(&|world| _ = world.entity_mut(entity).remove::<(OwnedBy, Private, CullDistance)>()),
         [false, false]
     );
-    assert_eq!(shows(&|world| _ = world.entity_mut(entity).insert(Groups(vec![7]))), [false, false]);
-    assert_eq!(shows(&|world| _ = world.entity_mut(second).insert(Subscriptions(vec![7]))), [false, true]);
+    assert_eq!(shows(&|world| _ = world.entity_mut(entity).insert(Groups(vec![GroupId(7)]))), [false, false]);
+    assert_eq!(shows(&|world| _ = world.entity_mut(second).insert(Subscriptions(vec![GroupId(7)]))), [false, true]);
     assert_eq!(shows(&|world| world.get_mut::<Subscriptions>(second).unwrap().0.clear()), [false, false]);
     assert_eq!(shows(&|world| _ = world.entity_mut(second).insert(at(490.0))), [false, true]);
     assert_eq!(shows(&|world| _ = world.entity_mut(entity).remove::<Transform>()), [true, true]);
@@ -195,9 +196,9 @@ fn a_bad_first_value_is_absent_until_it_is_mended() {
 fn a_private_child_and_its_own_children_go_only_to_its_owner_and_its_groups() {
     let mut rig = Rig::new(3);
     let [owner, friend, _] = rig.players[..] else { unreachable!() };
-    rig.world().entity_mut(friend).insert(Subscriptions(vec![7]));
+    rig.world().entity_mut(friend).insert(Subscriptions(vec![GroupId(7)]));
     let pawn = rig.spawn(1, at(0.0));
-    let bag = rig.spawn(2, (ChildOf(pawn), Private, OwnedBy(owner), Groups(vec![7])));
+    let bag = rig.spawn(2, (ChildOf(pawn), Private, OwnedBy(owner), Groups(vec![GroupId(7)])));
     rig.spawn(3, ChildOf(bag));
     for _ in 0..100 {
         rig.frame();

@@ -122,3 +122,12 @@ fn a_viewer_with_no_transform_goes_back_to_its_pawn() {
     (0..3).for_each(|_| rig.settle());
     assert_eq!(rig.seen(), [[1, 3]]);
 }
+
+#[test]
+fn a_silent_players_controls_are_stand_ins() {
+    let (mut rig, _) = with_pawn(TICK);
+    rig.settle();
+    assert!(!get::<Controls<Stick>>(&mut rig.server, 1).unwrap().is_stand_in());
+    (0..10).for_each(|_| rig.server.update());
+    assert!(get::<Controls<Stick>>(&mut rig.server, 1).unwrap().is_stand_in());
+}

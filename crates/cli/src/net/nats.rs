@@ -47,9 +47,9 @@ impl Nats {
         let mut config =
             NatsConfig::new(url.with_context(|| format!("--world needs --nats URL, or {URL_VARIABLE}"))?, world);
         let Access { nats_creds, nats_ca, nats_cert, nats_key } = &self.access;
-        (config.credentials, config.ca) = (nats_creds.clone(), nats_ca.clone());
+        (config.credentials, config.authorities) = (nats_creds.clone(), nats_ca.clone());
         config.identity = nats_cert.clone().zip(nats_key.clone());
-        Ok(Some(NatsBus::connect(&config)?))
+        Ok(Some(NatsBus::connect(config)?))
     }
 }
 

@@ -35,7 +35,7 @@ impl Station {
         bind: impl FnOnce(Server) -> Result<QuicServer>,
     ) -> Result<Self> {
         let bytes_in = Arc::<AtomicU64>::default();
-        let server = bind(Server::gateway(Metered(bus, bytes_in.clone()), gateway, config)?)?;
+        let server = bind(Server::new_gateway(Metered(bus, bytes_in.clone()), gateway, config)?)?;
         Ok(Self { server, bytes_in, since: Instant::now() })
     }
 

@@ -13,7 +13,7 @@ pub(super) fn print(replay: &mut Replay, bytes: u64) -> Result<()> {
     let (mut keyframes, mut changes, mut players, mut actors, mut map) = (0, 0, 0, 0, 0);
     walk(replay, |entry, mirror| {
         keyframes += u64::from(entry.is_keyframe());
-        changes += if entry.is_keyframe() { 0 } else { entry.actors() as u64 };
+        changes += if entry.is_keyframe() { 0 } else { entry.actor_count() as u64 };
         players = players.max(mirror.players().count() as u64);
         actors = actors.max(mirror.server().world().len() as u64);
         map = map.max(entry.map().map_or(0, |map| map.len() as u64));

@@ -162,7 +162,7 @@ fn an_authority_of_another_version_or_with_a_filter_stops_a_stock_gateway() {
 fn a_message_reaches_just_its_seats_in_just_its_world() {
     let nats = Nats::start("");
     let listener = |world: &str, seat: u32| {
-        let mut bus = NatsBus::connect(&NatsConfig::new(nats.url(), world)).unwrap();
+        let mut bus = NatsBus::connect(NatsConfig::new(nats.url(), world)).unwrap();
         bus.listen(Address::Seats(1 << seat));
         // The claim's round trip follows the subscription.
         bus.claim().unwrap();

@@ -84,7 +84,7 @@ impl Nats {
     }
 
     pub fn bus(&self) -> NatsBus {
-        NatsBus::connect(&NatsConfig::new(self.url(), WORLD)).unwrap()
+        NatsBus::connect(NatsConfig::new(self.url(), WORLD)).unwrap()
     }
 }
 

@@ -175,5 +175,5 @@ fn start(board: &Switchboard, game: &Game, place: usize) -> Checked<Gateway> {
         config =
             config.set_up(game.server().world().schema().clone(), move |server| rules.clone().set_up(server).map(drop));
     }
-    Ok(Gateway { end, server: Server::gateway(jack, config, ServerConfig::default())?, is_frozen: false })
+    Ok(Gateway { end, server: Server::new_gateway(jack, config, ServerConfig::default())?, is_frozen: false })
 }

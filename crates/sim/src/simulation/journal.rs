@@ -258,7 +258,7 @@ fn settings(world: &World, actor: Actor, is_flushed: bool) -> impl PartialEq + s
     let pacing = (world.cull_distance(actor), world.priority(actor), world.frequency(actor), mode);
     let flags =
         (world.is_hidden(actor), world.is_always_relevant(actor), world.is_switched_on(actor, Guarded::SWITCHED));
-    let groups = [Guarded::TEAM, Guarded::SQUAD].map(|property| world.group_of(actor, property));
+    let groups = [Guarded::TEAM, Guarded::SQUAD].map(|property| world.group_override(actor, property));
     let others = (world.teleports(actor), world.user_data(actor).ok());
     (pacing, flags, groups, world.property_group(actor), others)
 }

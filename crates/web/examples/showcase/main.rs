@@ -41,7 +41,7 @@ fn serve(origin: String, movers: u16, nats: Option<String>) -> Result<()> {
     (config.origins, config.health, engine.budget) = (vec![origin], Some(config.listen), None);
     let mut server = QuicServer::bind(Server::new(schema()?, engine)?, config)?;
     if let Some(url) = nats {
-        server.open_to_gateways(NatsBus::connect(&NatsConfig::new(url, "showcase"))?)?;
+        server.open_to_gateways(NatsBus::connect(NatsConfig::new(url, "showcase"))?)?;
     }
     let (address, health, fingerprint) = (server.local_addr(), server.health_addr(), server.fingerprint());
     println!(

@@ -176,7 +176,11 @@ impl Game {
             self.server.set_switch(*actor, Guarded::SWITCHED, now.is_switched_on)?;
         } else if cx.rng.bool() && now.state.guarded.is_some() {
             now.squad_group = Some(cx.rng.u8(..=GROUPS)).filter(|&group| group < GROUPS);
-            self.server.set_group_of(*actor, Guarded::SQUAD, now.squad_group.map(|group| GroupId(group.into())))?;
+            self.server.set_group_override(
+                *actor,
+                Guarded::SQUAD,
+                now.squad_group.map(|group| GroupId(group.into())),
+            )?;
         } else {
             now.property_group = Some(cx.rng.u8(..=GROUPS)).filter(|&group| group < GROUPS);
             self.server.set_property_group(*actor, now.property_group.map(|group| GroupId(group.into())))?;
