@@ -1,7 +1,7 @@
 //! Asks the processor to fetch memory that will soon be read.
 //!
 //! A game runs between two ticks, so each connection's state is cold when it is served, and is reached through
-//! pointers that no hardware prefetcher follows. docs/performance.md has what this gains.
+//! pointers that no hardware prefetcher follows.
 
 pub(crate) const LINE: usize = 64;
 
